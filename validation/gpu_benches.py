@@ -9,19 +9,12 @@ import numpy as np
 import wavetank as wt
 from validation.bench import Prediction, kernel, rate, roofline_seconds
 from validation.measurements import Row
+from wavetank.chips import Chip
 from wavetank.timing import slices
 
 NODE = np.dtype([("next", "<u8"), ("padding", "i1", 120)])
 TIMED_LOADS = 4096
 THREADS, LAP_SKEW = 2**30 + 2, 31
-SHARED_BY_DIES = (
-    "cus",
-    "shader_engines",
-    "dram_channels",
-    "dram_gbps",
-    "infinity_cache_gbps",
-    "infinity_cache_mib",
-)
 # Each kernel's name here, its streams of doubles, and which of its four arrays it uses.
 STREAMS = {
     "init": ("init", 1, "a"),
@@ -79,27 +72,17 @@ def strides(row: Row) -> Prediction:
     return Prediction((long - short) / (32 * 8 * 1024 / 32))
 
 
-def _part(row: Row, dies: int) -> wt.Device:
-    """At most so many of the chip's dies, with their share of the memory."""
-    whole = row.gpu().chip
-    dies = min(dies, whole.dies)
-    shares = {key: getattr(whole, key) * dies / whole.dies for key in SHARED_BY_DIES}
-    return row.gpu(dies=dies, memory_gib=64, **shares)
-
-
 def _stream(row: Row, length: int | None = None, skew: int = 0, **defines: int) -> Prediction:
-    """Two dies stand for all, on their share of the arrays. They still split neighbouring workgroups."""
-    gpu, block, (name, streams, used) = _part(row, 2), int(row["block"]), STREAMS[row["kernel"]]
-    scale = row.gpu().chip.dies // gpu.chip.dies
+    gpu, block, (name, streams, used) = row.gpu(memory_gib=64), int(row["block"]), STREAMS[row["kernel"]]
     if length is not None:
-        defines["LENGTH"] = length // scale - LAP_SKEW
+        defines["LENGTH"] = length - LAP_SKEW
     # The least LDS at which HIP's occupancy call, which knows of 64 KiB, reports no more workgroups.
     lds = ((64 << 10) // (int(row["blocks_per_cu"]) + 1) // 256 + 1) * 256
     size = defines.get("LENGTH", THREADS) + skew
     arrays = [gpu.zeros(size if array in used else 1, np.float64) for array in "abcd"]
     launch = kernel(gpu, "stream", name, SKEW=skew, **defines)[THREADS // block + 1, block, lds]
     moved = 8 * streams * THREADS
-    return rate(scale * moved, launch.estimate(*arrays, THREADS, False).seconds, roofline_seconds(gpu, moved))
+    return rate(moved, launch.estimate(*arrays, THREADS, False).seconds, roofline_seconds(gpu, moved))
 
 
 def stream(row: Row) -> Prediction:
@@ -131,10 +114,21 @@ def small_kernels(row: Row) -> Prediction:
     return rate(16 * count, launch.profile(b, a, count).seconds, roofline_seconds(gpu, 16 * count))
 
 
+def _throttled(row: Row) -> Chip:
+    """At the logged clock. The way to L2 slows down with that, and the rest of the way does not."""
+    usual, slowed = replace(row, clock_mhz=None).gpu().chip, row.gpu().chip
+    ratio, near = slowed.clock_mhz / usual.clock_mhz, usual.l2_latency
+    return replace(
+        slowed,
+        infinity_cache_latency=near + round((usual.infinity_cache_latency - near) * ratio),
+        dram_latency_ns=usual.dram_latency_ns + 1000 * near * (1 / slowed.clock_mhz - 1 / usual.clock_mhz),
+    )
+
+
 def roofline(row: Row) -> Prediction:
     """Workgroups share no data, so a few CUs with their share of the memory stand for all."""
-    whole, iters = row.gpu().chip, int(row["fma_iters"])
-    gpu = wt.Device(slices.slice_of(_part(row, 1).chip, private=False))
+    whole, iters = _throttled(row), int(row["fma_iters"])
+    gpu = wt.Device(slices.slice_of(whole, private=False))
     scale = whole.cus / gpu.chip.cus
     groups = round(int(row["blocks"]) / scale)
     lengths = (80, 240) if iters < 100 else (40, 80)  # These unroll as the measured 4,000 do.

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from validation import compilers, convolution, gpu_benches, others
+from validation import compilers, convolution, gpu_benches, mt4g, others
 from validation.bench import Prediction
 from validation.measurements import PRESETS, Row
 from wavetank import files
@@ -16,6 +16,7 @@ from wavetank import files
 BENCHMARKS: dict[str, Callable[[Row], Prediction]] = {
     "clpeak": others.clpeak,
     "mixbench": others.mixbench,
+    "mt4g": mt4g.bandwidth,
     "perftest": others.perftest,
     "rocprof-compute/vcopy": others.vcopy,
     "gpu-benches/latency": gpu_benches.latency,
@@ -60,6 +61,8 @@ def _described(row: Row) -> bool:
     if row.benchmark in LARGEST:
         name, limit = LARGEST[row.benchmark]
         return float(row[name]) <= limit
+    if row.benchmark == "mt4g":
+        return row.parameter in mt4g.ROWS
     return "launch latency" not in row.parameter and "block_width" not in row.parameter
 
 

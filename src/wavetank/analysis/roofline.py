@@ -57,11 +57,13 @@ def arithmetic(chip: Chip, wave: int, code: Iterable[Executed]) -> list[Work]:
 def memory(chip: Chip, caches: Iterable[Cache], counters: Mapping[str, int]) -> list[Work]:
     """LDS, and the levels that vector memory goes through. The peaks are those for reads."""
     per_cycle = 1000 / chip.clock_mhz
+    # Of all that the dies read, half crosses each side of the I/O dies, on as many links as there are dies.
+    links = 2 * chip.io_dies * chip.io_link_gbps if chip.io_links else chip.infinity_cache_gbps
     peaks = {
         "L1": chip.l1_bytes_per_cycle * chip.shader_engines * chip.arrays_per_engine,
         "L0" if chip.rdna else "L1": DWORD * chip.vector_banks * chip.cus,
         "L2": chip.l2_bytes_per_cycle * chip.l2_channels * chip.dies,
-        "Infinity Cache": chip.infinity_cache_gbps * per_cycle,
+        "Infinity Cache": min(chip.infinity_cache_gbps, links) * per_cycle,
         "DRAM": chip.dram_gbps * per_cycle,
     }
     lds = counters.get("lds_bytes_read", 0) + counters.get("lds_bytes_written", 0)

@@ -146,6 +146,7 @@ class Chip:
     lds_latency: int = _cycles("From issuing a dword read without conflicts to using its result.")
     lds_pair_dwords: int = _key("Dwords that a pair of SIMDs moves to or from LDS in a cycle.", 1, 256)
     lds_address_cycles: int = _cycles("For which a write's addresses hold that bus before its data.", 0)
+    lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0, 0)
     lds_queue: int = _key("LDS instructions that may wait in a CU.", 1, 256)
 
     vector_lanes: int = _banks("Addresses that a CU's vector cache takes in a cycle.")
@@ -154,6 +155,7 @@ class Chip:
     vector_dword_banks: int = _banks("Those that accesses of a dword or less can tell apart.")
     vector_tag_banks: int = _banks("Its tag banks, each of which looks up one line in a cycle.")
     vector_store_cycles: int = _key("How many times as long a store takes there.", 1, 64)
+    vector_keeps_stores: bool = _key("Whether a line that a store fills stays in that cache.", default=False)
     vector_misaligned_cycles: int = _cycles("Added where 8 or 16 bytes are not aligned to their size.", 0)
     vector_queue: int = _key("Vector memory instructions that may wait in a CU.", 1, 256)
     vector_misses: int = _key("Lines that a CU may have outstanding beyond that cache.", 1, 4096)
@@ -193,6 +195,13 @@ class Chip:
     infinity_cache_gbps: float = _key("Its sustained bandwidth for reads.", 0.01, 10_000_000)
     infinity_cache_write_share: float = _key("The share of that which writes sustain.", 0.01, 1)
 
+    io_dies: int = _key(
+        "I/O dies that share the memory out; the dies sit on them.", choices=(1, 2, 4), default=1
+    )
+    io_link_gbps: float = _key("What reads sustain between two of them, each way.", 0.01, 10**7, default=725)
+    io_link_write_share: float = _key("The share of that which writes sustain.", 0.01, 1, default=1)
+    io_hop_ns: float = _key("What each link adds to a round trip. Latencies are means.", 0, 10**4, default=0)
+
     dram_gbps: float = _key("Peak DRAM bandwidth, in 10^9 bytes a second.", 0.01, 10_000_000)
     dram_channels: int = _key("DRAM channels.", 1, 1024)
     dram_read_efficiency: float = _key("The share of the peak that reads sustain.", 0.01, 1)
@@ -201,12 +210,18 @@ class Chip:
     dram_latency_ns: float = _key("From issuing a load that misses every cache to its use.", 1, 100_000)
     dram_refresh_ns: float = _key("For how long a refresh stops a channel.", 0, 1000, default=0)
     dram_refresh_interval_ns: float = _key("From one to its next.", 1500, 10**6, default=3900)
+    dram_refresh_groups: int = _key(
+        "Sets of channels that refresh together; 0 if none do.", 0, 1024, default=0
+    )
     dram_turn_ns: float = _key("To turn a channel from reads to writes and back.", 0, 1000, default=0)
     dram_turn_interval_ns: float = _key("The least time between such turns.", 0, 10**6, default=300)
-    tlb_entries: int = _key("Pages whose translation a die holds; 0 makes translation free.", 0, 256)
+    tlb_entries: int = _key("Pages that a TLB holds; 0 makes translation free.", 0, 256)
     tlb_page_kib: int = _key("The size of a page.", choices=tuple(4 << shift for shift in range(15)))
     tlb_miss_cycles: int = _cycles("Added to a load whose page is not among them.", 0)
-    tlb_after: str = _key("The cache whose misses pay for translation.", choices=("l2", "infinity_cache"))
+    tlb_after: str = _key(
+        "The cache whose misses pay for translation. With cu, each CU translates all its vector accesses.",
+        choices=("cu", "l2", "infinity_cache"),
+    )
 
     pcie_gbps: float = _key("The link to the host at its peak, each way.", 0.01, 10_000_000, default=15.75)
     pcie_efficiency: float = _key("The share of that which a long copy sustains.", 0.01, 1, default=1)
@@ -231,6 +246,11 @@ class Chip:
     def default_wave(self) -> int:
         """The wave size that the register file and the VALU's cycles are stated for."""
         return 32 if self.rdna else 64
+
+    @property
+    def io_links(self) -> int:
+        """The links between I/O dies, counting each direction."""
+        return self.io_dies * (self.io_dies.bit_length() - 1)
 
     def cache(self, name: str) -> CacheKeys:
         """The keys of one of `CACHES`."""

@@ -20,7 +20,7 @@ from wavetank.semantics.state import Memory, Region
 # What memory holds that nothing has written. It is a NaN in every float format of 16 bits or more.
 BLANK = 0xFFF7FFA5
 QUARANTINE = 256  # The addresses of this many freed arrays stay unused, so that a use after free faults.
-_PAGE = 4096
+_PAGE, _LARGE_PAGE = 4096, 2 << 20
 _ROW = struct.Struct("5q")  # The first fields of a Region.
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13.
 
@@ -121,7 +121,8 @@ class DeviceMemory:
         if self._passing:
             last = self._passing[-1]
             address = -(-(last.address + last.size + gap) // gap) * gap
-            packed = -(-(last.cache_address + last.size + 1) // _PAGE) * _PAGE
+            unit = _alignment(size)
+            packed = -(-(last.cache_address + last.size + 1) // unit) * unit
         while self._is_taken(address, size):
             address += gap
         if address + size > _PASSING.end:
@@ -141,7 +142,9 @@ class DeviceMemory:
 
     def _lasting_cache_address(self, size: int) -> int:
         rows = self.rows[self.rows["cache_address"] < _PASSING.cache_start]
-        return _first_hole(rows["cache_address"], rows["size"], _LASTING.cache_start, size, 1, _PAGE)
+        return _first_hole(
+            rows["cache_address"], rows["size"], _LASTING.cache_start, size, 1, _alignment(size)
+        )
 
     def _is_taken(self, address: int, size: int) -> bool:
         index = bisect.bisect_left(self._addresses, address + max(size, 1))
@@ -258,6 +261,11 @@ class DeviceMemory:
 
 def _too_many(name: str, count: int) -> LaunchError:
     return LaunchError(f"cannot allocate {name}: the device has {count:,} allocations, which is all it can")
+
+
+def _alignment(size: int) -> int:
+    """Where the caches see an array. Linux's driver gives a large one blocks aligned to their size."""
+    return 1 << size.bit_length() - 1 if size >= _LARGE_PAGE else _PAGE
 
 
 def _first_hole(starts: NDArray[Any], sizes: NDArray[Any], first: int, size: int, gap: int, unit: int) -> int:

@@ -8,6 +8,8 @@ from enum import IntEnum
 
 from wavetank.native import Array, Struct, compiled
 from wavetank.timing.dram import Dram
+from wavetank.timing.fabric import STACKS, Fabric, stack_of
+from wavetank.timing.port import Port
 
 BLOCK_SHIFT = 8
 SECTOR_SHIFT = 5
@@ -25,27 +27,6 @@ class Policy(IntEnum):
     LRU = 0
     FIFO = 1
     RANDOM = 2
-
-
-class Port(Struct):
-    """Something that serves requests one after another."""
-
-    free: float
-    busy: float
-    writing: bool  # Which way a DRAM channel's bus points.
-    next_turn: int  # Its controller gathers writes until then, so that they share one turn of the bus.
-
-    @compiled
-    def book(self, now: int, cycles: float) -> int:
-        """Take the next turn, and return when it starts.
-
-        `now` is when the instruction issued, not when its request arrives here. Bookings then come in order
-        of time, so a request that is held up elsewhere never keeps this port idle.
-        """
-        start = max(self.free, float(now))
-        self.free = start + cycles
-        self.busy += cycles
-        return int(start)
 
 
 class Line(Struct):
@@ -95,9 +76,12 @@ class Cache(Struct):
     dram: Dram | None
     below: "Cache | None"
     writes_back: bool
+    starts_warm: bool  # For a TLB: while it has room, a page counts as known from an earlier launch.
     perfect: bool  # In a what-if run: every read hits, and nothing is written back.
     bypass: int  # The request flags that skip this level.
     tlb: "Cache | None"  # Translates what misses here.
+    fabric: Fabric | None  # Between an L2 and what is below it.
+    io_dies: int  # Those that this level's channels are shared out among; 0 if they are not.
     ports: Array[Port]
     channels: int
     channel_shift: int
@@ -191,9 +175,18 @@ class Cache(Struct):
         return (1 << count) - 1 << (address >> SECTOR_SHIFT & SECTORS - count)
 
     @compiled
+    def channel_of(self, address: int) -> int:
+        if self.channels == 1:
+            return 0
+        if self.io_dies == 0:
+            return spread((address & ~KEPT) >> self.channel_shift, self.channels)
+        each = self.channels // (STACKS * self.io_dies)
+        return stack_of(address, self.io_dies) * each + spread((address & ~KEPT) >> self.channel_shift, each)
+
+    @compiled
     def book(self, address: int, now: int, cycles: float, writing: bool) -> int:
         """Take the next turn at an address's channel, as `Port.book` does."""
-        channel = 0 if self.channels == 1 else spread((address & ~KEPT) >> self.channel_shift, self.channels)
+        channel = self.channel_of(address)
         port, dram = self.ports[channel], self.dram
         start = port.book(now, cycles)
         if dram is not None:

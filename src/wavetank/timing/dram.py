@@ -30,7 +30,7 @@ def dram_timing(chip: Chip) -> Dram:
     return Dram(
         refresh_cycles=refresh,
         refresh_interval=interval,
-        stagger=interval // chip.dram_channels,
+        stagger=interval // (chip.dram_refresh_groups or chip.dram_channels),
         refresh_share=refresh / interval,
         turn_cycles=cycles(chip.dram_turn_ns),
         turn_interval=cycles(chip.dram_turn_interval_ns),

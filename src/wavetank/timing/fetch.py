@@ -35,8 +35,9 @@ class Window(Struct):
                 self.lines[place] = wanted
                 self.ready[place] = fetch_line(icache, wanted << icache.line_shift, cycle, now)
                 if refill:
-                    # A wave fetches a sector at a time, so a tight loop does not pay for whole lines.
-                    unused = (1 << icache.line_shift - SECTOR_SHIFT) - 1
+                    # A wave fetches a sector at a time, and one with nothing to run goes first. So a
+                    # tight loop pays for neither whole lines nor those ahead.
+                    unused = (1 << icache.line_shift - SECTOR_SHIFT) - int(wanted == line)
                     icache.ports[0].free -= unused * icache.read_cycles
                     icache.ports[0].busy -= unused * icache.read_cycles
         return self.ready[line & figures.fetch_lines - 1]

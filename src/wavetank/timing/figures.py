@@ -10,6 +10,7 @@ class Figures(Struct):
     banked: bool
     rdna: bool
     fetch_survives_branch: bool
+    vector_keeps_stores: bool
     issue_cycles: int
     branch_cycles: int
     barrier_latency: int
@@ -23,6 +24,7 @@ class Figures(Struct):
     lds_latency: int
     lds_pair_dwords: int
     lds_address_cycles: int
+    lds_misaligned_cycles: int
     lds_queue: int
     vector_lanes: int
     vector_coalesced_lanes: int

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from wavetank.chips import Chip
 from wavetank.native import Array, Struct
 from wavetank.native.structs import size_of
-from wavetank.timing.cache import BLOCK_SHIFT, EPOCHS, SECTOR_SHIFT, Cache, Line, Policy, Port
+from wavetank.timing.cache import BLOCK_SHIFT, EPOCHS, SECTOR_SHIFT, Cache, Line, Policy
 from wavetank.timing.dram import dram_timing
+from wavetank.timing.fabric import SIDES, STACKS, Fabric
 from wavetank.timing.hierarchy import Hint
 from wavetank.timing.lds import Lds
 from wavetank.timing.parts import Arbiter, Simd
+from wavetank.timing.port import PERIOD_SECTORS, Port, Timetable
 from wavetank.timing.registers import RegisterFile
 from wavetank.timing.vector import VectorPipe
 
@@ -133,8 +135,8 @@ class Memory:
         self.shared = [level for level in (self.l2, self.infinity_cache) if level]
         for level in self.shared:
             level.caches.rows["writes_back"] = level.caches.rows["keeps"] = True
+        self.io_links = self._join_io_dies() if chip.io_links else None
         self.clock = 0  # The device's, in cycles.
-        self.tlb = self._tlb() if chip.tlb_entries else None
 
         below = self.l2.caches.at(where.die)
         self.array_l1 = None
@@ -149,12 +151,40 @@ class Memory:
         self.scalar = self._cache("scalar_cache", len(below), below, chip.scalar_cache_bytes_per_cycle)
         self.scalar.caches.rows["bypass"] = Hint.SKIP_FIRST
         self.icache = self._cache("icache", len(below), below, chip.icache_bytes_per_cycle)
+        self.tlb = self._tlb() if chip.tlb_entries else None
 
     @property
     def levels(self) -> list[Level]:
         """Nearest first."""
         levels = self.icache, self.scalar, self.first, self.array_l1, *self.shared, self.tlb, self.dram
         return [level for level in levels if level]
+
+    def begin(self, clock: int) -> None:
+        """Start a launch, with idle ports and counts of zero."""
+        for level in self.levels:
+            level.begin(clock)
+        if self.io_links is not None:
+            self.io_links.rows["busy"] = self.io_links.rows["periods"] = 0
+
+    def _join_io_dies(self) -> Table[Timetable]:
+        chip, die = self.chip, np.arange(self.topology.dies)
+        cycles = SECTOR * chip.clock_mhz / (1000 * chip.io_link_gbps)
+        links = Table(Timetable, SIDES * chip.io_dies, shift=int(PERIOD_SECTORS * cycles).bit_length())
+        self._fabrics = Table(
+            Fabric,
+            len(die),
+            io_dies=chip.io_dies,
+            own=die * chip.io_dies // len(die),
+            links=links.at(0),
+            read_cycles=cycles,
+            write_cycles=cycles / chip.io_link_write_share,
+            hop_cycles=chip.io_hop_ns * chip.clock_mhz / 1000,
+        )
+        self.l2.caches.rows["fabric"] = self._fabrics.at(die)
+        if chip.dram_channels % (STACKS * chip.io_dies) == 0:
+            for level in (*self.shared[1:], self.dram):
+                level.caches.rows["io_dies"] = chip.io_dies
+        return links
 
     def _cache(self, key: str, copies: int, below: Any, rate: float, channels: int = 1) -> Level:
         keys = self.chip.cache(key)
@@ -166,7 +196,7 @@ class Memory:
 
     def _tlb(self) -> Level:
         chip, page = self.chip, self.chip.tlb_page_kib << 10
-        client = self.shared[-1] if chip.tlb_after == "infinity_cache" else self.l2
+        client = {"cu": self.first, "l2": self.l2, "infinity_cache": self.shared[-1]}[chip.tlb_after]
         tlb = Level("tlb", len(client.caches), 1, page, latency=chip.tlb_miss_cycles)
         client.caches.rows["tlb"] = tlb.caches.at(np.arange(len(client.caches)))
         return tlb.hold(chip.tlb_entries * page, page, chip.tlb_entries, "lru")

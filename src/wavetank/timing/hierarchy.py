@@ -9,6 +9,7 @@ from enum import IntFlag
 from wavetank.native import compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.timing.cache import BLOCK_SHIFT, SECTOR_SHIFT, Cache
+from wavetank.timing.fabric import owner
 
 BLOCK = 1 << BLOCK_SHIFT
 
@@ -57,23 +58,51 @@ def _look_up(cache: Cache, below: Cache, address: int, wanted: int, start: int, 
         start = _write_back(cache, below, start, now)
     missing = wanted & ~line.state
     cache.bytes_filled += missing.bit_count() << SECTOR_SHIFT
-    done = read(below, address & -BLOCK, missing, start, now, hints) + _translate(cache.tlb, address)
+    if cache.write_cycles > cache.read_cycles:
+        # What comes is written to the line as it is passed on, so a miss holds its channel as a write does.
+        cache.book(address, now, missing.bit_count() * (cache.write_cycles - cache.read_cycles), False)
+    done = _fill(cache, below, address & -BLOCK, missing, start, now, hints)
+    done += translate(cache.tlb, address, start) - start
     line.fill(missing, 0, cache.clock + done)
     return done
 
 
 @compiled
-def _translate(tlb: Cache | None, address: int) -> int:
-    """The extra cycles. While the TLB has room, a page counts as known from an earlier launch."""
+def _fill(cache: Cache, below: Cache, block: int, sectors: int, start: int, now: int, hints: int) -> int:
+    """Read from the level below, which for an L2 may be on another I/O die."""
+    fabric = cache.fabric
+    if fabric is None:
+        return read(below, block, sectors, start, now, hints)
+    source, cycles = owner(block, fabric.io_dies), sectors.bit_count() * fabric.read_cycles
+    ready = read(below, block, sectors, start, now, hints) - below.latency
+    return fabric.carry(source, fabric.own, cycles, ready) + below.latency + fabric.detour(source)
+
+
+@compiled
+def _drain(cache: Cache, below: Cache, block: int, sectors: int, start: int, now: int) -> int:
+    """Write dirty sectors to the level below, likewise. They must be read out first."""
+    cache.book(block, now, sectors.bit_count() * cache.read_cycles, False)
+    fabric = cache.fabric
+    if fabric is not None:
+        target, cycles = owner(block, fabric.io_dies), sectors.bit_count() * fabric.write_cycles
+        start = fabric.carry(fabric.own, target, cycles, start)
+    return write(below, block, sectors, start, now, 0)
+
+
+@compiled
+def translate(tlb: Cache | None, address: int, start: int) -> int:
+    """When a request that is ready at `start` knows its page."""
     if tlb is None:
-        return 0
-    if tlb.find(address) is None:
-        tlb.replace(address, False)
-        if tlb.evicted_tag:
+        return start
+    page = tlb.find(address)
+    if page is None:
+        page = tlb.replace(address, False)
+        if tlb.evicted_tag or not tlb.starts_warm:
             tlb.misses += 1
-            return tlb.latency
+            page.fill(0, 0, tlb.clock + start + tlb.latency)
+            return start + tlb.latency
     tlb.hits += 1
-    return 0
+    return max(start, min(page.ready() - tlb.clock, start + tlb.latency))
 
 
 @compiled
@@ -81,7 +110,7 @@ def _write_back(cache: Cache, below: Cache, start: int, now: int) -> int:
     """When the line that was just replaced is out of the way."""
     if cache.evicted_dirty == 0 or cache.perfect:
         return start
-    return write(below, cache.evicted_address() & -BLOCK, cache.evicted_dirty, start, now, 0)
+    return _drain(cache, below, cache.evicted_address() & -BLOCK, cache.evicted_dirty, start, now)
 
 
 @compiled
@@ -130,7 +159,7 @@ def _write_early(cache: Cache, below: Cache, address: int, fresh: int, start: in
     if cache.write_back_debt < 1:
         return start
     cache.write_back_debt -= 1
-    return write(below, address & -BLOCK, fresh, start, now, 0)
+    return _drain(cache, below, address & -BLOCK, fresh, start, now)
 
 
 @compiled

@@ -3,17 +3,27 @@
 from typing import Annotated
 
 from wavetank.native import U32, Array, Length, Struct, compiled
-from wavetank.timing.conflicts import HALF, Banks, half_span, lane_mask, row_shift
+from wavetank.timing.conflicts import HALF, LANES, Banks, half_span, lane_mask, row_shift
 from wavetank.timing.costs import Transfer
 from wavetank.timing.figures import Figures
 
 MAX_PAIRS = 4
 
 
+@compiled
+def _is_misaligned(addresses: Array[U32], lanes: int, size: int) -> bool:
+    """Whether any lane is. Twelve bytes must be aligned as sixteen are."""
+    bits = 0
+    for lane in range(LANES):
+        bits |= addresses[lane] if lanes >> lane & 1 else 0
+    return bits & (1 << (size - 1).bit_length()) - 1 != 0
+
+
 class Lds(Struct):
     free: int
     busy: int
     conflict_cycles: int
+    misaligned_cycles: int
     bytes_read: int
     bytes_written: int
     bus_free: Annotated[Array[int], Length(MAX_PAIRS)]
@@ -30,6 +40,10 @@ class Lds(Struct):
             self.bytes_read += lanes.bit_count() * size
         else:
             self.bytes_written += lanes.bit_count() * size
+        if figures.lds_misaligned_cycles and _is_misaligned(addresses, lanes, size):
+            cycles = lanes.bit_count() * figures.lds_misaligned_cycles
+            self.misaligned_cycles += cycles
+            return cycles
         cycles, first = 0, 0
         while lanes:
             aligned = broadcast and first & HALF - 1 == 0 and width <= HALF

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from wavetank.native import U8, Array, Length, Struct, compiled
 from wavetank.semantics.state import Group, Wave
-from wavetank.timing.cache import Cache, Port
+from wavetank.timing.cache import Cache
 from wavetank.timing.costs import Cost, Issue, Side
 from wavetank.timing.fetch import Window
 from wavetank.timing.lds import Lds
+from wavetank.timing.port import Port
 from wavetank.timing.registers import Register, RegisterFile
 from wavetank.timing.trace import ChargeLog
 from wavetank.timing.vector import VectorPipe

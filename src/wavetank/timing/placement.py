@@ -3,10 +3,10 @@
 import numpy as np
 
 from wavetank.chips import Chip
-from wavetank.timing.cache import Port
 from wavetank.timing.fetch import Window
 from wavetank.timing.hardware import ComputeUnits, Numbers, Table, Topology
 from wavetank.timing.parts import Counter, Die, Place, Resident
+from wavetank.timing.port import Port
 from wavetank.timing.registers import Register
 from wavetank.timing.waits import WaitCounter
 

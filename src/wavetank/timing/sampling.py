@@ -190,7 +190,7 @@ class Sampler:
             if (steady or machine.instructions >= USUAL_WORK) and not unsettled:
                 if prepaid or not self._prepay(simulation.memory, marks):
                     return marks, []
-                marks, prepaid = marks[-1:], True
+                marks, prepaid = [], True  # The queues take a stretch to fill.
 
     def _filled(self, level: Level, marks: list[Mark]) -> tuple[float, float]:
         """The bytes that a cache had taken in by the first mark, and will have by the grid's end."""

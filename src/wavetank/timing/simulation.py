@@ -121,7 +121,7 @@ class Simulation:
         memory, program = self.memory, self.execution.program
         for level in memory.levels:
             level.invalidate()
-            level.begin(LONG_AGO)
+        memory.begin(LONG_AGO)
         start, end = (
             min(span.start for span in program.code.code),
             max(span.stop for span in program.code.code),
@@ -132,8 +132,10 @@ class Simulation:
         for level in (memory.l2, memory.icache):
             first = max(start, end - 2 * level.capacity)
             preload(level.caches.array, len(level.caches), CODE_BASE + first, CODE_BASE + end)
-        for level in memory.levels:
-            level.begin(self.machine.clock)
+        memory.begin(self.machine.clock)
+        if memory.tlb:
+            mapped = sum(each.size for each in self.execution.request.memory.allocations)
+            memory.tlb.caches.rows["starts_warm"] = mapped <= memory.tlb.capacity
 
     def memory_counts(self) -> Counts:
         counts: Counts = {}
@@ -141,6 +143,8 @@ class Simulation:
             for name in ("hits", "misses", "bytes_read", "bytes_written", "bytes_filled"):
                 counts[f"{level.key}_{name}"] = level.caches.total(name)
             counts[f"{level.key}_busy"] = level.ports.total("busy") / len(level.ports)
+        if (links := self.memory.io_links) is not None:
+            counts["io_link_busy"] = links.total("busy") / self.chip.io_links
         return counts
 
     def _unit_counts(self) -> Counts:
@@ -158,7 +162,7 @@ class Simulation:
             "vmem_busy": units.vector.total("busy") / cus,
             **{
                 f"lds_{name}": units.lds.total(name)
-                for name in ("conflict_cycles", "bytes_read", "bytes_written")
+                for name in ("conflict_cycles", "misaligned_cycles", "bytes_read", "bytes_written")
             },
             **{f"vmem_{name}": units.vector.total(name) for name in requests},
             **{

@@ -15,7 +15,7 @@ LEAST_CUS = 4
 BUSY, IDLE, FEW_WAITS, MOSTLY = 0.75, 0.5, 0.25, 0.75
 MANY_STORES = 1 / 3
 _OWN_UNITS = ("valu", "salu", "trans", "matrix", "lds", "vmem")
-_SHARED_UNITS = ("l2", "infinity_cache", "dram")
+_SHARED_UNITS = ("l2", "io_link", "infinity_cache", "dram")
 _MEMORY_WAITS = [Reason.LOAD_WAIT, Reason.STORE_WAIT, Reason.VMEM_QUEUE]
 
 
@@ -46,6 +46,7 @@ def slice_of(chip: Chip, private: bool) -> Chip | None:
         l2_bytes_per_cycle=chip.l2_bytes_per_cycle * l2_share,
         l2_write_bytes_per_cycle=chip.l2_write_bytes_per_cycle * l2_share,
         infinity_cache_gbps=chip.infinity_cache_gbps * share,
+        io_link_gbps=chip.io_link_gbps * share,
         dram_channels=dram_channels,
         dram_gbps=chip.dram_gbps * share,
     )

@@ -6,12 +6,13 @@ from wavetank.native import U32, Array, Length, Struct, compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.semantics.memory.images.state import TAPS
 from wavetank.timing import hierarchy
-from wavetank.timing.cache import ALL_SECTORS, SECTOR_SHIFT, SECTORS, Cache, Port
+from wavetank.timing.cache import ALL_SECTORS, SECTOR_SHIFT, SECTORS, Cache
 from wavetank.timing.conflicts import LANES, Banks, lane_mask, row_shift
 from wavetank.timing.costs import Transfer
 from wavetank.timing.dcc import Compressor
 from wavetank.timing.figures import Figures
 from wavetank.timing.hierarchy import BLOCK, Hint
+from wavetank.timing.port import Port
 
 QUAD = 4
 MAX_REQUESTS = TAPS * LANES  # Each texel of a sample could lie in a line of its own.
@@ -213,7 +214,7 @@ class VectorPipe(Struct):
             done = hierarchy.read(below, block, sectors, self._leave(figures, sectors, sent, now), now, hints)
             dcc.expand(cache, block, sectors, done)
             return self._hold(figures, done)
-        start = self._leave(figures, sectors, sent, now)
+        start = self._leave(figures, sectors, hierarchy.translate(cache.tlb, request.line, sent), now)
         done = hierarchy.read(below, request.line & -BLOCK, sectors, start, now, hints)
         line.fill(sectors, 0, cache.clock + done)
         return self._hold(figures, done)
@@ -222,19 +223,28 @@ class VectorPipe(Struct):
     def _send(
         self, figures: Figures, request: Request, transfer: int, hints: int, sent: int, now: int
     ) -> int:
-        """Writes pass through without allocating, and atomics are done in L2."""
+        """Writes pass through, and atomics are done in L2."""
         below, block, sectors = self.cache.below, request.line & -BLOCK, request.sectors()
         assert below is not None
         self.cache.bytes_written += request.dwords.bit_count() << 2
-        start = self._leave(figures, sectors, sent, now)
+        start = self._leave(figures, sectors, hierarchy.translate(self.cache.tlb, request.line, sent), now)
         if transfer == Transfer.STORE:
             self.store_requests += 1
+            if figures.vector_keeps_stores and hints & Hint.SKIP_FIRST == 0:
+                self._keep(request)
             taken = hierarchy.write(below, block, sectors, start, now, hints)
             return self._hold(figures, taken + self.l2.latency) + self.l2.write_latency
         self.atomic_requests += 1
         repeats = (request.lanes + request.dwords.bit_count() - 1) // request.dwords.bit_count()
         cycles = repeats * figures.l2_atomic_cycles
         return self._hold(figures, hierarchy.atomic(self.l2, block, sectors, cycles, start, now))
+
+    @compiled
+    def _keep(self, request: Request) -> None:
+        """A line that is written whole needs nothing from L2, so it stays."""
+        cache = self.cache
+        if request.dwords.bit_count() << 2 == 1 << cache.line_shift and cache.find(request.line) is None:
+            cache.replace(request.line, False).fill(cache.sectors_of(request.line), 0, 0)
 
     @compiled
     def _compress(

@@ -19,6 +19,7 @@ _UNITS = {
     "vmem": ("vector memory", "addressing and the CU's cache"),
     "l1": ("L1", "bandwidth"),
     "l2": ("L2", "bandwidth"),
+    "io_link": ("I/O links", "between the dies that hold memory"),
     "infinity_cache": ("Infinity Cache", "bandwidth"),
     "dram": ("DRAM", "of its sustained bandwidth"),
 }

@@ -118,7 +118,13 @@ def small_grid(study: Study) -> Iterator[Suggestion]:
         yield _relaunch(message, geometry)
     # The busy units stand for all, with their share of the bandwidth, as if the work were cut finer.
     share = total / units
-    keys = ("dram_gbps", "infinity_cache_gbps", "l2_bytes_per_cycle", "l2_write_bytes_per_cycle")
+    keys = (
+        "dram_gbps",
+        "infinity_cache_gbps",
+        "io_link_gbps",
+        "l2_bytes_per_cycle",
+        "l2_write_bytes_per_cycle",
+    )
     if study.reruns.instructions / study.waves * share >= _LEAST_WORK:
         yield Suggestion(
             message,

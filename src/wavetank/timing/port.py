@@ -1,0 +1,70 @@
+"""Queues in front of anything with a limited rate."""
+
+from typing import Annotated
+
+from wavetank.native import Array, Length, Struct, compiled
+
+PERIODS = 4096  # A `Timetable` forgets bookings that are further apart.
+PERIOD_SECTORS = 64  # A period lasts for at least so many.
+
+
+class Port(Struct):
+    """Something that serves requests one after another."""
+
+    free: float
+    busy: float
+    writing: bool  # Which way a DRAM channel's bus points.
+    next_turn: int  # Its controller gathers writes until then, so that they share one turn of the bus.
+
+    @compiled
+    def book(self, now: int, cycles: float) -> int:
+        """Take the next turn, and return when it starts.
+
+        `now` is when the instruction issued, not when its request arrives here. Bookings then come in order
+        of time, so a request that is held up elsewhere never keeps this port idle.
+        """
+        start = max(self.free, float(now))
+        self.free = start + cycles
+        self.busy += cycles
+        return int(start)
+
+
+class Period(Struct):
+    number: int
+    used: float
+    skip_to: int  # If it is full, so are all the periods before this one.
+
+
+class Timetable(Struct):
+    """A port that is booked for when a request arrives, so that one that is held up can leave it idle.
+
+    Bookings then come out of order, and each takes the first room in periods of `1 << shift` cycles.
+    """
+
+    shift: int
+    busy: float
+    periods: Annotated[Array[Period], Length(PERIODS)]
+
+    @compiled
+    def book(self, arrival: int, cycles: float) -> int:
+        """Take the next turn from `arrival` on, and return when it starts."""
+        first = period = self._period(arrival >> self.shift)
+        while period.used >= 1 << self.shift:
+            period = self._period(max(period.skip_to, period.number + 1))
+        first.skip_to = period.number
+        start = max(arrival, (period.number << self.shift) + int(period.used))
+        self.busy += cycles
+        period.used += cycles
+        while period.used > 1 << self.shift:
+            later = self._period(period.number + 1)
+            later.used += period.used - (1 << self.shift)
+            period.used = 1 << self.shift
+            period = later
+        return start
+
+    @compiled
+    def _period(self, number: int) -> Period:
+        period = self.periods[number & PERIODS - 1]
+        if period.number != number:
+            period.number, period.used, period.skip_to = number, 0.0, 0
+        return period
