@@ -6,6 +6,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from validation import compilers, convolution, gpu_benches, mt4g, others
@@ -71,25 +72,30 @@ def load(path: Path) -> dict[str, Prediction]:
     return {key: Prediction(*values) for key, values in stored.items()}
 
 
-def simulate(rows: Sequence[Row], path: Path, resume: bool) -> None:
+def _run(row: Row) -> tuple[Row, Prediction | None, str]:
+    """A row, its result unless it was skipped, and a line about it."""
+    started = time.process_time()
+    try:
+        prediction = BENCHMARKS[row.benchmark](row)
+    except compilers.MissingCompiler as error:
+        return row, None, f"skipped, as {error}"
+    return (
+        row,
+        prediction,
+        f"{prediction.simulated:.5g} against {row.value:.5g} {row.unit} "
+        f"({prediction.simulated / row.value - 1:+.0%}), {time.process_time() - started:.1f} s",
+    )
+
+
+def simulate(rows: Sequence[Row], path: Path, resume: bool, jobs: int = 1) -> None:
     done = set(load(path)) if resume else set()
     # The `check` rows come first. They are shuffled, so a run that is cut short is still a fair sample.
     order = sorted(random.Random(0).sample(list(rows), len(rows)), key=lambda row: row.split != "check")
-    for count, row in enumerate(order, 1):
-        if row.key in done:
-            continue
-        started = time.process_time()
-        try:
-            prediction = BENCHMARKS[row.benchmark](row)
-        except compilers.MissingCompiler as error:
-            print(f"{count}/{len(rows)} {row.device} {row.benchmark}: skipped, as {error}", file=sys.stderr)
-            continue
-        done.add(row.key)
-        files.write_bytes(path, json.dumps(load(path) | {row.key: prediction}, indent=0).encode())
-        print(
-            f"{count}/{len(rows)} {row.device} {row.benchmark} {row.parameter}: "
-            f"{prediction.simulated:.5g} against {row.value:.5g} {row.unit} "
-            f"({prediction.simulated / row.value - 1:+.0%}), "
-            f"{time.process_time() - started:.1f} s",
-            file=sys.stderr,
-        )
+    left = {row.key: row for row in order if row.key not in done}.values()
+    with ProcessPoolExecutor(jobs) as pool:
+        for count, (row, prediction, line) in enumerate(pool.map(_run, left), 1):
+            if prediction is not None:
+                files.write_bytes(path, json.dumps(load(path) | {row.key: prediction}, indent=0).encode())
+            print(
+                f"{count}/{len(left)} {row.device} {row.benchmark} {row.parameter}: {line}", file=sys.stderr
+            )

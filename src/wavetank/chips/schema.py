@@ -185,6 +185,7 @@ class Chip:
     l2_bytes_per_cycle: float = _key("What a channel reads.", 0.01, 65_536)
     l2_write_bytes_per_cycle: float = _key("What a channel writes.", 0.01, 65_536)
     l2_write_latency: int = _cycles("What a store's round trip takes beyond a load's.", 0, 0)
+    l2_clean_share: float = _key("The oldest share of a set, which is written back early.", 0, 0.9, default=0)
     l2_atomic_cycles: float = _key("Between atomics on one address.", 0.01, MAX_CYCLES)
     channel_bytes: int = _key("Adjacent bytes in one L2 or DRAM channel.", choices=(64, 128, 256, 512, 4096))
     infinity_cache_mib: int = _key("The Infinity Cache; 0 for none.", 0, 2048)

@@ -42,6 +42,10 @@ class Line(Struct):
         return self.state >> SECTORS & ALL_SECTORS
 
     @compiled
+    def clean(self) -> None:
+        self.state &= ~(ALL_SECTORS << SECTORS)
+
+    @compiled
     def fill(self, sectors: int, dirty: int, ready: int) -> None:
         masks = self.state & (1 << 2 * SECTORS) - 1 | dirty << SECTORS | sectors
         self.state = max(ready, self.ready()) << 2 * SECTORS | masks
@@ -76,6 +80,7 @@ class Cache(Struct):
     dram: Dram | None
     below: "Cache | None"
     writes_back: bool
+    clean_ways: int  # A line is written back once it is among this many oldest of its set.
     starts_warm: bool  # For a TLB: while it has room, a page counts as known from an earlier launch.
     perfect: bool  # In a what-if run: every read hits, and nothing is written back.
     bypass: int  # The request flags that skip this level.
@@ -103,8 +108,8 @@ class Cache(Struct):
         return (address >> self.line_shift) + 1 << EPOCH_BITS | epoch
 
     @compiled
-    def evicted_address(self) -> int:
-        return (self.evicted_tag >> EPOCH_BITS) - 1 << self.line_shift
+    def address_of(self, tag: int) -> int:
+        return (tag >> EPOCH_BITS) - 1 << self.line_shift
 
     @compiled
     def first_way(self, address: int) -> int:
@@ -145,6 +150,16 @@ class Cache(Struct):
         self.evicted_dirty = victim.dirty() if self.evicted_tag else 0
         stays = self.policy == Policy.RANDOM or (streaming and self.evicted_tag != 0)
         return self._to_front(way if stays else first, way, self.tag_of(address), 0)
+
+    @compiled
+    def youngest_clean(self, address: int) -> Line | None:
+        """The line of an address's set that has just become old enough to be written back, if any."""
+        if self.clean_ways == 0:
+            return None
+        line = self.lines[self.first_way(address) + self.ways - self.clean_ways]
+        if not self.is_live(line):
+            return None
+        return line
 
     @compiled
     def _random_way(self, first: int) -> int:

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from wavetank.engine.memory import Allocation
 from wavetank.native import compiled
-from wavetank.timing.cache import ALL_SECTORS, KEPT, SECTOR_SHIFT, SECTORS, Cache, Line
+from wavetank.timing.cache import KEPT, SECTOR_SHIFT, Cache, Line
 from wavetank.timing.hardware import Level, Memory
 
 _ALL_BYTES = KEPT >> 2  # Every cache address is lower.
@@ -71,7 +71,7 @@ def _visit_lines(cache: Cache, first: int, count: int, low: int, high: int, acti
 def _act(line: Line, action: int) -> int:
     dirty = line.dirty().bit_count()
     if action == _Action.CLEAN:
-        line.state &= ~(ALL_SECTORS << SECTORS)
+        line.clean()
     elif action == _Action.DROP:
         line.tag = line.state = 0
     return dirty

@@ -87,6 +87,12 @@ class Level:
         rows["policy"] = Policy[policy.upper()]
         return self
 
+    @property
+    def dirty_capacity(self) -> int:
+        """The bytes that all copies together take in before they begin to write back."""
+        row = self.caches.rows[0]
+        return len(self.caches) * self.capacity * int(row["ways"] - row["clean_ways"]) // int(row["ways"])
+
     def invalidate(self) -> None:
         """Drop all but the KEPT lines of a cache that keeps them."""
         self.caches.rows["epoch"] = self.caches.rows["epoch"] % EPOCHS + 1
@@ -132,6 +138,8 @@ class Memory:
         self.l2 = self._cache("l2", where.dies, below, chip.l2_bytes_per_cycle, chip.l2_channels)
         self.l2.caches.rows["write_cycles"] = SECTOR / chip.l2_write_bytes_per_cycle
         self.l2.caches.rows["write_latency"] = chip.l2_write_latency
+        if chip.l2_policy != "random":  # Which has no order of age.
+            self.l2.caches.rows["clean_ways"] = int(chip.l2_clean_share * chip.l2_ways)
         self.shared = [level for level in (self.l2, self.infinity_cache) if level]
         for level in self.shared:
             level.caches.rows["writes_back"] = level.caches.rows["keeps"] = True

@@ -48,6 +48,7 @@ def _look_up(cache: Cache, below: Cache, address: int, wanted: int, start: int, 
     line = cache.find(address)
     if line is not None and wanted & ~line.state == 0:
         cache.hits += 1
+        _clean(cache, below, address, start, now)
         return line.ready() - cache.clock
     if cache.perfect:
         cache.hits += 1
@@ -56,6 +57,7 @@ def _look_up(cache: Cache, below: Cache, address: int, wanted: int, start: int, 
     if line is None:
         line = cache.replace(address, cache.writes_back and hints & Hint.STREAM != 0)
         start = _write_back(cache, below, start, now)
+    start = _clean(cache, below, address, start, now)
     missing = wanted & ~line.state
     cache.bytes_filled += missing.bit_count() << SECTOR_SHIFT
     if cache.write_cycles > cache.read_cycles:
@@ -110,7 +112,18 @@ def _write_back(cache: Cache, below: Cache, start: int, now: int) -> int:
     """When the line that was just replaced is out of the way."""
     if cache.evicted_dirty == 0 or cache.perfect:
         return start
-    return _drain(cache, below, cache.evicted_address() & -BLOCK, cache.evicted_dirty, start, now)
+    return _drain(cache, below, cache.address_of(cache.evicted_tag) & -BLOCK, cache.evicted_dirty, start, now)
+
+
+@compiled
+def _clean(cache: Cache, below: Cache, address: int, start: int, now: int) -> int:
+    """Likewise for a line that this use of its set has aged into the clean ways. It stays cached."""
+    line = cache.youngest_clean(address)
+    if line is None or line.dirty() == 0 or cache.perfect:
+        return start
+    dirty = line.dirty()
+    line.clean()
+    return _drain(cache, below, cache.address_of(line.tag) & -BLOCK, dirty, start, now)
 
 
 @compiled
@@ -144,6 +157,7 @@ def _keep(cache: Cache, below: Cache, address: int, given: int, start: int, now:
         start = _write_back(cache, below, start, now)
     else:
         cache.hits += 1
+    start = _clean(cache, below, address, start, now)
     cache.bytes_filled += (given & ~line.state).bit_count() << SECTOR_SHIFT
     fresh = given & ~line.dirty()
     line.fill(given, given, 0)
@@ -154,6 +168,8 @@ def _keep(cache: Cache, below: Cache, address: int, given: int, start: int, now:
 def _write_early(cache: Cache, below: Cache, address: int, fresh: int, start: int, now: int) -> int:
     """A sample too short to fill a cache would never pay for write-backs, so it pays a share in advance."""
     if cache.early_write_backs == 0 or fresh == 0 or cache.evicted_tag != 0 or cache.perfect:
+        return start
+    if cache.youngest_clean(address) is not None:
         return start
     cache.write_back_debt += cache.early_write_backs
     if cache.write_back_debt < 1:

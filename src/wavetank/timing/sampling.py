@@ -214,7 +214,7 @@ class Sampler:
         """Make caches that only the whole grid would fill write back now. Returns whether any will."""
         any_will = False
         for level in memory.shared:
-            (filled, projected), capacity = self._filled(level, marks), level.capacity * len(level.caches)
+            (filled, projected), capacity = self._filled(level, marks), level.dirty_capacity
             projected = min(projected, self.footprint or 0)  # Else its arrays fit, and are written again.
             if filled < capacity < projected and marks[-1].counts["l2_bytes_written"]:
                 level.caches.rows["early_write_backs"], any_will = 1 - capacity / projected, True
