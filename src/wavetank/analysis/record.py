@@ -127,6 +127,7 @@ class LdsAccess:
     lanes_per_phase: int  # Lanes go so many at a time, and conflict only within a phase.
     broadcast: bool  # Whether lanes with the same address are served together, which atomics are not.
     offsets: list[list[int | None]]  # By lane, None if inactive. ds_read2 and the like have two lists.
+    crossed: bool = False  # Whether lanes 4-7 and 12-15 of each 32 change phases with the lanes 16 above.
 
 
 @dataclass(kw_only=True, slots=True)
@@ -142,8 +143,8 @@ class Instruction:
     size: int = 0  # In bytes; 0 if unknown.
     target: int | None = None  # The address that it branches to.
     # Sums over its executions, without the zeros: "lanes" (active ones), "lds_cycles", "lds_conflict_cycles",
-    # and for vector memory "requests" (lines), "bytes", "first_misses" (of loads, in the CU's own cache),
-    # "l2_hits", "l2_misses", "dram_bytes" and "latency" (of loads).
+    # "lds_misaligned_cycles", and for vector memory "requests" (lines), "bytes", "first_misses" (of loads, in
+    # the CU's own cache), "l2_hits", "l2_misses", "dram_bytes" and "latency" (of loads).
     counters: dict[str, int] = field(default_factory=dict)
     lds_access: LdsAccess | None = None  # Its slowest. Only the costliest LDS instructions keep one.
     banks: dict[str, int] = field(default_factory=dict)  # The bank of each VGPR that it reads: {"v5": 1}.

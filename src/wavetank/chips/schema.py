@@ -146,6 +146,7 @@ class Chip:
     lds_latency: int = _cycles("From issuing a dword read without conflicts to using its result.")
     lds_pair_dwords: int = _key("Dwords that a pair of SIMDs moves to or from LDS in a cycle.", 1, 256)
     lds_address_cycles: int = _cycles("For which a write's addresses hold that bus before its data.", 0)
+    lds_crossed_reads: bool = _key("Whether wide reads serve lanes 0-3 with 20-23, and so on.", default=False)
     lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0, 0)
     lds_queue: int = _key("LDS instructions that may wait in a CU.", 1, 256)
 
@@ -220,7 +221,7 @@ class Chip:
     tlb_page_kib: int = _key("The size of a page.", choices=tuple(4 << shift for shift in range(15)))
     tlb_miss_cycles: int = _cycles("Added to a load whose page is not among them.", 0)
     tlb_after: str = _key(
-        "The cache whose misses pay for translation. With cu, each CU translates all its vector accesses.",
+        "The cache whose misses pay for translation. With cu, each CU translates what leaves its cache.",
         choices=("cu", "l2", "infinity_cache"),
     )
 

@@ -135,6 +135,8 @@ def _lds(page: Page, counters: Mapping[str, float]) -> None:
     if read or written:
         lost = counters.get("lds_conflict_cycles", 0)
         conflicts = f"bank conflicts added {words.counted(lost, 'cycle')}" if lost else "no bank conflicts"
+        if slow := counters.get("lds_misaligned_cycles", 0):
+            conflicts += f", misaligned accesses took {words.counted(slow, 'cycle')}"
         page.paragraph(
             f"LDS: {words.size(read)} read, {words.size(written)} written, {conflicts}", indent=INDENT
         )

@@ -12,6 +12,7 @@ from wavetank.timing.conflicts import HALF, HALF_MASK, LANES, Banks
 from wavetank.timing.costs import Cost, Issue, Stale, Transfer
 from wavetank.timing.figures import Figures
 from wavetank.timing.hierarchy import BLOCK
+from wavetank.timing.lds import Lds
 from wavetank.timing.parts import Counter, Resident
 from wavetank.timing.reasons import Reason
 from wavetank.timing.relief import Relief
@@ -107,14 +108,20 @@ class Router(Struct):
                 lanes = HALF
             for part in range(max(access.lds_parts, 1)):
                 offsets: Array[U32] = Array.at(U32, access.offsets.address + 4 * LANES * part)
-                cycles += simd.lds.bank_cycles(
-                    figures, self.banks, offsets, active, access.size, cost.transfer
-                )
+                cycles += self._lds_part(simd.lds, cost, offsets, active, access.size)
             if cost.relief & Relief.NO_CONFLICTS:
                 cycles -= simd.lds.conflict_cycles - conflicts
                 simd.lds.conflict_cycles = conflicts
         sends = cost.transfer != Transfer.LOAD
         return simd.lds.serve(figures, simd.pair, resident.cycle, max(cycles, 1), lanes * dwords, sends)
+
+    @compiled
+    def _lds_part(self, lds: Lds, cost: Cost, offsets: Array[U32], lanes: int, size: int) -> int:
+        lds.count_bytes(lanes.bit_count() * size, cost.transfer)
+        slow = 0 if cost.relief & Relief.ALIGNED else lds.lane_by_lane(self.figures, offsets, lanes, size)
+        if slow:
+            return slow
+        return lds.bank_cycles(self.figures, self.banks, offsets, lanes, size, cost.transfer)
 
     @compiled
     def _lds_result(self, resident: Resident, leaves: int) -> int:

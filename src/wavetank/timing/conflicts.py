@@ -9,6 +9,8 @@ LANES = 64
 HALF = 32
 HALF_MASK = (1 << HALF) - 1
 MAX_BANKS = 64
+CROSSED_BYTES = 12  # On some chips, LDS reads this wide or wider have their lanes in another order.
+_CROSSING = 0xF0F00000F0F0  # Each of these lanes then changes places with the one 16 above it.
 
 
 class Banks(Struct):
@@ -66,6 +68,12 @@ def half_span(addresses: Array[U32], lanes: int, first: int) -> int:
 @compiled
 def lane_mask(first: int, count: int) -> int:
     return -1 if count >= LANES else (1 << count) - 1 << first
+
+
+@compiled
+def crossed(lanes: int) -> int:
+    changed = (lanes ^ lanes >> 16) & _CROSSING
+    return lanes ^ changed ^ changed << 16
 
 
 @compiled

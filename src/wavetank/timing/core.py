@@ -201,9 +201,10 @@ def _issue_other(machine: Machine, resident: Resident) -> None:
         _arbiter(resident).free = resident.cycle + machine.figures.issue_cycles
         machine.salu_cycles += machine.figures.issue_cycles
     if cost.action == Action.LDS:
-        busy, conflict_cycles = resident.simd.lds.busy, resident.simd.lds.conflict_cycles
+        lds = resident.simd.lds
+        busy, conflict_cycles, misaligned_cycles = lds.busy, lds.conflict_cycles, lds.misaligned_cycles
         machine.router.lds(resident, cost, machine.now)
-        usage.meter_lds(resident, busy, conflict_cycles)
+        usage.meter_lds(resident, busy, conflict_cycles, misaligned_cycles)
     elif cost.action == Action.VMEM:
         usage.meter_vector(resident, machine.dram, -1)
         machine.router.vector(resident, cost, machine.now)

@@ -82,11 +82,12 @@ class Use(IntEnum):
     LATENCY = 9  # Of loads.
     POINT_SAMPLES = 10  # Executions in which no lane filtered.
     BEHIND_SAMPLES = 11  # Cycles for which its data waited for earlier samples.
+    LDS_MISALIGNED_CYCLES = 12
     # The rest are no sums, but describe its slowest LDS access, along with `Cost.worst_offsets`.
-    WORST_CYCLES = 12
-    WORST_LANES = 13
-    WORST_SIZE = 14
-    WORST_PARTS = 15
+    WORST_CYCLES = 13
+    WORST_LANES = 14
+    WORST_SIZE = 15
+    WORST_PARTS = 16
 
 
 USES = len(Use)

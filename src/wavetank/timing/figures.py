@@ -10,6 +10,7 @@ class Figures(Struct):
     banked: bool
     rdna: bool
     fetch_survives_branch: bool
+    lds_crossed_reads: bool
     vector_keeps_stores: bool
     issue_cycles: int
     branch_cycles: int

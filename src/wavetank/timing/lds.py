@@ -3,7 +3,16 @@
 from typing import Annotated
 
 from wavetank.native import U32, Array, Length, Struct, compiled
-from wavetank.timing.conflicts import HALF, LANES, Banks, half_span, lane_mask, row_shift
+from wavetank.timing.conflicts import (
+    CROSSED_BYTES,
+    HALF,
+    LANES,
+    Banks,
+    crossed,
+    half_span,
+    lane_mask,
+    row_shift,
+)
 from wavetank.timing.costs import Transfer
 from wavetank.timing.figures import Figures
 
@@ -29,6 +38,22 @@ class Lds(Struct):
     bus_free: Annotated[Array[int], Length(MAX_PAIRS)]
 
     @compiled
+    def count_bytes(self, moved: int, transfer: int) -> None:
+        if transfer == Transfer.LOAD:
+            self.bytes_read += moved
+        else:
+            self.bytes_written += moved
+
+    @compiled
+    def lane_by_lane(self, figures: Figures, addresses: Array[U32], lanes: int, size: int) -> int:
+        """The cycles of an access that takes the slow path for misaligned ones; 0 if it does not."""
+        if figures.lds_misaligned_cycles == 0 or not _is_misaligned(addresses, lanes, size):
+            return 0
+        cycles = lanes.bit_count() * figures.lds_misaligned_cycles
+        self.misaligned_cycles += cycles
+        return cycles
+
+    @compiled
     def bank_cycles(
         self, figures: Figures, banks: Banks, addresses: Array[U32], lanes: int, size: int, transfer: int
     ) -> int:
@@ -36,14 +61,7 @@ class Lds(Struct):
         shift = row_shift(size)
         width = max(figures.lds_banks >> shift - 2, 1)
         broadcast = transfer == Transfer.LOAD or transfer == Transfer.STORE
-        if transfer == Transfer.LOAD:
-            self.bytes_read += lanes.bit_count() * size
-        else:
-            self.bytes_written += lanes.bit_count() * size
-        if figures.lds_misaligned_cycles and _is_misaligned(addresses, lanes, size):
-            cycles = lanes.bit_count() * figures.lds_misaligned_cycles
-            self.misaligned_cycles += cycles
-            return cycles
+        crossing = figures.lds_crossed_reads and transfer == Transfer.LOAD and size >= CROSSED_BYTES
         cycles, first = 0, 0
         while lanes:
             aligned = broadcast and first & HALF - 1 == 0 and width <= HALF
@@ -52,7 +70,7 @@ class Lds(Struct):
                 lanes &= ~lane_mask(first, HALF)
                 first += HALF
                 continue
-            phase = lanes & lane_mask(first, width)
+            phase = lanes & (crossed(lane_mask(first, width)) if crossing else lane_mask(first, width))
             if phase:
                 depth = banks.depth(addresses, phase, shift, width, broadcast)
                 cycles += depth

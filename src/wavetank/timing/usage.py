@@ -22,12 +22,13 @@ def active_lanes(wave: Wave) -> int:
 
 
 @compiled
-def meter_lds(resident: Resident, busy: int, conflict_cycles: int) -> None:
+def meter_lds(resident: Resident, busy: int, conflict_cycles: int, misaligned_cycles: int) -> None:
     """Given the totals of the wave's LDS from before the instruction. Keeps its slowest access."""
     cost, lds, access = resident.cost, resident.simd.lds, resident.wave.access
     cycles = lds.busy - busy
     cost.usage[Use.LDS_CYCLES] += cycles
     cost.usage[Use.LDS_CONFLICT_CYCLES] += lds.conflict_cycles - conflict_cycles
+    cost.usage[Use.LDS_MISALIGNED_CYCLES] += lds.misaligned_cycles - misaligned_cycles
     if cycles > cost.usage[Use.WORST_CYCLES] and cost.transfer != Transfer.NONE and access.lds_lanes:
         cost.usage[Use.WORST_CYCLES] = cycles
         cost.usage[Use.WORST_LANES] = access.lds_lanes

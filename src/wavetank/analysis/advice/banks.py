@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wavetank.analysis.advice.sites import Access
 from wavetank.chips import Chip
+from wavetank.timing.conflicts import CROSSED_BYTES
 
 _ACCESSES = 8  # Enough to judge a layout by.
 _MOST_PADDING = 16  # Elements.
@@ -39,11 +40,18 @@ def _stride(access: Access) -> int:
     return int(np.sort(steps)[len(steps) // 2]) if len(steps) else 0
 
 
-def remedy(chip: Chip, accesses: Sequence[Access]) -> tuple[str, str]:
+def _as_served(access: Access) -> Access:
+    """A wide read, with each lane renamed to its place in the order of the phases."""
+    return access._replace(lanes=access.lanes ^ (access.lanes & 4) << 2)
+
+
+def remedy(chip: Chip, accesses: Sequence[Access], reads: bool = False) -> tuple[str, str]:
     """The pattern that conflicts, and what to change."""
     if not accesses:
         return "", _IN_GENERAL
     spread = accesses[:: max(len(accesses) // (4 * _ACCESSES), 1)]
+    if reads and chip.lds_crossed_reads and accesses[0].size >= CROSSED_BYTES:
+        spread = [_as_served(each) for each in spread]
     accesses = sorted(spread, key=lambda each: -_ways(chip, each, each.addresses))[:_ACCESSES]
     worst = accesses[0]
     element, width, stride = _element(worst), _width(chip, worst), _stride(worst)

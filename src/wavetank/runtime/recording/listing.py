@@ -14,6 +14,7 @@ from wavetank.analysis.roofline import Executed
 from wavetank.engine.program import Program
 from wavetank.isa.instruction import Instruction, Kind, Pipe
 from wavetank.semantics.state import MAX_LANES
+from wavetank.timing.conflicts import CROSSED_BYTES
 from wavetank.timing.costs import Use
 from wavetank.timing.outcome import Outcome
 from wavetank.timing.reasons import Reason
@@ -120,11 +121,13 @@ def _lds_accesses(
         lanes, size, parts = usage[index, [Use.WORST_LANES, Use.WORST_SIZE, Use.WORST_PARTS]].tolist()
         offsets = outcome.usage["worst_offsets"][index].reshape(-1, MAX_LANES)[:parts, :wave].tolist()
         mnemonic = program.instructions[index].mnemonic
+        reads = "_read" in mnemonic or "_load" in mnemonic
         access = analysis.LdsAccess(
             size=size,
             banks=chip.lds_banks,
             lanes_per_phase=max(chip.lds_banks >> ((size - 1) // 4).bit_length(), 1),
             broadcast=mnemonic.startswith(("ds_read", "ds_load", "ds_write", "ds_store")),
             offsets=[[at if lanes >> lane & 1 else None for lane, at in enumerate(part)] for part in offsets],
+            crossed=chip.lds_crossed_reads and size >= CROSSED_BYTES and reads,
         )
         yield index, access

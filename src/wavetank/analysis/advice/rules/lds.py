@@ -1,4 +1,4 @@
-"""Advice on LDS: bank conflicts, values that each work-item reads for itself, and shuffles."""
+"""Advice on LDS: bank conflicts, alignment, values that each work-item reads for itself, and shuffles."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from wavetank.analysis.advice.sites import Site
 from wavetank.analysis.advice.study import Study
 from wavetank.analysis.advice.what_ifs import NO_CONFLICTS, edited
 from wavetank.isa.instruction import Pipe
-from wavetank.timing.changes import FREE, thinned
+from wavetank.timing.changes import FREE, Edit, thinned
 from wavetank.timing.costs import Use
 from wavetank.timing.reasons import Reason
+from wavetank.timing.relief import Relief
 
 ITEMS = 4  # For each work-item, along each axis.
 _LEAST_DWORDS_PER_OPERATION = 0.6  # A 4 x 4 tile of a matrix product reads 0.5 for each FMA.
@@ -31,12 +32,31 @@ def lds_conflicts(study: Study) -> Iterator[Suggestion]:
     worst = sites[0]
     ways = worst.usage[Use.LDS_CYCLES] / (worst.usage[Use.LDS_CYCLES] - worst.usage[Use.LDS_CONFLICT_CYCLES])
     if worst.is_load or worst.is_store:
-        pattern, change = banks.remedy(study.chip, worst.lds)
+        pattern, change = banks.remedy(study.chip, worst.lds, worst.is_load)
     else:
         pattern = "Atomics of lanes on one address, or on one bank, take turns."
         change = "Keep several copies of the counters, chosen by lane, or add up in registers first."
     message = f"An LDS access has a {ways:.3g}-way bank conflict. {pattern}".strip()
     yield Suggestion(message, change, edited(sites, NO_CONFLICTS), sites)
+
+
+def _misaligned(site: Site) -> float:
+    return site.total(Use.LDS_MISALIGNED_CYCLES)
+
+
+@rule("lds-alignment")
+def lds_alignment(study: Study) -> Iterator[Suggestion]:
+    sites = worst_first(study.where(_misaligned), _misaligned)
+    if not sites or sum(map(_misaligned, sites)) < NOTABLE * study.counts["lds_busy"] * study.chip.cus:
+        return
+    size = sites[0].lds[0].size if sites[0].lds else 16
+    unit = 1 << (size - 1).bit_length()
+    yield Suggestion(
+        f"{sites[0].mnemonic} is not aligned to {unit} bytes, so LDS serves its lanes one by one.",
+        f"Align the array to {unit} bytes and pad its rows to a multiple of that, or use narrower accesses.",
+        edited(sites, Edit(Relief.ALIGNED)),
+        sites,
+    )
 
 
 def _readers(site: Site) -> float:

@@ -11,7 +11,9 @@ const DWORD = 4;
 const MAX_BANKS = 64;
 
 export function ldsBanksCards(run, go, focus) {
-  const lost = (row) => row.counters.lds_conflict_cycles ?? 0;
+  const conflicting = (row) => row.counters.lds_conflict_cycles ?? 0;
+  const misaligned = (row) => row.counters.lds_misaligned_cycles ?? 0;
+  const lost = (row) => conflicting(row) + misaligned(row);
   const rows = ranked(
     ranked(
       run.code.filter((row) => row.counters.lds_cycles),
@@ -31,17 +33,19 @@ export function ldsBanksCards(run, go, focus) {
       value: (row) => perExecution(row, "lds_cycles"),
       show: number,
     },
-    { title: "Lost in all", about: "Cycles beyond those of an access without conflicts", value: lost },
+    { title: "Lost in all", about: "Cycles of bank conflicts and of misaligned accesses", value: lost },
     { kind: "gauge", value: lostShare, show: (share) => bar(share, "var(--hot)") },
     { kind: "text", value: (row) => row.lds_access, show: (_, row) => link("Show lanes", () => show(row)) },
   ];
   const first = focus?.lds_access ? focus : rows.find((row) => row.lds_access);
   if (first) show(first);
-  const [conflicts, cycles] = [sum(rows, lost), sum(rows, (row) => row.counters.lds_cycles)];
+  const [conflicts, cycles] = [sum(rows, conflicting), sum(rows, (row) => row.counters.lds_cycles)];
   const verdict = conflicts
     ? `Conflicts take ${percent(conflicts / cycles)} of the ${whole(cycles)} cycles for which the banks are busy.`
     : "No access has a conflict.";
-  return wide(card("LDS banks", verdict, table(columns, rows, 5), picture));
+  const slow = sum(rows, misaligned);
+  const aside = slow ? ` Misaligned accesses, which go lane by lane, take ${percent(slow / cycles)}.` : "";
+  return wide(card("LDS banks", verdict + aside, table(columns, rows, 5), picture));
 }
 
 function withoutFigures({ code, counters }) {
@@ -50,27 +54,41 @@ function withoutFigures({ code, counters }) {
 }
 
 /** For each phase, and each bank or group of banks in it: the turns that it needs, each a list of lanes. */
-function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets }) {
+function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets, crossed }) {
   const rowBytes = DWORD * Math.ceil(banks / width);
   return offsets.flatMap((part, address) => {
     const lanes = part.map((offset, lane) => ({ lane, offset, row: Math.floor(offset / rowBytes) }));
     const phases = grouped(
       lanes.filter(({ offset }) => offset != null),
-      ({ lane }) => Math.floor(lane / width),
+      ({ lane }) => Math.floor((crossed && lane & 4 ? lane ^ 16 : lane) / width),
     );
     return [...phases.values()].map((members) => {
       const byBank = grouped(members, ({ row }) => row % width);
       const turns = range(Math.min(width, MAX_BANKS)).map((bank) => [
         ...grouped(byBank.get(bank) ?? [], ({ row, lane }) => (broadcast ? row : lane)).values(),
       ]);
-      const name = `lanes ${members[0].lane}–${members.at(-1).lane}${offsets.length > 1 ? `, address ${address + 1}` : ""}`;
+      const name = `lanes ${lanesOf(members, crossed)}${offsets.length > 1 ? `, address ${address + 1}` : ""}`;
       return { name, turns, depth: most(turns, (each) => each.length), span: rowBytes / DWORD };
     });
   });
 }
 
+function lanesOf(members, crossed) {
+  const runs = grouped(members, ({ lane }) => crossed && lane & 16);
+  return [...runs.values()].map((run) => `${run[0].lane}–${run.at(-1).lane}`).join(", ");
+}
+
+function isMisaligned({ size, offsets }) {
+  const unit = 2 ** Math.ceil(Math.log2(size));
+  return offsets.flat().some((offset) => offset % unit);
+}
+
 function accessPicture(row) {
   const access = row.lds_access;
+  if (row.counters.lds_misaligned_cycles && isMisaligned(access)) {
+    const why = "Its slowest access is not aligned to its size, so its lanes go one by one, whatever their banks.";
+    return [h("h3", h("code", row.text)), note(why)];
+  }
   const phases = phasesOf(access);
   const banks = Math.min(access.banks, MAX_BANKS);
   const grid = h(".banks", {

@@ -1,0 +1,78 @@
+"""LDS accesses that are misaligned, and the lanes that wide reads serve together."""
+
+import pytest
+
+from tests.advice.twins import check_top
+from tests.timing import rig
+
+CDNA = "mi210"
+WAIT = "\ns_waitcnt lgkmcnt(0)\n"
+# As nod-ai/amd-shark-ai measured them for ds_read_b128, on the MI300X and the W7900.
+PARTNERS_OF_0 = {1, 2, 3, 20, 21, 22, 23}
+
+
+def run(body, chip=CDNA, **options):
+    return rig.run(rig.device(chip, cus=4, dies=1, shader_engines=1), body + WAIT, lds=32768, **options)
+
+
+@pytest.mark.parametrize(
+    ("access", "offset", "cycles"),
+    [
+        ("ds_read_b64 v[4:5], v1", 8, 0),
+        ("ds_read_b64 v[4:5], v1", 4, 64),
+        ("ds_read_b96 v[4:6], v1", 12, 64),
+        ("ds_write_b128 v1, v[4:7]", 8, 64),
+        ("ds_read_u16 v4, v1", 1, 64),
+        ("ds_read2_b32 v[4:5], v1 offset1:1", 4, 0),
+    ],
+)
+def test_a_misaligned_access_takes_a_cycle_for_each_lane(access, offset, cycles):
+    counters = run(f"v_lshl_add_u32 v1, v0, 4, {offset}\n{access}").counters
+    assert counters["lds_misaligned_cycles"] == cycles
+    assert not cycles or counters["lds_conflict_cycles"] == 0
+
+
+def test_only_active_lanes_can_be_misaligned():
+    body = "s_mov_b64 exec, {}\nv_lshlrev_b32 v1, 2, v0\nds_read_b64 v[4:5], v1"
+    assert [run(body.format(mask)).counters["lds_misaligned_cycles"] for mask in (0b101, 0b111)] == [0, 3]
+
+
+def test_misaligned_reads_are_reported_and_advised_against():
+    reads = rig.looped(rig.repeated("ds_read_b64 v[4:5], v1", 8) + WAIT)
+    slow, fixed = (
+        run(f"v_lshl_add_u32 v1, v0, 3, {offset}\n{reads}", groups=4, threads=256, number=50)
+        for offset in (4, 0)
+    )
+    assert "ds_read_b64 is not aligned to 8 bytes" in check_top("lds-alignment", slow, fixed).message
+    assert f"misaligned accesses took {4 * 256 * 50 * 8:,} cycles" in " ".join(str(slow).split())
+    assert "lds-alignment" not in [each.rule for each in fixed.advice]
+
+
+def partners(chip, access):
+    """The lanes that conflict with lane 0 when every lane has the same banks."""
+    bodies = [
+        f"s_mov_b32 exec_lo, {1 | 1 << lane}\ns_mov_b32 exec_hi, 0\nv_lshlrev_b32 v1, 7, v0\n{access}{WAIT}"
+        for lane in range(1, 32)
+    ]
+    kernels = rig.assemble(rig.device(chip, cus=4, dies=1, shader_engines=1), bodies, lds=32768)
+    counts = [rig.profile(kernel).counters["lds_conflict_cycles"] for kernel in kernels]
+    return {lane for lane, count in enumerate(counts, 1) if count}
+
+
+@pytest.mark.parametrize("chip", ["mi300x", "rx7900xtx"])
+def test_the_lanes_that_go_with_lane_0(chip):
+    assert partners(chip, "ds_read_b128 v[4:7], v1") == PARTNERS_OF_0
+    assert partners(chip, "ds_write_b128 v1, v[4:7]") == set(range(1, 8))
+    assert partners(chip, "ds_read_b64 v[4:5], v1") == set(range(1, 16))
+
+
+def test_advice_pads_for_the_lanes_that_really_go_together():
+    """A matrix operand: lane % 16 picks a row, and lane / 16 its 16 bytes."""
+    address = "v_and_b32 v2, 15, v0\nv_and_b32 v3, 48, v0\nv_mul_u32_u24 v1, {}, v2\nv_add_u32 v1, v1, v3\n"
+    reads = rig.looped(rig.repeated("ds_read_b128 v[4:7], v1", 8) + WAIT)
+    odd, even = (run(address.format(row) + reads, groups=4, threads=256, number=50) for row in (144, 160))
+    # In units of 16 bytes, the first phase has 0, 1, 2, 3 and 5, 6, 7, 0; or else 0, 2, 4, 6 and 1, 3, 5, 7.
+    assert "from 144 to 160" in next(each for each in odd.advice if each.rule == "lds-conflicts").change
+    assert even.counters["lds_conflict_cycles"] == 0
+    (read, *_) = (row for row in odd.record.launches[0].code if row.lds_access)
+    assert read.lds_access.crossed
