@@ -48,6 +48,9 @@ class Value:
             inside = emit(target, f"fpto{sign}i {self} to {target.llvm}")
             edge = select(self > 0, constant(target, high), select(self < 0, constant(target, low), 0))
             return select((self > low) & (self < high + 1), inside, edge)
+        if source.kind == "u" and source.bits == 32 and target.is_float and target.bits >= 32:
+            # Hosts without an unsigned conversion subtract a bias, which gives -0 when rounding down.
+            return (self >> 16).signed.to(type) * 65536 + (self & 0xFFFF).signed.to(type)
         if source.is_float:
             operation = "fpext" if target.bits > source.bits else "fptrunc"
         elif target.is_float:

@@ -18,9 +18,7 @@ def _to_integer(type: Type, x: Value) -> Value:
 
 
 def _to_float(type: Type, x: Value) -> Value:
-    converted = x.to(f32 if type == f16 else type)
-    # Hosts without an unsigned conversion subtract a bias, which gives -0 when rounding down.
-    return abs(converted) if x.type.kind == "u" else converted
+    return x.to(f32 if type == f16 else type)
 
 
 for integer, real in ((i32, f32), (u32, f32), (i32, f64), (u32, f64), (i16, f16), (u16, f16)):
