@@ -1,4 +1,4 @@
-"""LDS accesses that are misaligned, and the lanes that wide reads serve together."""
+"""LDS accesses that are misaligned, the lanes that wide reads serve together, and WGP mode."""
 
 import pytest
 
@@ -76,3 +76,19 @@ def test_advice_pads_for_the_lanes_that_really_go_together():
     assert even.counters["lds_conflict_cycles"] == 0
     (read, *_) = (row for row in odd.record.launches[0].code if row.lds_access)
     assert read.lds_access.crossed
+
+
+def test_wgp_mode_halves_the_rate_of_lds_on_rdna3():
+    """HipKittens measured 128 bytes a cycle for a WGP, which is what the banks of each CU can give."""
+    reads = "v_lshlrev_b32 v1, 3, v0\n" + rig.looped(rig.repeated("ds_read_b64 v[4:5], v1", 8) + WAIT)
+    shared, apart = (
+        [run(reads, "rx7900xtx", groups=4, threads=256, number=trips, cu_mode=mode) for trips in (50, 250)]
+        for mode in (False, True)
+    )
+    rates = [2 * 256 * 200 * 8 * 8 / (long.cycles - short.cycles) for short, long in (shared, apart)]
+    assert rates == pytest.approx([128, 256], rel=0.02)
+    advice = next(each for each in shared[1].advice if each.rule == "cu-mode")
+    assert advice.cycles_saved == pytest.approx(shared[1].cycles - apart[1].cycles, rel=0.05)
+    assert "cu-mode" not in [each.rule for each in apart[1].advice]
+    peaks = [each[1].record.launches[0].roofline.memory[0].peak_per_cycle for each in (shared, apart)]
+    assert peaks == [2 * 128, 2 * 256]

@@ -54,7 +54,9 @@ def arithmetic(chip: Chip, wave: int, code: Iterable[Executed]) -> list[Work]:
     ]
 
 
-def memory(chip: Chip, caches: Iterable[Cache], counters: Mapping[str, int]) -> list[Work]:
+def memory(
+    chip: Chip, caches: Iterable[Cache], counters: Mapping[str, int], shared_lds: bool = False
+) -> list[Work]:
     """LDS, and the levels that vector memory goes through. The peaks are those for reads."""
     per_cycle = 1000 / chip.clock_mhz
     # Of all that the dies read, half crosses each side of the I/O dies, on as many links as there are dies.
@@ -67,7 +69,8 @@ def memory(chip: Chip, caches: Iterable[Cache], counters: Mapping[str, int]) -> 
         "DRAM": chip.dram_gbps * per_cycle,
     }
     lds = counters.get("lds_bytes_read", 0) + counters.get("lds_bytes_written", 0)
-    return [Work(name="LDS", amount=lds, peak_per_cycle=DWORD * chip.lds_banks * chip.cus)] + [
+    dwords = min(chip.lds_banks, chip.lds_wgp_dwords / 2) if shared_lds else chip.lds_banks
+    return [Work(name="LDS", amount=lds, peak_per_cycle=DWORD * dwords * chip.cus)] + [
         Work(name=cache.name, amount=cache.bytes_read + cache.bytes_written, peak_per_cycle=peaks[cache.name])
         for cache in caches
         if cache.name in peaks

@@ -145,6 +145,7 @@ class Chip:
     lds_banks: int = _banks("LDS banks in a CU, each a dword wide.")
     lds_latency: int = _cycles("From issuing a dword read without conflicts to using its result.")
     lds_pair_dwords: int = _key("Dwords that a pair of SIMDs moves to or from LDS in a cycle.", 1, 256)
+    lds_wgp_dwords: int = _key("Those that a whole WGP moves in WGP mode; 0 for no limit.", 0, 512, default=0)
     lds_address_cycles: int = _cycles("For which a write's addresses hold that bus before its data.", 0)
     lds_crossed_reads: bool = _key("Whether wide reads serve lanes 0-3 with 20-23, and so on.", default=False)
     lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0, 0)

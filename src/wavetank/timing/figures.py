@@ -24,6 +24,7 @@ class Figures(Struct):
     lds_banks: int
     lds_latency: int
     lds_pair_dwords: int
+    lds_wgp_dwords: int
     lds_address_cycles: int
     lds_misaligned_cycles: int
     lds_queue: int

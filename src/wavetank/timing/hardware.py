@@ -213,11 +213,14 @@ class Memory:
 class ComputeUnits:
     """The SIMDs and the pipelines that they share, all idle. A launch gets new ones."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, wgp_mode: bool = False) -> None:
         chip, where = memory.chip, memory.topology
         cu, simd = np.arange(chip.cus), np.arange(chip.cus * chip.simds_per_cu)
         self._rings: list[Numbers] = []
         self.lds = Table(Lds, chip.cus)
+        self.lds_paths = Table(Port, where.units)
+        if wgp_mode and chip.lds_wgp_dwords:
+            self.lds.rows["path"] = self.lds_paths.at(cu // where.cus_per_unit)
         self.links = Table(Port, chip.cus)
         self.vector = Table(
             VectorPipe,

@@ -1,4 +1,4 @@
-"""The LDS of one CU: its banks, and the bus to each pair of SIMDs."""
+"""The LDS of one CU: its banks, the bus to each pair of SIMDs, and the path that it shares in WGP mode."""
 
 from typing import Annotated
 
@@ -15,6 +15,7 @@ from wavetank.timing.conflicts import (
 )
 from wavetank.timing.costs import Transfer
 from wavetank.timing.figures import Figures
+from wavetank.timing.port import Port
 
 MAX_PAIRS = 4
 
@@ -36,6 +37,7 @@ class Lds(Struct):
     bytes_read: int
     bytes_written: int
     bus_free: Annotated[Array[int], Length(MAX_PAIRS)]
+    path: Port | None  # That of its WGP, if this launch shares one.
 
     @compiled
     def count_bytes(self, moved: int, transfer: int) -> None:
@@ -88,4 +90,8 @@ class Lds(Struct):
         )
         self.free = max(self.free, now) + cycles
         self.busy += cycles
-        return max(self.free, self.bus_free[pair])
+        leaves, path = max(self.free, self.bus_free[pair]), self.path
+        if path is None:
+            return leaves
+        path.book(now, dwords / figures.lds_wgp_dwords)
+        return max(leaves, int(path.free))

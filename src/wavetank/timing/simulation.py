@@ -40,13 +40,14 @@ class Simulation:
         plan, descriptor = execution.plan, execution.program.kernel.descriptor
         rerun = execution.request if isinstance(execution.request, Rerun) else None
         self._costs = cleared_costs(self.chip, execution.program, rerun.edits if rerun else {})
-        self._units = ComputeUnits(memory)
+        wgp_mode = self.chip.rdna and descriptor.wgp_mode
+        self._units = ComputeUnits(memory, wgp_mode)
         self.surfaces = Surfaces(self.chip, execution.request.memory.allocations)
         if self.surfaces.compressor is not None:
             self._units.vector.rows["dcc"] = self.surfaces.compressor.address
             self.surfaces.compressor.merges_free = bool(rerun and rerun.whole_blocks)
         sizes = execution.slots, plan.waves_per_group, self._costs.registers
-        self._placement = Placement(self.chip, self._units, self.chip.rdna and descriptor.wgp_mode, *sizes)
+        self._placement = Placement(self.chip, self._units, wgp_mode, *sizes)
         figures = figures_of(self.chip)
         self.machine = Machine(
             clock=memory.clock + self.chip.launch_cycles,
@@ -159,6 +160,7 @@ class Simulation:
             "trans_busy": side[Side.TRANS] / simds,
             "matrix_busy": side[Side.MATRIX] / simds,
             "lds_busy": units.lds.total("busy") / cus,
+            "lds_path_busy": units.lds_paths.total("busy") / len(units.lds_paths),
             "vmem_busy": units.vector.total("busy") / cus,
             **{
                 f"lds_{name}": units.lds.total(name)

@@ -14,7 +14,7 @@ from wavetank.timing.reasons import Reason
 LEAST_CUS = 4
 BUSY, IDLE, FEW_WAITS, MOSTLY = 0.75, 0.5, 0.25, 0.75
 MANY_STORES = 1 / 3
-_OWN_UNITS = ("valu", "salu", "trans", "matrix", "lds", "vmem")
+_OWN_UNITS = ("valu", "salu", "trans", "matrix", "lds", "lds_path", "vmem")
 _SHARED_UNITS = ("l2", "io_link", "infinity_cache", "dram")
 _MEMORY_WAITS = [Reason.LOAD_WAIT, Reason.STORE_WAIT, Reason.VMEM_QUEUE]
 

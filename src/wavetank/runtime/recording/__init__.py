@@ -16,6 +16,7 @@ _UNITS = {
     "matrix": ("matrix", "MFMA and WMMA"),
     "salu": ("SALU", "scalar arithmetic and loads"),
     "lds": ("LDS", "its banks"),
+    "lds_path": ("LDS path", "which a WGP's CUs share in WGP mode"),
     "vmem": ("vector memory", "addressing and the CU's cache"),
     "l1": ("L1", "bandwidth"),
     "l2": ("L2", "bandwidth"),
@@ -71,7 +72,7 @@ def record(
         live_ranges=listing.live_ranges(chip, program),
         roofline=analysis.Roofline(
             arithmetic=roofline.arithmetic(chip, descriptor.wave, listing.executed(program, outcome)),
-            memory=roofline.memory(chip, caches, counters),
+            memory=roofline.memory(chip, caches, counters, bool(outcome.counts.get("lds_path_busy"))),
         ),
         timeline=tracks.timeline(chip, code, outcome),
         warnings=list(outcome.warnings),

@@ -1,4 +1,4 @@
-"""Advice on LDS: bank conflicts, alignment, values that each work-item reads for itself, and shuffles."""
+"""Advice on LDS: bank conflicts, alignment, WGP mode, values that each work-item reads, and shuffles."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavetank.analysis.advice import banks
+from wavetank.analysis.advice.reruns import Variation
 from wavetank.analysis.advice.rules.registry import NOTABLE, Suggestion, rule, worst_first
 from wavetank.analysis.advice.sites import Site
 from wavetank.analysis.advice.study import Study
@@ -17,6 +18,7 @@ from wavetank.timing.reasons import Reason
 from wavetank.timing.relief import Relief
 
 ITEMS = 4  # For each work-item, along each axis.
+_CROWDED = 0.5
 _LEAST_DWORDS_PER_OPERATION = 0.6  # A 4 x 4 tile of a matrix product reads 0.5 for each FMA.
 
 
@@ -57,6 +59,17 @@ def lds_alignment(study: Study) -> Iterator[Suggestion]:
         edited(sites, Edit(Relief.ALIGNED)),
         sites,
     )
+
+
+@rule("cu-mode")
+def cu_mode(study: Study) -> Iterator[Suggestion]:
+    if (busy := study.busy("lds_path")) >= _CROWDED:
+        yield Suggestion(
+            f"In WGP mode, two CUs share one path to LDS, which is busy for {busy:.0%} of the time.",
+            "Compile for CU mode (-mcumode, --cu-mode or cu_mode=True), in which each CU has its own. "
+            "A workgroup must then fit on one CU.",
+            Variation(chip={"lds_wgp_dwords": 0}),
+        )
 
 
 def _readers(site: Site) -> float:
