@@ -111,6 +111,8 @@ class Chip:
     double_trans_latency: int = _cycles("Its latency.")
     dual_issue: bool = _key("Whether a VOPD pair, or simple f32 work in wave64, takes one pass.")
     salu_latency: int = _cycles("From issuing a scalar instruction to one that needs its result.")
+    salu_far_latency: int = _cycles("The same for a branch or a vector instruction, if it is longer.", 0, 0)
+    valu_far_latency: int = _cycles("From the VALU's SGPR result to a scalar instruction, if longer.", 0, 0)
     branch_cycles: int = _cycles("For a taken branch, apart from fetching its target.")
     barrier_latency: int = _cycles("From the last wave's arrival at a barrier to the release.")
     matrix_cycles: Mapping[str, tuple[int, int]] = _key(

@@ -186,7 +186,7 @@ def _issue_valu(machine: Machine, resident: Resident, passes: int) -> None:
         gathered = file.read(figures, resident.registers, cost, resident.cycle, passes)
         charge(figures, resident, gathered - cycles, Reason.REGISTER_BANKS)
         file.write(resident.registers, cost)
-    set_results(resident.registers, cost, resident.cycle + cost.latency)
+    set_results(resident.registers, cost, resident.cycle)
     arbiter = _arbiter(resident)
     arbiter.free = resident.cycle + cycles
     machine.valu_cycles += cycles
@@ -196,7 +196,7 @@ def _issue_valu(machine: Machine, resident: Resident, passes: int) -> None:
 @compiled
 def _issue_other(machine: Machine, resident: Resident) -> None:
     cost = resident.cost
-    set_results(resident.registers, cost, resident.cycle + cost.latency)
+    set_results(resident.registers, cost, resident.cycle)
     if cost.issue == Issue.SALU:
         _arbiter(resident).free = resident.cycle + machine.figures.issue_cycles
         machine.salu_cycles += machine.figures.issue_cycles

@@ -109,6 +109,7 @@ class Cost(Struct):
     banked: U8  # The first of the reads, which go through a bank.
     writes: U8
     cached: U8  # The first of the writes, which enter the destination cache.
+    far: U8  # The last of the writes, which are its scalar results as the other ALU sees them.
     vmcnt: U8
     vscnt: U8
     lgkmcnt: U8
@@ -118,6 +119,7 @@ class Cost(Struct):
     paid: U16
     cycles: I32
     latency: I32
+    far_latency: I32
     side_cycles: I32
     code: int  # Its own address, as the caches see it.
     pc: int  # And within its code object.

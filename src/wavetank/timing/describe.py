@@ -79,7 +79,8 @@ class Describer:
 
     def __init__(self, chip: Chip, wave: int, vgprs: int) -> None:
         self.chip, self.wave = chip, wave
-        self.registers = SCALAR_REGISTERS + vgprs
+        self._two_views = bool(chip.salu_far_latency or chip.valu_far_latency)
+        self.registers = SCALAR_REGISTERS * (2 if self._two_views else 1) + vgprs
         self._numbers: dict[Name, int] = {}
         self._base = target(chip.target).base
         self._most = wait_counts(self._base, 0xFFFF)
@@ -91,6 +92,8 @@ class Describer:
         waits = {counter: own.get(counter, NO_WAIT) for counter in ("vmcnt", "vscnt", "lgkmcnt")}
         waits["waits"] = any(limit != NO_WAIT for limit in waits.values())
         own["queue_reason"] = _QUEUE_REASONS.get(own.get("issue"), Reason.ISSUE)
+        far = self.chip.valu_far_latency if own["action"] == Action.VALU else self.chip.salu_far_latency
+        own["far_latency"] = max(far, own.get("latency", 0))
         return common | own | waits | self._operands(instruction, own["action"])
 
     def _by_pipe(self, instruction: Instruction) -> Fields:
@@ -225,10 +228,13 @@ class Describer:
         writes = [*_names(instruction.writes), *_implicit(instruction.implicit_writes)]
         if action not in (Action.VALU, Action.SALU, Action.BRANCH):
             writes = []
+        far: list[Name] = []
+        if self._two_views:
+            reads, writes, far = _by_view(reads, writes, action)
         banked = [name for name in dict.fromkeys(reads) if through_banks and self._bank(name) is not None]
         cached = [name for name in writes if through_banks and name[0] is Kind.VGPR and self.chip.vgpr_banks]
         reads = list(dict.fromkeys(banked + reads))[: MAX_REGISTERS // 2 + MAX_REGISTERS // 8]
-        writes = list(dict.fromkeys(cached + writes))[: MAX_REGISTERS - len(reads)]
+        writes = list(dict.fromkeys(cached + writes + far))[: MAX_REGISTERS - len(reads)]
         numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in reads + writes]
         padding = [0] * (MAX_REGISTERS - len(numbers))
         return {
@@ -236,6 +242,7 @@ class Describer:
             "banked": len(banked),
             "writes": len(writes),
             "cached": len(set(cached)),
+            "far": len(set(far) & set(writes)),
             # Code that names more registers than its descriptor grants must not reach outside the table.
             "registers": [number % self.registers for number in numbers] + padding,
             "banks": [self._bank(name) or 0 for name in reads + writes] + padding,
@@ -248,6 +255,24 @@ class Describer:
         if kind is Kind.SGPR and number < Scalar.VCC and self.chip.sgpr_banks:
             return SGPR_BANKS_FROM + number // 2 % self.chip.sgpr_banks
         return None
+
+
+def _by_view(reads: list[Name], writes: list[Name], action: Action) -> tuple[list[Name], ...]:
+    """Reads, near writes and far writes, where a scalar result reaches the other ALU later than its own.
+
+    Each SGPR then has a second name, by which the scalar unit knows it.
+    """
+    if action == Action.VALU:
+        return reads, writes, _scalar_view(writes)
+    if action in (Action.SALU, Action.SMEM):
+        return _scalar_view(reads), _scalar_view(writes), writes
+    if action == Action.BRANCH:
+        return reads, _scalar_view(writes), writes
+    return reads, writes, []
+
+
+def _scalar_view(names: Iterable[Name]) -> list[Name]:
+    return [(Kind.SPECIAL, number) for kind, number in names if kind is Kind.SGPR]
 
 
 def _names(operands: Iterable[Operand]) -> Iterator[Name]:

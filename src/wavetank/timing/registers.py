@@ -58,8 +58,9 @@ def sources_ready(registers: Array[Register], cost: Cost) -> int:
 
 
 @compiled
-def set_results(registers: Array[Register], cost: Cost, ready: int) -> None:
-    for index in range(cost.reads, cost.reads + cost.writes):
+def set_results(registers: Array[Register], cost: Cost, issued: int) -> None:
+    end = cost.reads + cost.writes
+    for index in range(cost.reads, end):
         register = registers[cost.registers[index]]
-        register.ready = ready
+        register.ready = issued + (cost.latency if index < end - cost.far else cost.far_latency)
         register.read_at = 0

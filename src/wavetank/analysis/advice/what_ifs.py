@@ -19,7 +19,7 @@ from wavetank.timing.relief import Relief
 NO_CONFLICTS = Edit(Relief.NO_CONFLICTS)
 NO_BANKS = Edit(fields={"banked": 0})
 COALESCED = Edit(Relief.COALESCED)
-NO_LATENCY = Edit(fields={"latency": 0})
+NO_LATENCY = Edit(fields={"latency": 0, "far_latency": 0})
 
 _CACHES = {
     "scalar_cache": "the scalar cache",
