@@ -24,6 +24,7 @@ _DEFINES = {
     "BLOCK_Y": "block_size_y",
     "TILE_X": "tile_size_x",
     "TILE_Y": "tile_size_y",
+    "READ_ONLY": "read_only",
     "PADDING": "use_padding",
     "USE_LDS": "use_shmem",
 }

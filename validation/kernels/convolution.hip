@@ -14,8 +14,10 @@ constexpr bool EXACT = SIZE % COVER_X == 0 && SIZE % COVER_Y == 0;
 __attribute__((constant)) float weights[FILTER * FILTER];
 
 DEVICE bool inside(int row, int column, int size) { return EXACT || (row < size && column < size); }
+// READ_ONLY selects no cache on these chips, but its way of forming the address lets the compiler merge more loads.
 DEVICE float load_if(bool wanted, const float *input, int row, int column) {
-  return wanted ? input[row * INPUT + column] : 0.0f;
+  if (!wanted) return 0.0f;
+  return READ_ONLY ? (input + row * INPUT)[column] : input[row * INPUT + column];
 }
 
 extern "C" __attribute__((global)) void convolution(float *output, const float *input) {
