@@ -29,6 +29,14 @@ extern "C" __global__ void spin(float *out, int trips, int growth) {
   out[INDEX] = value;
 }
 
+// Every workgroup walks the same table, and waits for each line.
+extern "C" __global__ void walk(float *out, const float *in, int lines) {
+  float sum = 0;
+#pragma unroll 1
+  for (int i = 0; i < lines; i++) sum += in[32 * i + threadIdx.x % 32];
+  if (sum == 1) *out = sum;
+}
+
 extern "C" __global__ void spill(float *out, int zero) {
   float own[128], sum = 0;
   for (int i = 0; i < 128; i++) own[i ^ zero] = i + threadIdx.x;
@@ -137,6 +145,15 @@ def test_work_that_grows_along_the_grid_is_sampled_from_all_over_it():
 def test_workgroups_too_long_to_finish_are_timed_by_their_rate():
     launch, out = module()["spin"][60, 256], np.zeros(60 * 256, np.float32)
     estimate, full = launch.estimate(out, 2000, 0), launch.profile(out, 2000, 0)
+    assert "only the start" in estimate.warnings[0]
+    assert close(estimate, full)
+
+
+@pytest.mark.parametrize("l2_kib", [64, 4096])
+def test_long_workgroups_find_the_first_rounds_data_only_in_a_cache_that_holds_it(l2_kib):
+    launch = module(l2_kib=l2_kib, l1_kib=0)["walk"][160, 256]
+    arguments = np.zeros(1, np.float32), np.zeros(32 * 1024, np.float32), 1024
+    estimate, full = launch.estimate(*arguments), launch.profile(*arguments)
     assert "only the start" in estimate.warnings[0]
     assert close(estimate, full)
 

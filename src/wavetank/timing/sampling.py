@@ -5,6 +5,7 @@ shown what they will hold. The sample's own time, with its ramp and its tail, th
 each workgroup left out. A few workgroups from all over the grid tell whether the first ones are typical.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from wavetank.engine.request import Request
 from wavetank.timing import slices
 from wavetank.timing.hardware import Level, Memory
 from wavetank.timing.outcome import Counts, Outcome
+from wavetank.timing.reuse import Start
 from wavetank.timing.simulation import Simulation
 from wavetank.timing.undo import undoing
 
@@ -31,6 +33,7 @@ FEWEST_PROBES, PROBES, PROBE_WORK = 8, 32, 2_000_000
 SCATTERED_RUN = 8  # Neighbours that a scattered sample keeps together, as they share cache lines.
 
 STEADY = 0.015
+BURSTY = 0.5, 0.95  # Memory this busy makes workgroups queue while in step, and they drift apart only slowly.
 LEAST_UNCERTAINTY = 0.03
 BLIND_UNCERTAINTY = 0.25  # Where a warning says that the sample could not see something.
 GOLDEN = (math.sqrt(5) - 1) / 2
@@ -115,9 +118,7 @@ class Sampler:
 
     def _typical(self, probed: Work | None) -> Outcome:
         """From the first workgroups if the probes agree with them, and else from some of all."""
-        # If two rounds cannot finish anyway, a shorter start tells nearly as much.
-        hopeless = probed is not None and probed.mean * min(self.total, 2 * self.resident_groups) > MOST_WORK
-        outcome, work = self._sample(0, MOST_WORK // 3 if hopeless else MOST_WORK)
+        outcome, work = self._sample(0, self._effort(probed))
         if probed is None or work is None or work.groups == self.request.geometry.group_count:
             return outcome
         noise = 2 * work.deviation / math.sqrt(probed.groups)
@@ -125,14 +126,22 @@ class Sampler:
             outcome, _ = self._sample(SCATTERED_RUN, MOST_WORK)
         return outcome
 
+    def _effort(self, probed: Work | None) -> int:
+        if probed is None or probed.mean * min(self.total, 3 * self.resident_groups) <= MOST_WORK:
+            return MOST_WORK
+        if probed.mean * self.total <= 2 * MOST_WORK:
+            return 3 * MOST_WORK  # Its few rounds cost little more than a sample that could not settle.
+        # If two rounds cannot finish anyway, a shorter start tells nearly as much.
+        return MOST_WORK // 3 if probed.mean * 2 * self.resident_groups > MOST_WORK else MOST_WORK
+
     @contextmanager
-    def _simulation(self, run_length: int, slots: int) -> Iterator[Simulation]:
-        """On a cold chip of its own. With a run length, runs of workgroups come from all over the grid."""
+    def _simulation(self, run_length: int, slots: int, memory: Memory | None = None) -> Iterator[Simulation]:
+        """On a cold chip, unless given one. With a run length, runs come from all over the grid."""
         with (
             Execution(self.request, slots, silent=True) as execution,
             undoing(self.request.memory.native) as undo,
         ):
-            simulation = Simulation(Memory(self.chip), execution, undo)
+            simulation = Simulation(memory or Memory(self.chip), execution, undo)
             simulation.stop_after(self.total)
             if run_length:
                 simulation.machine.run_length = run_length
@@ -152,9 +161,9 @@ class Sampler:
             marks, unsettled = self._settle(simulation, limit)
             if simulation.done or len(marks) >= 2 or self.total <= PROBES:
                 return self._finish(simulation, marks, unsettled, run_length), _work(simulation)
-            begun = simulation.outcome(), simulation.machine.now
+            begun = Start(simulation.outcome(), simulation.machine.now, simulation.memory)
         if (probed := self._probe(FEWEST_PROBES, 4 * MOST_WORK)) is not None:
-            return self._from_throughput(*begun, probed), None
+            return self._from_throughput(begun, probed), None
         with self._simulation(0, self.resident_groups) as simulation:
             simulation.advance(self.task)
             return simulation.outcome(), None
@@ -186,8 +195,7 @@ class Sampler:
             unsettled = [level for level in simulation.memory.shared if self._in_doubt(level, marks)]
             if len(marks) == 3:
                 marks[-1] = marks[-1]._replace(drift=_drift(marks))
-            steady = len(marks) == 3 and marks[-1].drift < STEADY and machine.instructions >= LEAST_WORK
-            if (steady or machine.instructions >= USUAL_WORK) and not unsettled:
+            if (_is_steady(marks) or machine.instructions >= USUAL_WORK) and not unsettled:
                 if prepaid or not self._prepay(simulation.memory, marks):
                     return marks, []
                 marks, prepaid = [], True  # The queues take a stretch to fill.
@@ -252,20 +260,23 @@ class Sampler:
             )
         return outcome
 
-    def _from_throughput(self, begun: Outcome, cycle: int, work: Work) -> Outcome:
+    def _from_throughput(self, begun: Start, work: Work) -> Outcome:
         """Workgroups too long to finish two rounds of: the grid's instructions at the rate reached so far."""
-        scale = self.total * work.mean / int(begun.executions.sum())
+        scale = self.total * work.mean / begun.instructions
         rounds = self.total / min(self.resident_groups, self.total)
         # A last round that is partly empty takes between its share of a full one's time and all of it.
         slack = (math.ceil(rounds) / rounds - 1) / 2
-        cycles = self.chip.launch_cycles + cycle * scale * (1 + slack)
-        outcome = _scaled(begun, scale, cycles, min(self.resident_groups, self.total))
-        outcome.uncertainty = (
-            3 * LEAST_UNCERTAINTY + slack + 2 * work.deviation / work.mean / math.sqrt(work.groups)
-        )
+        least = most = float(begun.cycles)
+        if self.footprint is not None and not work.spills:
+            restart = functools.partial(self._simulation, 0, self.resident_groups)
+            least, most = begun.bounds(scale, rounds, self.footprint, restart, self.task)
+        cycles = self.chip.launch_cycles + (least + most) / 2 * scale * (1 + slack)
+        outcome = _scaled(begun.outcome, scale, cycles, min(self.resident_groups, self.total))
+        spread = 2 * work.deviation / work.mean / math.sqrt(work.groups)
+        outcome.uncertainty = 3 * LEAST_UNCERTAINTY + slack + spread + abs(most - least) / (most + least)
         outcome.warnings.append(
-            "Its workgroups are so long that only the start of the launch was timed. "
-            "The estimate cannot follow later phases, or reuse in the caches from round to round."
+            "Its workgroups are so long that only the start of the launch was timed. The estimate cannot "
+            "follow later phases, and it is rough on reuse in the caches from round to round."
         )
         return outcome
 
@@ -295,6 +306,14 @@ def _rates(marks: list[Mark]) -> Counts:
 def _drift(marks: list[Mark]) -> float:
     earlier, later = _rates(marks[:2])["cycle"], _rates(marks[1:])["cycle"]
     return abs(later - earlier) / max(later + earlier, 1e-9)
+
+
+def _is_steady(marks: list[Mark]) -> bool:
+    if len(marks) < 3 or marks[-1].drift >= STEADY or marks[-1].instructions < LEAST_WORK:
+        return False
+    rates = _rates(marks)
+    busiest = max(rate for key, rate in rates.items() if key.endswith("_busy"))
+    return not BURSTY[0] * rates["cycle"] < busiest < BURSTY[1] * rates["cycle"]
 
 
 def _scaled(outcome: Outcome, scale: float, cycles: float, timed: int) -> Outcome:
