@@ -75,7 +75,8 @@ def test_an_estimate_is_close_says_that_it_sampled_and_changes_nothing(chip):
     assert estimate.sampled and not full.sampled and "Sampled" in str(estimate)
     assert close(estimate, full)
     assert estimate.instructions == full.instructions
-    assert estimate.counters["dram_bytes_read"] == pytest.approx(4 * n, rel=0.05)
+    # The rate comes from two rounds, at whose ends a few of the 40 workgroups are early or late.
+    assert estimate.counters["dram_bytes_read"] == pytest.approx(4 * n, rel=0.1)
     record = estimate.record.launches[0]
     assert record.sampling.workgroups < n // 256 / 2
     assert record.wave_cycles == estimate.counters["wave_cycles"]

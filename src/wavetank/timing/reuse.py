@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from wavetank import progress
+from wavetank.timing import slices
 from wavetank.timing.hardware import Level, Memory
 from wavetank.timing.outcome import Outcome
 from wavetank.timing.simulation import Simulation
@@ -31,7 +32,7 @@ class Start(NamedTuple):
         read = scale * counts["dram_bytes_read"]
         sizes = {level: level.capacity * len(level.caches) for level in self.memory.shared}
         kept = [each for each in sizes if scale * counts[f"{each.key}_bytes_filled"] / rounds <= sizes[each]]
-        if read <= footprint or not kept:
+        if read <= footprint or not kept or slices.busiest_in_cus(self.outcome) > slices.BUSY * cold:
             return cold, cold
         warm = self._again(kept, restart, task)
         # The first round is cold. If the arrays fit in a cache, no more than their bytes are.

@@ -66,12 +66,15 @@ def mostly_scratch(outcome: Outcome) -> bool:
     return spilling or scratch > MOSTLY * (loads + stores + atomics)
 
 
+def busiest_in_cus(outcome: Outcome) -> float:
+    """The cycles for which the busiest of a CU's own units worked."""
+    return max(outcome.counts.get(f"{unit}_busy", 0) for unit in _OWN_UNITS)
+
+
 def bound_by_cus(part: Chip, outcome: Outcome) -> bool:
     """Whether memory mattered little. A slice shares lines differently, and all CUs may contend for one."""
-    own, shared = (
-        max(outcome.counts.get(f"{unit}_busy", 0) for unit in units) / outcome.cycles
-        for units in (_OWN_UNITS, _SHARED_UNITS)
-    )
+    own = busiest_in_cus(outcome) / outcome.cycles
+    shared = max(outcome.counts.get(f"{unit}_busy", 0) for unit in _SHARED_UNITS) / outcome.cycles
     # Writes that the sample left in the caches would reach DRAM in the end.
     writing = (
         outcome.counts["l2_bytes_written"]
