@@ -93,5 +93,6 @@ class Lds(Struct):
         leaves, path = max(self.free, self.bus_free[pair]), self.path
         if path is None:
             return leaves
-        path.book(now, dwords / figures.lds_wgp_dwords)
+        # The two halves then act as one set of banks, so a conflict holds up the other CU too.
+        path.book(now, max(dwords, cycles * figures.lds_banks) / figures.lds_wgp_dwords)
         return max(leaves, int(path.free))
