@@ -22,14 +22,20 @@ _CROWDED = 0.5
 _LEAST_DWORDS_PER_OPERATION = 0.6  # A 4 x 4 tile of a matrix product reads 0.5 for each FMA.
 
 
-def _conflicts(site: Site) -> float:
-    return site.total(Use.LDS_CONFLICT_CYCLES)
+def _wasteful(study: Study, waste: Use) -> list[Site]:
+    """The sites that lose LDS cycles in this way, the worst first; none if they lose few in all."""
+
+    def lost(site: Site) -> float:
+        return site.total(waste)
+
+    sites = worst_first(study.where(lost), lost)
+    return sites if sum(map(lost, sites)) >= NOTABLE * study.counts["lds_busy"] * study.chip.cus else []
 
 
 @rule("lds-conflicts")
 def lds_conflicts(study: Study) -> Iterator[Suggestion]:
-    sites = worst_first(study.where(_conflicts), _conflicts)
-    if not sites or sum(map(_conflicts, sites)) < NOTABLE * study.counts["lds_busy"] * study.chip.cus:
+    sites = _wasteful(study, Use.LDS_CONFLICT_CYCLES)
+    if not sites:
         return
     worst = sites[0]
     ways = worst.usage[Use.LDS_CYCLES] / (worst.usage[Use.LDS_CYCLES] - worst.usage[Use.LDS_CONFLICT_CYCLES])
@@ -42,14 +48,10 @@ def lds_conflicts(study: Study) -> Iterator[Suggestion]:
     yield Suggestion(message, change, edited(sites, NO_CONFLICTS), sites)
 
 
-def _misaligned(site: Site) -> float:
-    return site.total(Use.LDS_MISALIGNED_CYCLES)
-
-
 @rule("lds-alignment")
 def lds_alignment(study: Study) -> Iterator[Suggestion]:
-    sites = worst_first(study.where(_misaligned), _misaligned)
-    if not sites or sum(map(_misaligned, sites)) < NOTABLE * study.counts["lds_busy"] * study.chip.cus:
+    sites = _wasteful(study, Use.LDS_MISALIGNED_CYCLES)
+    if not sites:
         return
     size = sites[0].lds[0].size if sites[0].lds else 16
     unit = 1 << (size - 1).bit_length()
