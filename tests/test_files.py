@@ -4,11 +4,15 @@ from wavetank import files
 from wavetank.errors import FileError
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
     path = tmp_path / "a file.txt"
     path.write_bytes("caf\xe9\r\nline\r".encode(encoding))
     assert files.read_text(path) == "caf\xe9\nline\n"
+
+
+def test_a_byte_of_another_encoding_costs_only_its_own_character():
+    assert files.decode_text("n = 4  # caf\xe9\r\nm = 5".encode("cp1252")) == "n = 4  # caf\ufffd\nm = 5"
 
 
 def test_unreadable_files_name_the_cause(tmp_path):

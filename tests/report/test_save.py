@@ -30,10 +30,10 @@ def test_wire_format_matches_the_examples_in_the_protobuf_guide():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("no/r.html", "no such file"),
+        ("no/r.html", "there is no folder"),
         ("r.txt", "must be .html, .json or .pftrace"),
         ("r", "must be"),
-        ("no/r.json", "no such file"),
+        ("no/r.json", "there is no folder"),
     ],
 )
 def test_bad_paths(tmp_path, name, message):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.errors import FileError
 
 Array = NDArray[Any]
@@ -69,8 +69,8 @@ def check_format(path: str) -> None:
         )
 
 
-def write(path: str, array: Array) -> None:
-    with files.replacing(path) as stream:
+def write(path: str, array: Array, overwrite: bool = False) -> None:
+    with output_files.writing(path, output_files.ARRAY, overwrite=overwrite) as stream:
         if PurePath(path).suffix.lower() not in RAW_SUFFIXES:
             np.lib.format.write_array(stream, array, allow_pickle=False)
         else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, parsing, programs, status
 from wavetank.cli.parsing import UsageError
 
@@ -72,10 +73,8 @@ def check(
     elif tolerance is not None:
         raise UsageError("--tolerance applies only with --portable")
     rules = [rule for path in suppress or () for rule in suppressions.read(path)]
-    reports = [outputs.json_path(json), outputs.json_path(sarif)]
-    outputs.check(
-        [*reports, *(text.partition("=")[2] or None for text in launch.saves or ())], suppress or ()
-    )
+    reports = [outputs.json_report(json), (outputs.json_path(sarif), output_files.SARIF)]
+    output_files.check(reports, [target, *(suppress or ())])
     if program:
         from wavetank.cli import wrapping
 
@@ -88,7 +87,7 @@ def check(
     from wavetank.cli import job
 
     programs.refuse_sources(sources)
-    work = job.prepare(target, chip, build, launch, reports)
+    work = job.prepare(target, chip, build, launch, reports, suppress or ())
     set_stack(work.launch, stack)
     way = _portably(work, target, build, tolerance) if portable else work.launch.check
     printed = outputs.STDOUT if outputs.STDOUT in (json, sarif) else None
@@ -207,4 +206,5 @@ def _write(
 
     lists = {"findings": list(map(view.as_json, found)), "suppressed": list(map(view.as_json, suppressed))}
     outputs.write_json(json_path, kind, {**content, **lists})
-    outputs.write_text(sarif_path, json.dumps(view.sarif(found, suppressed, target), indent=2) + "\n")
+    text = json.dumps(view.sarif(found, suppressed, target), indent=2)
+    outputs.write_text(sarif_path, output_files.SARIF, f"{text}\n")

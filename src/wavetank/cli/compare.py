@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, parsing, status
 from wavetank.cli.parsing import UsageError
 
@@ -90,8 +91,8 @@ def compare(
     from wavetank.report import page, side_by_side
 
     share = None if threshold is None else _share(threshold)
-    report = outputs.json_path(json)
-    outputs.check([report], [*(targets or ()), *contenders.listed(choices.devices), npu])
+    report = outputs.json_report(json)
+    output_files.check([report], [*(targets or ()), *contenders.listed(choices.devices), npu])
     with outputs.kernel_output(json):
         if gemm is None and gemv is None and npu is None:
             result = contenders.compare(targets or [], choices, shared, report)

@@ -15,6 +15,7 @@ from wavetank.cli.parsing import UsageError
 from wavetank.errors import Error
 from wavetank.frontends import comparing
 from wavetank.frontends.comparing import Comparison
+from wavetank.output_files import Output
 from wavetank.report.side_by_side import Entry
 from wavetank.runtime import Device, portability
 
@@ -47,7 +48,7 @@ def listed(values: Sequence[str] | None) -> list[str]:
     return [part.strip() for part in itertools.chain.from_iterable(parts)]
 
 
-def compare(targets: list[str], choices: "Choices", shared: "Shared", report: str | None) -> Comparison:
+def compare(targets: list[str], choices: "Choices", shared: "Shared", report: Output) -> Comparison:
     versions, settings = _versions(targets, choices), _settings(choices)
     if all(version.is_saved for version in versions) and (choices, shared) != (
         type(choices)(),
@@ -152,7 +153,7 @@ def _traits(version: _Version, setting: _Setting) -> list[str]:
 
 
 def _measure(
-    version: _Version, setting: _Setting, shared: "Shared", report: str | None
+    version: _Version, setting: _Setting, shared: "Shared", report: Output
 ) -> tuple[analysis.Record, list[job.ArrayArgument]]:
     """Its record, and the arrays as it left them."""
     if version.is_saved:

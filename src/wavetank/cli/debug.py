@@ -31,11 +31,10 @@ def debug(
     ] = None,
 ) -> None:
     """Step through a kernel, and look at its registers and memory. Type help at the prompt."""
-    from wavetank.cli import debug_commands, job, outputs
+    from wavetank.cli import debug_commands, job
 
     given = (files.read_text(script).split("\n") if script is not None else []) + (commands or [])
-    outputs.check([text.partition("=")[2] or None for text in launch.saves or ()], [script])
-    work = job.prepare(target, chip, build, launch, [])
+    work = job.prepare(target, chip, build, launch, [], [script])
     check.set_stack(work.launch, stack)
     is_typed = not given and sys.stdin is not None and sys.stdin.isatty()
 

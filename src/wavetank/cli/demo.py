@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, parsing, status
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def demo(
 
     if not 1 <= size <= MAX_SIZE:
         raise parsing.UsageError(f"--size must be from 1 to {MAX_SIZE}, not {size}")
-    outputs.check(outputs.profile_paths(json, trace, html), [device])
+    output_files.check(outputs.profile_paths(json, trace, html), [device])
     chip = chips.load(device, **parsing.overrides(overrides))
     record, errors = _multiply(Device(chip), size, advise=html is not None)
     outputs.write_profile(record, json, trace, html)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, parsing
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def devices(
     keys = parsing.overrides(overrides)
     if keys and name is None:
         raise parsing.UsageError("--set needs a chip to change: wavetank devices rx5700xt --set cus=20")
-    outputs.check([outputs.json_path(json)], [name])
+    output_files.check([outputs.json_report(json)], [name])
     chosen = [chips.load(item, **keys) for item in (chips.presets() if name is None else [name])]
     outputs.write_json(json, "devices", {"devices": [chip.as_dict() for chip in chosen]})
     if json == outputs.STDOUT:

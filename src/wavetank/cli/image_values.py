@@ -125,10 +125,10 @@ def check_output(value: Array | Image, path: str) -> None:
         raise FileError(f"cannot write {path}: a PNG file takes an image, u8[H,W], u8[H,W,3] or u8[H,W,4]")
 
 
-def write(path: str, value: Array | Image) -> None:
+def write(path: str, value: Array | Image, overwrite: bool) -> None:
     if not _is_png(path):
-        array_files.write(path, np.asarray(value))
+        array_files.write(path, np.asarray(value), overwrite)
     elif isinstance(value, Image):
-        value.save(path)
+        value.save(path, overwrite=overwrite)
     else:
-        png.write(path, value)
+        png.write(path, value, overwrite)

@@ -6,11 +6,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from wavetank.cli import image_values, kernel_file, outputs, parsing
+from wavetank import output_files
+from wavetank.cli import image_values, kernel_file, parsing
 from wavetank.cli.array_files import Array
 from wavetank.cli.options import BuildOptions, ChipOptions, LaunchOptions
 from wavetank.cli.parsing import UsageError
 from wavetank.errors import LaunchError
+from wavetank.output_files import Output
 from wavetank.runtime import Image, Kernel, Launch
 
 Outcome = TypeVar("Outcome")
@@ -40,6 +42,7 @@ class Job:
     arguments: list[object]
     arrays: list[ArrayArgument]
     saves: list[tuple[Array | Image, str]]
+    overwrite: bool
 
     @property
     def contents(self) -> list[ArrayArgument]:
@@ -57,21 +60,27 @@ class Job:
                 message = message.replace(python, command_line)
             raise LaunchError(message) from error
         for array, path in self.saves:
-            image_values.write(path, array)
+            image_values.write(path, array, self.overwrite)
         return outcome
 
 
 def prepare(
-    target: str, chip: ChipOptions, build: BuildOptions, launch: LaunchOptions, reports: Sequence[str | None]
+    target: str,
+    chip: ChipOptions,
+    build: BuildOptions,
+    launch: LaunchOptions,
+    reports: Sequence[Output],
+    inputs: Sequence[str | None] = (),
 ) -> Job:
-    """`reports` are the other files that the command will write. Cheap checks come first."""
+    """`reports` are the other files that the command will write, and `inputs` those that it reads."""
     lds = parsing.byte_count(launch.lds, "--lds")
     budget = None if launch.budget is None else parsing.count(launch.budget, "--budget")
     saves = [parsing.pair(text, "--save", "ARG=FILE, such as c=out.npy") for text in launch.saves or ()]
     written = [path for _, path in saves]
     for path in written:
         image_values.check_format(path)
-    outputs.check([*reports, *written])
+    everything = [*(path for path, _ in reports), *written]
+    output_files.check_paths(everything, [target, chip.device, *inputs])
 
     module = kernel_file.load(target, chip, build, instruction_budget=budget, threads=launch.threads)
     kernel = kernel_file.kernel(module, launch.kernel)
@@ -85,16 +94,18 @@ def prepare(
 
     given = image_values.parse_all(launch.arguments or (), launch.seed, kernel)
     read = [value.path for value in given]
-    outputs.check([*reports, *written], [target, chip.device, *kernel_file.sources(module)])
-    outputs.check(reports, read)
+    output_files.check_paths(everything, kernel_file.sources(module))
+    output_files.check(reports, read)
     if not launch.overwrite:
-        outputs.check(written, read, remedy="; add --overwrite if that is what you want")
+        saved = [(path, output_files.ARRAY) for path in written]
+        output_files.check(saved, read, remedy="add --overwrite if that is what you want")
     arguments = [value.value for value in given]
     stored = _stored(kernel, arguments)
     arrays = [
         ArrayArgument(number, name, each) for number, name, each in stored if not isinstance(each, Image)
     ]
-    return Job(shaped, arguments, arrays, [(_chosen(key, stored, path), path) for key, path in saves])
+    chosen = [(_chosen(key, stored, path), path) for key, path in saves]
+    return Job(shaped, arguments, arrays, chosen, launch.overwrite)
 
 
 def _stored(kernel: Kernel, arguments: list[object]) -> list[Stored]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import npu_generate, npu_run, outputs
 from wavetank.cli.npu_options import ChipFile, Overrides
 from wavetank.cli.options import argument, option
@@ -24,7 +25,7 @@ def asm(
     """Assemble a program into 64-bit words."""
     from wavetank.npu import bench
 
-    outputs.check([output], [source])
+    output_files.check([(output, output_files.NPU_IMAGE)], [source])
     words = bench.read_assembly(source).words
     if output is None:
         print("".join(f"{word:016x}\n" for word in words), end="")
@@ -45,13 +46,15 @@ def disasm(
     """Print a program as text that assembles to the same words."""
     from wavetank.npu import bench, disassemble
 
-    outputs.check([output], [program])
+    output_files.check([(output, output_files.NPU_LISTING)], [program])
     words = bench.read_program(program).words
     lines = disassemble(words).splitlines()
     if encoding:
         width = max(map(len, lines), default=0)
         lines = [f"{line:{width}}  ; {index}: {words[index]:016x}" for index, line in enumerate(lines)]
-    outputs.write_text(output or outputs.STDOUT, "".join(f"{line}\n" for line in lines))
+    outputs.write_text(
+        output or outputs.STDOUT, output_files.NPU_LISTING, "".join(f"{line}\n" for line in lines)
+    )
 
 
 app.command(epilog=npu_run.EPILOG)(npu_run.run)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from wavetank.cli import outputs
 from wavetank.cli.options import Html, Json, Trace, option
 from wavetank.errors import FileError
+from wavetank.output_files import Output
 
 if TYPE_CHECKING:
     from wavetank.analysis import Record
@@ -29,7 +30,7 @@ class Views:
     def takes_stdout(self) -> bool:
         return self.json == outputs.STDOUT
 
-    def paths(self) -> list[str | None]:
+    def paths(self) -> list[Output]:
         if self.trace is not None and not self.trace.lower().endswith(".pftrace"):
             raise FileError(f"cannot write {self.trace}: the name of a trace must end in .pftrace")
         return outputs.profile_paths(self.json, self.trace, self.html)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, parsing
 from wavetank.cli.parsing import UsageError
 
@@ -71,7 +72,7 @@ def occupancy(
     }
     results = [(case, case.on(device)) for case in (case._replace(**supposed) for case in cases)]
 
-    outputs.check([outputs.json_path(json)], [*inputs, chip.device])
+    output_files.check([outputs.json_report(json)], [*inputs, chip.device])
     rows = [case._asdict() | dataclasses.asdict(result) for case, result in results]
     outputs.write_json(json, "occupancy", {"device": device.name, "kernels": rows})
     if json != outputs.STDOUT:

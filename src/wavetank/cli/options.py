@@ -129,9 +129,9 @@ class LaunchOptions:
             help="Write an array afterwards, by its name or number, to .npy or .bin.",
         ),
     ] = None
-    overwrite: Annotated[bool, option("--overwrite", help="Let --save replace a file that --arg reads.")] = (
-        False
-    )
+    overwrite: Annotated[
+        bool, option("--overwrite", help="Let --save replace an input, or a file that wavetank did not save.")
+    ] = False
     budget: Budget = None
     threads: Annotated[
         int | None, option("--threads", metavar="N", help="Host threads to simulate with.")

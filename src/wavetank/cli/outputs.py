@@ -1,14 +1,14 @@
-"""The files that a command writes, and checks on them that come before its work."""
+"""The reports that a command writes to a file or to stdout."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING
 
-from wavetank import files
+from wavetank import output_files
 from wavetank.errors import FileError
 from wavetank.files import PathLike
+from wavetank.output_files import Kind, Output
 from wavetank.version import __version__
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ def json_path(option: str | None) -> str | None:
     return None if option == STDOUT else option
 
 
+def json_report(option: str | None) -> Output:
+    return json_path(option), output_files.JSON_REPORT
+
+
 def kernel_output(json: str | None) -> AbstractContextManager[object]:
     """Sends what a kernel prints to stderr while stdout is kept for JSON."""
     return redirect_stdout(sys.stderr) if json == STDOUT else nullcontext()
@@ -35,10 +39,11 @@ def write_json(option: str | None, kind: str, content: Mapping[str, object]) -> 
     import json
 
     header = {"format": f"wavetank-{kind}", "schema_version": SCHEMA_VERSION, "wavetank_version": __version__}
-    write_text(option, json.dumps(header | dict(content), indent=2, allow_nan=False) + "\n")
+    text = json.dumps(header | dict(content), indent=2, allow_nan=False)
+    write_text(option, output_files.JSON_REPORT, f"{text}\n")
 
 
-def profile_paths(json: str | None, trace: str | None, html: str | None = None) -> list[str | None]:
+def profile_paths(json: str | None, trace: str | None, html: str | None = None) -> list[Output]:
     """The files that --json, --trace and --html name, unless a name promises another format."""
     paths = {"--json": json, "--trace": trace, "--html": html}
     for option, path in paths.items():
@@ -49,7 +54,7 @@ def profile_paths(json: str | None, trace: str | None, html: str | None = None) 
                 raise FileError(
                     f"cannot write {path}: {option} writes another format than that name says; use {other}"
                 )
-    return [json_path(json), trace, html]
+    return [(json_path(json), output_files.PROFILE), (trace, output_files.TRACE), (html, output_files.HTML)]
 
 
 def write_profile(record: "Record", json: str | None, trace: str | None, html: str | None = None) -> None:
@@ -57,66 +62,21 @@ def write_profile(record: "Record", json: str | None, trace: str | None, html: s
     from wavetank.report import perfetto
 
     if trace is not None:
-        files.write_bytes(trace, perfetto.trace(record))
+        output_files.write(trace, output_files.TRACE, perfetto.trace(record))
     if html is not None:
-        files.write_bytes(html, report.html(record).encode())
+        output_files.write(html, output_files.HTML, report.html(record).encode())
     if json is not None:
-        write_text(json, analysis.to_json(record))
+        write_text(json, output_files.PROFILE, analysis.to_json(record))
 
 
-def write_text(option: str | None, text: str) -> None:
+def write_text(option: str | None, kind: Kind, text: str) -> None:
     if option == STDOUT:
         print(text, end="")
     elif option is not None:
-        files.write_bytes(option, text.encode())
+        output_files.write(option, kind, text.encode())
 
 
-def check(
-    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = (), *, remedy: str = ""
-) -> None:
-    """Refuse an output that cannot be written, is named twice, or is one of `inputs`. None is skipped."""
-    taken = {_identity(path): path for path in inputs if path is not None}
-    seen = set()
-    for path in outputs:
-        if path is None:
-            continue
-        _check_writable(path)
-        if os.path.exists(path) and not os.path.isfile(path):
-            continue  # A pipe or a device loses nothing by being written twice.
-        if (identity := _identity(path)) in taken:
-            raise FileError(f"cannot write {path}: it would replace the input {taken[identity]}{remedy}")
-        if identity in seen:
-            raise FileError(f"cannot write {path}: two outputs have that name")
-        seen.add(identity)
-
-
-def _identity(path: PathLike) -> object:
-    """The same for all names of one file, through links and on case-blind file systems."""
-    try:
-        found = os.stat(path)
-    except OSError:
-        return os.path.realpath(path)
-    return found.st_dev, found.st_ino
-
-
-def _check_writable(path: PathLike) -> None:
-    if not os.fspath(path):
-        raise FileError("the name of an output file is empty")
-    if os.path.isdir(path) or os.fspath(path).endswith(("/", os.sep)):
-        raise FileError(f"cannot write {path}: it is a folder")
-    try:
-        os.stat(path)
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {str(error.strerror).lower()}") from None
-    else:
-        if not os.access(path, os.W_OK):
-            raise FileError(f"cannot write {path}: permission denied")
-        if not os.path.isfile(path):
-            return
-    folder = os.path.dirname(os.path.realpath(path))
-    if not os.path.isdir(folder):
-        raise FileError(f"cannot write {path}: there is no folder {os.path.dirname(path) or folder}")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise FileError(f"cannot write {path}: its folder is read-only")
+def check(outputs: Iterable[Output | PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
+    named = list(outputs)
+    output_files.check_paths([each[0] if isinstance(each, tuple) else each for each in named], inputs)
+    output_files.check([each for each in named if isinstance(each, tuple)])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, programs
 from wavetank.cli.parsing import UsageError
 
@@ -64,6 +65,7 @@ def profile(
             "advice": not depth.no_advice,
             "what_ifs": what_ifs,
         }
+        output_files.check(written, [target])
         outcome = wrapping.execute(
             program, "profile", chip, launch, build, sources, [json, trace, html], **settings
         )
@@ -74,7 +76,7 @@ def profile(
     if target.lower().endswith(".json"):
         if any(group != type(group)() for group in (chip, launch, build, depth)):
             raise UsageError(f"{target} is a saved profile, so only --json, --trace and --html apply")
-        outputs.check(written, [target])
+        output_files.check(written, [target])
         record = analysis.load(target)
     else:
         from wavetank.cli import job

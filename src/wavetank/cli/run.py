@@ -2,6 +2,7 @@
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, programs
 
 
@@ -19,6 +20,7 @@ def run(
     if program := programs.program(context):
         from wavetank.cli import wrapping
 
+        output_files.check([outputs.json_report(json)], [target])
         outcome = wrapping.execute(program, "run", chip, launch, build, sources, [json])
         outputs.write_json(json, "program-run", wrapping.summary(program, outcome))
         page = wrapping.new_page()
@@ -28,7 +30,7 @@ def run(
     from wavetank.cli import job, run_view
 
     programs.refuse_sources(sources)
-    work = job.prepare(target, chip, build, launch, [outputs.json_path(json)])
+    work = job.prepare(target, chip, build, launch, [outputs.json_report(json)])
     before = run_view.digests(work)
     with outputs.kernel_output(json):
         result = work.execute(work.launch)

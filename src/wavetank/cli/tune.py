@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import options, outputs, status
 from wavetank.cli.parsing import UsageError
 
@@ -33,7 +34,8 @@ def tune(
 
     if launch.saves:
         raise UsageError("tune leaves the arrays as they were, so --save does not apply")
-    work = job.prepare(target, chip, build, launch, [output, outputs.json_path(json)])
+    reports = [(output, output_files.CODE_OBJECT), outputs.json_report(json)]
+    work = job.prepare(target, chip, build, launch, reports)
     result = work.execute(lambda *arguments: tuning.tune(work.launch, *arguments))
     written = output if result.improved else None
     if written is not None:

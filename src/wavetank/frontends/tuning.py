@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank import files, progress
+from wavetank import files, output_files, progress
 from wavetank.analysis.flow import Flow, Loop
 from wavetank.analysis.tuning import Declined, banks, loops
 from wavetank.binary import CodeObject
@@ -58,7 +58,7 @@ class Tuning:
         """Write the tuned code object, which also holds the module's other kernels."""
         if not self.improved:
             raise Error(f"{path} was not written. {self._verdict()}")
-        files.write_bytes(path, self.launch.kernel.code.data)
+        output_files.write(path, output_files.CODE_OBJECT, self.launch.kernel.code.data)
 
     def __str__(self) -> str:
         lines = [self._verdict()]

@@ -8,7 +8,7 @@ import io
 from pathlib import PurePath
 from typing import TextIO
 
-from wavetank import analysis, files
+from wavetank import analysis, files, output_files
 from wavetank.errors import FileError
 
 __all__ = ["SavedProfile", "check_format", "html", "is_html", "load", "notebook", "save", "show", "text"]
@@ -68,9 +68,11 @@ def save(record: analysis.Record, path: files.PathLike) -> None:
 
     check_format(path)
     if PurePath(path).suffix.lower() in _TRACE_SUFFIXES:
-        files.write_bytes(path, perfetto.trace(record))
+        output_files.write(path, output_files.TRACE, perfetto.trace(record))
+    elif is_html(path):
+        output_files.write(path, output_files.HTML, html(record).encode())
     else:
-        files.write_bytes(path, (html(record) if is_html(path) else analysis.to_json(record)).encode())
+        output_files.write(path, output_files.PROFILE, analysis.to_json(record).encode())
 
 
 def load(path: files.PathLike) -> "SavedProfile":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.engine.memory import Allocation
 from wavetank.engine.surface import Surface
 from wavetank.errors import FileError, LaunchError
@@ -152,14 +152,17 @@ class Image:
             with self.device.lock:
                 self.layout.write(self.allocation.data, level, self.format.encode(values))
 
-    def save(self, path: files.PathLike, level: int = 0) -> None:
-        """Write a .png file, with any layers one below the other, or a .npy file."""
+    def save(self, path: files.PathLike, level: int = 0, *, overwrite: bool = False) -> None:
+        """Write a .png file, with any layers one below the other, or a .npy file.
+
+        `overwrite` lets it replace a file that wavetank did not save.
+        """
         suffix = Path(path).suffix.lower()
         if suffix == ".png":
-            png.write(path, _to_png(self._texels(level), self.format))
+            png.write(path, _to_png(self._texels(level), self.format), overwrite)
         elif suffix == ".npy":
             texels = self.numpy(level)
-            with files.replacing(path) as stream:
+            with output_files.writing(path, output_files.ARRAY, overwrite=overwrite) as stream:
                 np.save(stream, texels)
         else:
             raise FileError(f"cannot write {path}: an image is saved as .png or .npy")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.errors import FileError
 from wavetank.isa.images import MAX_SIDE
 
@@ -38,9 +38,9 @@ def read(path: files.PathLike) -> NDArray[Any]:
         raise FileError(f"cannot read {path}: {cause}") from None
 
 
-def write(path: files.PathLike, pixels: NDArray[Any]) -> None:
+def write(path: files.PathLike, pixels: NDArray[Any], overwrite: bool) -> None:
     """Rows of grey values (uint8 or uint16), or of RGB or RGBA pixels (uint8)."""
     from PIL import Image
 
-    with files.replacing(path) as stream:
+    with output_files.writing(path, output_files.ARRAY, overwrite=overwrite) as stream:
         Image.fromarray(np.ascontiguousarray(pixels)).save(stream, "PNG")
