@@ -33,6 +33,8 @@ class Execution:
             if not self._repeat():
                 self._release()
                 self.plan = self._make_plan()
+            overreads = self.request.overreads
+            self.plan.dispatch.reads_whole_pages = overreads is not None and overreads.seen
         except BaseException:
             self._release()
             raise
@@ -92,8 +94,9 @@ class Execution:
     def serve(self, wave: Wave) -> None:
         """Make a wave READY to try its instruction again, or raise the error that stopped it."""
         if wave.status is Status.FAULTED:
-            raise faults.explain(self.request, wave, self._last_words())
-        if wave.status is Status.NEW_MODE:
+            if not self._forgive(wave):
+                raise faults.explain(self.request, wave, self._last_words())
+        elif wave.status is Status.NEW_MODE:
             self.program.table(wave.detail)
         else:
             try:
@@ -103,6 +106,11 @@ class Execution:
             except Error as error:
                 raise faults.report(type(error), self.request, wave, str(error)) from None
         wave.status = Status.READY
+
+    def _forgive(self, wave: Wave) -> bool:
+        """Whether a FAULTED wave may try again, since it only read past an allocation within its page."""
+        overreads, name = self.request.overreads, self.program.kernel.source_name
+        return overreads is not None and overreads.forgive(name, self.request.memory, wave)
 
     def _last_words(self) -> str:
         """What the kernel last wrote to stderr, which is where a failed assertion says why."""

@@ -58,6 +58,7 @@ def bad_address(request: Request, address: int, size: int, store: bool) -> tuple
     if allocation is None:
         hint = "; is the pointer null?" if abs(address) < _NULL_REACH else ""
         return f"out-of-bounds {action} at {address & 2**64 - 1:#x}, which is in no buffer{hint}", None, None
+    allocation = allocation.view_near(address)
     name, offset = allocation.name, address - allocation.address
     if store and not allocation.data.flags.writeable:
         return f"{action} at offset {offset} of {name}, which is a read-only array", name, offset

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from wavetank.engine.surface import Surface
 from wavetank.errors import LaunchError
 from wavetank.native import Array
-from wavetank.semantics.state import Memory, Region
+from wavetank.semantics.state import PAGE_BYTES, Memory, Region
 
 # What memory holds that nothing has written. It is a NaN in every float format of 16 bits or more.
 BLANK = 0xFFF7FFA5
 QUARANTINE = 256  # The addresses of this many freed arrays stay unused, so that a use after free faults.
-_PAGE, _LARGE_PAGE = 4096, 2 << 20
-_ROW = struct.Struct("5q")  # The first fields of a Region.
+_LARGE_PAGE = 2 << 20
+_ROW = struct.Struct("6q")  # The first fields of a Region.
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13.
 
 
@@ -49,6 +49,8 @@ class Allocation:
     blank: bool = False  # It began as BLANK, so a dword that still is has never been written.
     lasting: bool = True  # Or else it is there for one launch.
     surface: Surface | None = None  # Of an image that can be compressed.
+    views: tuple["Allocation", ...] = ()  # If it joins several host arrays, those. They serve only messages.
+    backing: int = 0  # As in `Region`.
 
     @property
     def size(self) -> int:
@@ -56,6 +58,11 @@ class Allocation:
 
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.address - self.size + 1, 0)
+
+    def view_near(self, address: int) -> "Allocation":
+        """What a message about this address should name."""
+        views = [each for each in self.views if each.size]
+        return min(views, key=lambda view: view.distance(address), default=self)
 
 
 class Freed(NamedTuple):
@@ -107,16 +114,17 @@ class DeviceMemory:
                 name, data, self._lasting_address(name, size), self._lasting_cache_address(size)
             )
         else:
-            allocation = Allocation(name, data, *self._passing_addresses(name, size), lasting=False)
+            allocation = Allocation(name, data, *self.passing_addresses(name, size), lasting=False)
         self._insert(allocation)
         return allocation
 
     def adopt(self, allocation: Allocation) -> None:
-        """Take in a copy of another device's allocation, at its addresses. Give them in address order."""
+        """Take in an allocation that has its addresses already. Give them in address order."""
+        self.check_room(allocation.name, allocation.size)
         self._insert(allocation)
 
-    def _passing_addresses(self, name: str, size: int) -> tuple[int, int]:
-        """After the last such allocation, since all of them go when their launch ends."""
+    def passing_addresses(self, name: str, size: int) -> tuple[int, int]:
+        """The address and the cache address for something that lasts one launch: after the last such."""
         address, packed, gap = _PASSING.start, _PASSING.cache_start, _PASSING.gap
         if self._passing:
             last = self._passing[-1]
@@ -188,10 +196,20 @@ class DeviceMemory:
         for allocation in self._passing[kept:]:
             self.release(allocation)
 
-    def holding(self, address: int) -> Allocation | None:
+    def preceding(self, address: int) -> Allocation | None:
+        """The last that starts at or before the address."""
         index = bisect.bisect_right(self._addresses, address) - 1
-        found = self._allocations[index] if index >= 0 else None
+        return self._allocations[index] if index >= 0 else None
+
+    def holding(self, address: int) -> Allocation | None:
+        found = self.preceding(address)
         return found if found and address - found.address < found.size else None
+
+    def in_place(self, host: int, size: int) -> Allocation | None:
+        """The allocation through which kernels see this host memory at the host's own addresses."""
+        found = self.holding(host)
+        fits = found is not None and host + size <= found.address + found.size
+        return found if found and fits and found.data.ctypes.data == found.address else None
 
     def freed(self, address: int) -> Freed | None:
         """The array that lay at this address, if it was freed lately."""
@@ -233,7 +251,7 @@ class DeviceMemory:
         data = allocation.data
         size, writable = data.nbytes, data.nbytes * data.flags.writeable
         row = allocation.address, size, writable, data.ctypes.data, allocation.cache_address
-        _ROW.pack_into(self._row_bytes, index * self._rows.itemsize, *row)
+        _ROW.pack_into(self._row_bytes, index * self._rows.itemsize, *row, allocation.backing)
 
     def _mend(self) -> None:
         """Make all else again from the list of allocations, which changes in one step."""
@@ -265,7 +283,7 @@ def _too_many(name: str, count: int) -> LaunchError:
 
 def _alignment(size: int) -> int:
     """Where the caches see an array. Linux's driver gives a large one blocks aligned to their size."""
-    return 1 << size.bit_length() - 1 if size >= _LARGE_PAGE else _PAGE
+    return 1 << size.bit_length() - 1 if size >= _LARGE_PAGE else PAGE_BYTES
 
 
 def _first_hole(starts: NDArray[Any], sizes: NDArray[Any], first: int, size: int, gap: int, unit: int) -> int:

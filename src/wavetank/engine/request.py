@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from wavetank.engine.memory import DeviceMemory
+from wavetank.engine.overreads import Overreads
 from wavetank.engine.program import Program
 
 Triple = tuple[int, int, int]
@@ -41,3 +42,4 @@ class Request:
     scratch_bytes: int  # For each work-item, with the dynamic stack.
     clock_mhz: float
     instruction_budget: int | None
+    overreads: Overreads | None = None  # None if every read must stay in bounds.

@@ -74,7 +74,12 @@ class Runner:
                         scheduler.executed += shared
                         self.shared_launches += 1
                         return
-                    self._unshareable.add(program)
+                    was_strict = not execution.plan.dispatch.reads_whole_pages
+                    run_to(total)
+                    # The threads may have stopped only for the program's first read past an allocation.
+                    if not (was_strict and execution.plan.dispatch.reads_whole_pages):
+                        self._unshareable.add(program)
+                    return
             run_to(total)
 
 

@@ -22,7 +22,7 @@ class Snapshot:
 
     def __init__(self, allocations: Iterable[Allocation]) -> None:
         self.allocations = [
-            replace(each, data=_copy(each.data), surface=each.surface and each.surface.copy())
+            replace(each, data=_copy(each.data), surface=each.surface and each.surface.copy(), backing=0)
             for each in allocations
         ]
 

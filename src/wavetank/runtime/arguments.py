@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.binary import Argument, KernelInfo
+from wavetank.engine import views
 from wavetank.engine.memory import Allocation
 from wavetank.errors import LaunchError
 from wavetank.runtime import by_value, conversions, foreign
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from wavetank.runtime.device import Device
 
 _POINTER_BYTES = 8
+_ADDRESS = struct.Struct("<Q")
 _PACKED: dict[type, str] = {int: "iIlLqQ", float: "fd"}  # The dtypes that `struct` packs each Python type as.
 _STANDARD = {("i", 4): "<i", ("u", 4): "<I", ("i", 8): "<q", ("u", 8): "<Q", ("f", 4): "<f", ("f", 8): "<d"}
 
@@ -70,17 +72,23 @@ def _plain_number(value: object, dtype: Dtype) -> bytes | None:
 
 
 class Binding:
-    """The arguments of one launch. `release` unmaps the host arrays among them."""
+    """The arguments of one launch. `release` unmaps the host arrays among them.
 
-    def __init__(self, device: "Device", kernel: KernelInfo, dynamic_lds: int) -> None:
-        self._device, self._kernel = device, kernel
-        self._mapped: dict[tuple[int, int, bool], Allocation] = {}
+    Where a host array goes depends on the others. So a pointer to one is packed as its host address, and
+    is moved once all are known. `backed` is as for `views.place`.
+    """
+
+    def __init__(self, device: "Device", kernel: KernelInfo, dynamic_lds: int, backed: bool) -> None:
+        self._device, self._kernel, self._backed = device, kernel, backed
+        self._views: dict[tuple[int, int, bool], views.View] = {}
+        self._pointers: list[tuple[int, views.View]] = []  # With their positions in the segment.
+        self._mapped: list[Allocation] = []
         self.arrays: list[Allocation] = []  # All that the arguments point at, on the host or on the device.
         self.lds_bytes = kernel.descriptor.lds_bytes + dynamic_lds
 
     def release(self) -> None:
         while self._mapped:
-            self._device.memory.release(self._mapped.popitem()[1])
+            self._device.memory.release(self._mapped.pop())
 
     def pack(self, values: Sequence[object]) -> bytes:
         if len(values) == 1 and isinstance(values[0], RawArguments):
@@ -98,6 +106,21 @@ class Binding:
         for (parameter, label), value in zip(parameters, values, strict=True):
             data = self._convert(parameter, value, label)[: parameter.size]
             segment[parameter.offset : parameter.offset + len(data)] = data
+        return self._with_host_arrays(segment)
+
+    def _with_host_arrays(self, segment: bytearray) -> bytes:
+        memory, shifts = self._device.memory, dict[int, int]()
+        for family in views.families(list(self._views.values())):
+            allocations = views.place(memory, family, self._backed)
+            for allocation in allocations:
+                memory.adopt(allocation)
+                self._mapped.append(allocation)
+            shifts |= dict.fromkeys(map(id, family), views.shift(family, allocations))
+        for position, view in self._pointers:
+            _ADDRESS.pack_into(
+                segment, position, _ADDRESS.unpack_from(segment, position)[0] + shifts[id(view)]
+            )
+        self.arrays += self._mapped
         return bytes(segment)
 
     def _take_packed(self, data: bytes) -> bytes:
@@ -112,23 +135,24 @@ class Binding:
         kernel, size, segment = self._kernel.source_name, self._kernel.kernarg_size, bytearray()
         for index, value in enumerate(values):
             label = Label(f"argument {index}", f"argument {index} of {kernel}")
+            position = len(segment) + -len(segment) % _POINTER_BYTES
             if isinstance(value, image_arguments.DESCRIBED):
-                value = np.uint64(self._descriptor(value, label))
+                value = np.uint64(self._descriptor(value, label, position))
             elif by_value.is_pointer(value) or isinstance(value, Pointer):
-                value = np.uint64(self._address(value, label))
+                value = np.uint64(self._address(value, label, position))
             data = by_value.untyped(value, None, label)
             segment += bytes(-len(segment) % math.gcd(len(data), _POINTER_BYTES)) + data
         if size and len(segment) > size:
             raise LaunchError(f"{kernel} takes {size} bytes of arguments, but got {len(segment)}")
-        return bytes(segment.ljust(size, b"\0"))
+        return self._with_host_arrays(segment.ljust(size, b"\0"))
 
     def _convert(self, parameter: Argument, value: Any, label: Label) -> bytes:
         dtype = parameter.dtype
         if parameter.kind in ("image", "sampler") or isinstance(value, image_arguments.DESCRIBED):
             image_arguments.check(parameter, value, label.full)
-            return self._descriptor(value, label).to_bytes(_POINTER_BYTES, "little")
+            return self._descriptor(value, label, parameter.offset).to_bytes(_POINTER_BYTES, "little")
         if parameter.kind == "global_buffer":
-            return self._address(value, label, dtype).to_bytes(_POINTER_BYTES, "little")
+            return self._address(value, label, parameter.offset, dtype).to_bytes(_POINTER_BYTES, "little")
         if parameter.kind == "dynamic_shared_pointer":
             return self._local(value, parameter.pointee_align or 4, label).to_bytes(_POINTER_BYTES, "little")
         if parameter.kind != "by_value":
@@ -141,16 +165,15 @@ class Binding:
             return by_value.untyped(value, parameter.size, label)
         if parameter.type_name.endswith("3") and dtype.shape == (4,) and operator.length_hint(value) == 3:
             dtype = np.dtype((dtype.base, 3))  # OpenCL pads a vector of three.
-        return by_value.typed(value, dtype, label, self._address)
+        return by_value.typed(value, dtype, label, self._address, parameter.offset)
 
-    def _descriptor(self, value: Any, label: Label) -> int:
+    def _descriptor(self, value: Any, label: Label, position: int) -> int:
         """The address of an image's or a sampler's."""
         if isinstance(value, Image):
             if value.device is not self._device:
                 raise LaunchError(f"{label.full} got an image that lives on another device")
-            value.allocation.name = label.name
-            self.arrays.append(value.allocation)
-        return self._address(value.descriptor, Label(f"the descriptor of {label.name}", label.full))
+            self._use(value.allocation, label)
+        return self._address(value.descriptor, Label(f"the descriptor of {label.name}", label.full), position)
 
     def _local(self, value: Any, alignment: int, label: Label) -> int:
         size = value.nbytes if isinstance(value, Local) else value
@@ -161,41 +184,50 @@ class Binding:
         self.lds_bytes = offset + int(size)
         return offset
 
-    def _address(self, value: object, label: Label, element: Dtype | None = None) -> int:
+    def _address(self, value: object, label: Label, position: int, element: Dtype | None = None) -> int:
         if value is None or isinstance(value, np.uint64):
             return int(value or 0)
         if isinstance(value, Pointer):
             offset = conversions.whole(value.offset, f"the offset of {label.full}", 0, 2**48)
-            return self._address(value.array, label) + offset
-        if not isinstance(value, np.ndarray | DeviceArray):
-            if (array := foreign.view(value, label.full)) is None:
-                raise LaunchError(
-                    f"{label.full} takes a NumPy array, a device array or None, not {describe(value)}"
-                )
-            return self._address(array, label, None if isinstance(value, foreign.RAW_BYTES) else element)
-        conversions.check_plain(value.dtype, label.full)
-        if element is not None and not conversions.holds(value.dtype, element):
+            return self._address(value.array, label, position) + offset
+        array = value if isinstance(value, DeviceArray) else foreign.view(value, label.full)
+        if array is None:
             raise LaunchError(
-                f"{label.full} takes an array of {element.base}, not of {value.dtype}; "
+                f"{label.full} takes a NumPy array, a device array or None, not {describe(value)}"
+            )
+        conversions.check_plain(array.dtype, label.full)
+        if not (
+            element is None or conversions.holds(array.dtype, element) or isinstance(value, foreign.RAW_BYTES)
+        ):
+            raise LaunchError(
+                f"{label.full} takes an array of {element.base}, not of {array.dtype}; "
                 "convert it with .astype(), or pass its bits with .view()"
             )
-        allocation = self._own(value, label) if isinstance(value, DeviceArray) else self._map(value, label)
-        self.arrays.append(allocation)
-        return allocation.address
+        if isinstance(array, DeviceArray):
+            return self._own(array, label)
+        return self._on_host(array, value, label, position)
 
-    def _own(self, array: DeviceArray, label: Label) -> Allocation:
+    def _own(self, array: DeviceArray, label: Label) -> int:
         if array.device is not self._device:
             raise LaunchError(f"{label.full} got an array that lives on another device")
-        array.allocation.name = label.name
-        return array.allocation
+        self._use(array.allocation, label)
+        return array.address
 
-    def _map(self, array: NDArray[Any], label: Label) -> Allocation:
+    def _use(self, allocation: Allocation, label: Label) -> None:
+        allocation.name = label.name
+        self.arrays.append(allocation)
+
+    def _on_host(self, array: NDArray[Any], source: object, label: Label, position: int) -> int:
         if not array.flags.c_contiguous:
             raise LaunchError(
                 f"{label.full} needs a C-contiguous array, but its strides are {array.strides}; "
                 "copy it with np.ascontiguousarray()"
             )
-        key = array.ctypes.data, array.nbytes, array.flags.writeable
-        if key not in self._mapped:
-            self._mapped[key] = self._device.memory.map(label.name, np.asarray(array))
-        return self._mapped[key]
+        start, owner = foreign.extent(array, source)
+        if allocation := self._device.memory.in_place(start, array.nbytes):
+            self._use(allocation, label)
+        else:
+            view = views.View(label.name, np.asarray(array), start, owner)
+            view = self._views.setdefault((start, array.nbytes, array.flags.writeable), view)
+            self._pointers.append((position, view))
+        return start

@@ -24,7 +24,7 @@ class Label(NamedTuple):
         return Label(f"{self.name}.{member}", f"{member} in {self.full}")
 
 
-Mapper = Callable[[object, Label], int]  # Gives the device address of an array.
+Mapper = Callable[[object, Label, int], int]  # Takes a pointer, and its position in the kernarg segment.
 
 
 def is_pointer(value: object) -> bool:
@@ -50,7 +50,7 @@ def untyped(value: object, size: int | None, label: Label) -> bytes:
     return data
 
 
-def typed(value: Any, dtype: Dtype, label: Label, address: Mapper) -> bytes:
+def typed(value: Any, dtype: Dtype, label: Label, address: Mapper, position: int) -> bytes:
     if not dtype.fields and not dtype.shape:
         return conversions.number(value, dtype, label.full).tobytes()
     if isinstance(value, _RAW) or _has_layout(value, dtype):
@@ -58,8 +58,10 @@ def typed(value: Any, dtype: Dtype, label: Label, address: Mapper) -> bytes:
     data, members = bytearray(dtype.itemsize), _members(dtype)
     for (name, (type, offset)), item in zip(members.items(), _items(value, dtype, label), strict=True):
         if type == np.uint64 and is_pointer(item):
-            item = address(item, label.part(name))
-        data[offset : offset + type.itemsize] = typed(item, type, label.part(name), address)
+            item = address(item, label.part(name), position + offset)
+        data[offset : offset + type.itemsize] = typed(
+            item, type, label.part(name), address, position + offset
+        )
     return bytes(data)
 
 

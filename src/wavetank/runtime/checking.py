@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @contextmanager
 def started(launch: "Launch", arguments: Sequence[object]) -> Iterator[session.Session]:
     device = launch.device
-    with launch.bind(arguments) as bound:
+    with launch.bind(arguments, exact=True) as bound:
         slots = bound.occupancy.resident_groups
         with session.start(bound.request, slots, device.chip, device.chosen_stack_bytes) as running:
             yield running

@@ -205,6 +205,7 @@ class Debugger:
         allocation = self._session.execution.request.memory.nearest(address)
         if allocation is None:
             raise LaunchError(f"{address:#x} is in no buffer")
+        allocation = allocation.view_near(address)
         data = allocation.data.reshape(-1).view(np.uint8)
         return inspection.elements(data, allocation.name, address - allocation.address, count, dtype)
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from wavetank import binary, chips, files, isa, toolchain
 from wavetank.engine.memory import DeviceMemory
+from wavetank.engine.overreads import Overreads
 from wavetank.engine.runner import Runner
 from wavetank.errors import ChipError, LoadError
 from wavetank.runtime import arrays, conversions, images, watching
@@ -51,6 +52,7 @@ class Device:
             None if stack_bytes is None else conversions.whole(stack_bytes, "stack_bytes", 0)
         )
         self.memory = DeviceMemory(int(self.chip.memory_gib * 2**30))
+        self.overreads: Overreads | None = None  # A whole program's session may allow them.
         self.runner = Runner()
         self.lock = threading.RLock()  # Held by whatever changes or runs on the device.
         self._stream_numbers = itertools.count()

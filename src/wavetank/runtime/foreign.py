@@ -36,6 +36,36 @@ def view(value: Any, what: str) -> NDArray[Any] | None:
         return None
 
 
+def extent(array: NDArray[Any], source: object) -> tuple[int, range]:
+    """Where an array lies on the host, and the whole of which it is a view. It was made from `source`."""
+    start = array.ctypes.data
+    owner: object = array.base
+    torch = sys.modules.get("torch")
+    if torch and isinstance(source, torch.Tensor) and not array.size:  # PyTorch gives NumPy no address then.
+        owner = source
+        start = source.untyped_storage().data_ptr() + source.storage_offset() * array.itemsize
+    first, end = start, start + array.nbytes
+    while owner is not None:
+        low, high, owner = _bounds(owner, torch)
+        if low <= first and end <= high:
+            first, end = low, high
+    return start, range(first, end)
+
+
+def _bounds(owner: Any, torch: Any) -> tuple[int, int, object]:
+    """The start and the end of an object's memory, if it tells, and whom it has that from."""
+    if torch and isinstance(owner, torch.Tensor):
+        storage = owner.untyped_storage()
+        return storage.data_ptr(), storage.data_ptr() + storage.nbytes(), None
+    lender = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+    try:
+        array = owner if isinstance(owner, np.ndarray) else np.frombuffer(owner, np.uint8)
+    except (BufferError, TypeError, ValueError):
+        return 0, 0, lender
+    start = array.ctypes.data
+    return start, start + (array.nbytes if array.flags.forc else 0), lender
+
+
 def _of_torch(tensor: Any, torch: Any) -> NDArray[Any]:
     """NumPy's DLPack lacks the narrow floats, so they cross as integers."""
     if tensor.device.type != "cpu":

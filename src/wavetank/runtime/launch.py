@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank import chips
 from wavetank.engine.memory import Allocation
+from wavetank.engine.overreads import Overreads
 from wavetank.engine.request import Geometry, Request
 from wavetank.errors import LaunchError
 from wavetank.files import PathLike
@@ -86,15 +87,19 @@ class Launch:
         return profiling.estimate(self, arguments, snapshot=snapshot)
 
     @contextmanager
-    def bind(self, arguments: Sequence[object]) -> Iterator[Bound]:
-        """Hold the device, with the arguments checked and mapped. Every way to run starts here."""
+    def bind(self, arguments: Sequence[object], *, exact: bool = False) -> Iterator[Bound]:
+        """Hold the device, with the arguments checked and mapped. Every way to run starts here.
+
+        An `exact` launch may not read past an allocation, whatever the device allows.
+        """
         device = self.device
+        overreads = None if exact else device.overreads
         with device.lock:
             outer = device.memory.passing_count
             try:
-                binding = Binding(device, self.kernel.info, self.lds_bytes)
+                binding = Binding(device, self.kernel.info, self.lds_bytes, backed=overreads is not None)
                 try:
-                    yield self._bound(binding, arguments)
+                    yield self._bound(binding, arguments, overreads)
                 finally:
                     binding.release()
             except KeyboardInterrupt:  # It can strike in the clean-up too.
@@ -102,11 +107,11 @@ class Launch:
                 vars(self.kernel).pop("program", None)  # It may be half translated.
                 raise
 
-    def _bound(self, binding: Binding, arguments: Sequence[object]) -> Bound:
+    def _bound(self, binding: Binding, arguments: Sequence[object], overreads: Overreads | None) -> Bound:
         device, program, packed = self.device, self.kernel.program, binding.pack(arguments)
         sizes = binding.lds_bytes, self._scratch_bytes()
         limits = device.chip.clock_mhz, device.instruction_budget
-        request = Request(program, device.memory, self.geometry, packed, *sizes, *limits)
+        request = Request(program, device.memory, self.geometry, packed, *sizes, *limits, overreads=overreads)
         has_more = binding.lds_bytes != self.kernel.info.descriptor.lds_bytes + self.lds_bytes
         return Bound(
             request, self._occupancy(binding.lds_bytes) if has_more else self.occupancy, binding.arrays

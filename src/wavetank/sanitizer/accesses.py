@@ -226,9 +226,11 @@ def _in_device(c: Checker, watch: Watch, note: Note, op: Op, all_lanes: int) -> 
     while lanes:
         lane = lowest_bit(lanes)
         count = _run_length(following, lane)
-        lanes &= -2 << lane + count - 1
         region = region_of(wave, op, access.addresses[lane])
         offset = access.addresses[lane] - region.start
+        if offset + count * access.size > region.size:  # The run may go on in another view of the array.
+            count = max((region.size - offset) // access.size, 1)
+        lanes &= -2 << lane + count - 1
         wanted = access.room[lane] if access.clipped >> lane & 1 else count * access.size
         if not wanted or not below(offset, region.size) or region is wave.scratch:
             continue

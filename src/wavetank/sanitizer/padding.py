@@ -1,5 +1,6 @@
 """Which bytes of a buffer are padding, by the types of the kernel's parameters."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,27 @@ from wavetank.binary import Argument
 from wavetank.engine.memory import Allocation
 from wavetank.engine.request import Request
 
+_LONGEST_PATTERN = 1 << 16
+
 
 def members(request: Request) -> dict[Allocation, NDArray[np.uint8]]:
     """For each byte of an element, whether it holds data. Buffers of no known type are left out."""
-    found = {}
+    found: dict[Allocation, NDArray[np.uint8]] = {}
     for argument in request.program.kernel.arguments or ():
         if argument.kind == "global_buffer" and (mask := _of_argument(argument)) is not None:
             address = int.from_bytes(request.arguments[argument.offset :][: argument.size], "little")
             if allocation := request.memory.nearest(address):
-                found[allocation] = mask
+                mask = np.roll(mask, address - allocation.address)
+                found[allocation] = _in_both(found.get(allocation, mask), mask)
     return found
+
+
+def _in_both(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pointers of two types lead into one buffer, so a byte may be padding if it is for either."""
+    length = math.lcm(len(one), len(other))
+    if length > max(len(one), len(other), _LONGEST_PATTERN):
+        return np.zeros(1, np.uint8)
+    return np.resize(one, length) & np.resize(other, length)
 
 
 def _of_argument(argument: Argument) -> NDArray[np.uint8] | None:

@@ -61,7 +61,9 @@ class Names:
         allocation, offset = self._layout.locate(position)
         if allocation is None:
             return self.in_lds(offset)
-        name, size, item = allocation.name, allocation.size, allocation.data.itemsize
+        view = allocation.view_near(allocation.address + offset)
+        offset += allocation.address - view.address
+        name, size, item = view.name, view.size, view.data.itemsize
         if allocation is self._program.image:
             for variable in self._program.code.variables.values():
                 if 0 <= offset - variable.address < variable.size:

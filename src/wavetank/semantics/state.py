@@ -12,6 +12,7 @@ DISCARD = 144  # Writes to the null register land here and in the 15 slots after
 WIDEST_OPERAND = 32  # In dwords.
 OP_BYTES = 64
 OP_PARAMETERS = 12
+PAGE_BYTES = 4096
 
 # Flat addresses in these 4 GiB apertures mean LDS and scratch. The driver chooses them; these are Linux's.
 SHARED_BASE = 1 << 48
@@ -63,6 +64,7 @@ class Region(Struct):
     writable_size: int  # `size`, or 0 if it is read-only.
     host: int
     cache_address: int  # Where it lies for cache indexing: packed, and the same on every run.
+    backing: int  # The bytes of host memory past its end that a read may see, if it is let past the end.
     read_marks: int  # The addresses of this host thread's `memory.marks`, or 0.
     write_marks: int
 
@@ -116,6 +118,7 @@ class Dispatch(Struct):
     tables: Array[Table | None]  # By `mode.table_index`.
     vgprs: int  # Each wave has these, and WIDEST_OPERAND more that take out-of-range writes.
     relative_flat_scratch: bool  # gfx8: FLAT_SCRATCH_HI is an offset in units of 256 bytes.
+    reads_whole_pages: bool  # A read may pass the end of a region, up to the end of that page.
     clock_khz: int
     sync_counts: Annotated[Array[int], Length(64)]  # The global wave sync barriers.
     sync_rounds: Annotated[Array[int], Length(64)]

@@ -8,7 +8,7 @@ from wavetank.native import U8, Array, compiled, ops, shared
 from wavetank.native.primitives import below, lowest_bit
 from wavetank.native.types import Type
 from wavetank.semantics.memory import marks
-from wavetank.semantics.memory.regions import region_of
+from wavetank.semantics.memory.regions import page_end, region_of
 from wavetank.semantics.state import MAX_LANES, PRIVATE_BASE, SHARED_BASE, Fault, Op, Region, Wave
 
 SIZES = (4, 8, 16, 2, 1, 12)  # Of a lane's access, the commonest first.
@@ -30,28 +30,45 @@ def _fail(wave: Wave, fault: Fault, lane: int, address: int) -> bool:
 
 
 @compiled
-def _move_bytes(wave: Wave, region: Region, lane: int, store: bool, slack: int) -> bool:
+def _move_bytes(wave: Wave, op: Op, region: Region, lane: int, store: bool, slack: int) -> bool:
     """One lane that is unaligned in a swizzle, clipped, or at or past the end of its region."""
     access = wave.access
     address = access.addresses[lane]
-    staged, host = Array.at(U8, access.data.address + 4 * lane), Array.at(U8, region.host)
+    staged = Array.at(U8, access.data.address + 4 * lane)
     room = access.room[lane] if access.clipped >> lane & 1 else access.size
-    limit = region.writable_size if store else region.size
     for byte in range(access.size):
-        offset, slot = address - region.start + byte, byte // 4 * _ROW + byte % 4
+        position, slot = address + byte, byte // 4 * _ROW + byte % 4
         if access.swizzled >> lane & 1:
-            offset += (address % access.element + byte) // access.element * (access.stride - access.element)
-        if byte < room and below(offset, limit):
+            position += (address % access.element + byte) // access.element * (access.stride - access.element)
+        if byte and not store and position - region.start >= region.size:
+            region = region_of(wave, op, position)  # Another view of the same array may lie there.
+        offset, host = position - region.start, Array.at(U8, region.host)
+        if byte >= room:
+            if not store:
+                staged[slot] = 0
+        elif below(offset, region.writable_size if store else region.size):
             marks.note(region.write_marks if store else region.read_marks, offset, 1)
             if store:
                 host[offset] = staged[slot]
             else:
                 staged[slot] = host[offset]
-        elif byte < room and (store or byte == 0 or offset >= (limit + 3 & ~3) + slack):
-            return _fail(wave, Fault.WRITE if store else Fault.READ, lane, region.start + offset)
-        elif not store:  # Compilers round a read up to a whole dword, so that much may lie past the end.
-            staged[slot] = 0
+        elif store or not _may_read_past(wave, region, address, position, slack):
+            return _fail(wave, Fault.WRITE if store else Fault.READ, lane, position)
+        else:
+            staged[slot] = host[offset] if offset < region.size + region.backing else 0
     return True
+
+
+@compiled
+def _may_read_past(wave: Wave, region: Region, first: int, position: int, slack: int) -> bool:
+    """Whether a read that starts at `first` may have a byte at `position`, which is outside the region."""
+    end = region.start + region.size
+    if position < end:
+        return False
+    if wave.dispatch.reads_whole_pages and region is not wave.scratch and position < page_end(region):
+        return True
+    # Compilers round a read up to a whole dword, so that much may lie past the end.
+    return first < end and position < (end + 3 & ~3) + slack
 
 
 @compiled
@@ -104,7 +121,7 @@ def move(wave: Wave, op: Op, store: bool, slack: int) -> bool:
         if left != lanes:
             _mark_plain(wave, region, lanes & ~left, step, store)
             lanes = left
-        elif _move_bytes(wave, region, lane, store, slack):
+        elif _move_bytes(wave, op, region, lane, store, slack):
             lanes &= lanes - 1
         else:
             return False

@@ -2,7 +2,7 @@
 
 from wavetank.native import compiled
 from wavetank.native.primitives import below
-from wavetank.semantics.state import SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE, Op, Region, Wave
+from wavetank.semantics.state import PAGE_BYTES, SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE, Op, Region, Wave
 
 
 @compiled
@@ -23,3 +23,10 @@ def region_of(wave: Wave, op: Op, address: int) -> Region:
             high = middle
     op.hint = low
     return memory.regions[low]
+
+
+@compiled
+def page_end(region: Region) -> int:
+    """Of its last page. One that keeps the host's address gets no less than if it started a page."""
+    end, packed_end = region.start + region.size, region.cache_address + region.size
+    return end + max(-end % PAGE_BYTES, -packed_end % PAGE_BYTES)
