@@ -33,6 +33,37 @@ def test_limits(chip, kernel, waves, threads, limiter):
     assert found.limits[limiter] == waves
 
 
+@pytest.mark.parametrize(
+    ("chip", "slots", "simds", "wave64_vgprs", "sgprs", "lds_granule"),
+    [
+        ("rx590", 8, 4, (256, 4), (800, 16), 512),
+        ("vega64", 10, 4, (256, 4), (800, 16), 512),
+        ("mi210", 8, 4, (512, 8), (800, 16), 512),
+        ("mi300x", 8, 4, (512, 8), (800, 16), 512),
+        ("rx5700xt", 20, 2, (512, 4), (0, 128), 512),
+        ("rx6900xt", 16, 2, (512, 8), (0, 128), 1024),
+        ("rx7900xtx", 16, 2, (768, 12), (0, 128), 1024),
+    ],
+)
+def test_the_presets_agree_with_mesa(chip, slots, simds, wave64_vgprs, sgprs, lds_granule):
+    """src/amd/common/ac_gpu_info.c. RDNA gives every wave its SGPRs, so they set no limit.
+
+    Mesa leaves out CDNA's AGPRs and gives it Vega's ten wave slots; there the numbers are LLVM's.
+    """
+    chip = chips.load(chip)
+    assert (chip.wave_slots, chip.simds_per_cu, chip.lds_granule) == (slots, simds, lds_granule)
+    assert (
+        tuple(n * chip.default_wave // 64 for n in (chip.vgprs_per_simd, chip.vgpr_granule)) == wave64_vgprs
+    )
+    assert (chip.sgprs_per_simd, chip.sgpr_granule) == sgprs
+
+
+def test_rdna2_allocates_lds_in_whole_kib():
+    sizes = {"lds_bytes": 4608, "group_size": 32}
+    assert occupancy("rx5700xt", **sizes).groups_per_unit == 131_072 // 4608
+    assert occupancy("rx6900xt", **sizes).groups_per_unit == 131_072 // 5120
+
+
 def test_resident_groups_cover_the_chip():
     assert occupancy("rx5700xt", group_size=256).resident_groups == 20 * 80 // 8
 
