@@ -133,3 +133,28 @@ def test_a_scalar_offset_may_be_negative(target):
         w.s[8] = 48
         w.execute("s_load_dwordx2 s[0:1], s[4:5], s8 offset:-0x20")
         w.set_scalar(0, read(w.memory, 116, 8), 2)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_part_of_a_scalar_address_loses_its_low_bits(target):
+    """The base is 2 and M0 is 6. Only gfx803's pointers, and a descriptor's two offsets, carry."""
+    is_old = target == "gfx803"
+    forms = [("", "s[4:5], 0x6", 8 if is_old else 4), ("", "s[4:5], m0", 8 if is_old else 4)]
+    forms += [("buffer_", "s[4:7], 0x6", 4), ("buffer_", "s[4:7], m0", 4)]
+    if not is_old:
+        forms += [("", "s[4:5], m0 offset:0x3", 4), ("buffer_", "s[4:7], m0 offset:0x3", 8)]
+    has_stores = target not in ("gfx1030", "gfx1100")
+    if has_stores and not is_old:
+        forms += [("scratch_", "s[4:5], 0x6", 4), ("scratch_", "s[4:5], m0 offset:0x3", 6 * 64)]
+    with Bench(target, memory=True) as bench:
+        for kind, operands, offset in forms:
+            verbs = ["load_dword"] + ["store_dword"] * has_stores
+            for verb in verbs + ["atomic_swap"] * (has_stores and not is_old and kind != "scratch_"):
+                w = bench.wave()
+                set_descriptor(w, start=2)
+                w.m0 = 6
+                w.execute(f"s_{kind}{verb} s0, {operands}")
+                if verb == "load_dword":
+                    w.set_scalar(0, read(w.memory, offset, 4))
+                else:
+                    write(w.memory, offset, 4, w.scalar(0))

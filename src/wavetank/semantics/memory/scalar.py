@@ -15,18 +15,21 @@ from wavetank.semantics.state import MAX_LANES
 
 def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
     """Note the access. Returns its address, and whether a buffer's range cuts it short."""
-    offset = c.immediate("offset").to(i64) + c.scalar("soffset").to(i64) * (
-        64 if family == "s_scratch" else 1
-    )
+    immediate, register = c.immediate("offset").to(i64), c.scalar("soffset").to(i64)
     if family == "s_buffer":
-        descriptor = Descriptor(c)
-        base, records, stride = descriptor.base, descriptor.records, descriptor.stride
-        room = (records if c.generation == 8 else records * ops.maximum(stride, 1)) - (offset & ~3)
-        clipped = room < size
+        descriptor, offset = Descriptor(c), immediate + register & ~3
+        records, stride = descriptor.records, descriptor.stride
+        room = (records if c.generation == 8 else records * ops.maximum(stride, 1)) - offset
+        address, clipped = (descriptor.base & ~3) + offset, room < size
         c.record(room=(ops.clip(room, 0, size) & ~3).to(u32))
     else:
         base, clipped = c.scalar("base", i64), constant(boolean, 0)
-    address = base + offset & ~3
+        if family == "s_scratch":
+            register *= 64
+        if c.generation == 8:
+            address = base + immediate + register & ~3
+        else:  # Each part loses its low bits, so those never carry into the sum.
+            address = (base & ~3) + (immediate & ~3) + (register & ~3)
     c.record(size=size, lanes=1, lds_lanes=0, swizzled=0, clipped=clipped, addresses=address)
     return address, clipped
 
@@ -74,7 +77,7 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
 
 
 for family in ("s", "s_buffer", "s_scratch"):
-    _define = functools.partial(define, uses_target=family == "s_buffer", alike=GENERATIONS)
+    _define = functools.partial(define, uses_target=True, alike=GENERATIONS)
     for count in (1, 2, 4, 8, 16):
         width = f"{{dword{f'x{count}' * (count > 1)},b{32 * count}}}"
         _define(f"{family}_load_{width}", functools.partial(_load, family, count))
