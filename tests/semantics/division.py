@@ -34,7 +34,10 @@ def operands(dtype, count):
     near_one = 1 + (generator.integers(0, 2**info.nmant, count) + np.longdouble(0.5)) * np.longdouble(
         info.eps
     )
-    for quotient in (steps * tiny, near_one, near_one * huge / 2, near_one * huge * 0.75):
+    # From about here on, v_div_scale scales one operand only.
+    gap = 0.75 * info.maxexp + generator.integers(-2, 3, count)
+    scaled = [near_one * np.longdouble(2) ** (sign * gap) for sign in (1, -1)]
+    for quotient in (steps * tiny, near_one, near_one * huge / 2, near_one * huge * 0.75, *scaled):
         pairs += [((quotient * b).astype(dtype), any_bits[2])]
     small = generator.integers(1, 64, count).astype(dtype)  # These give exact ties among the denormals.
     pairs += [((generator.integers(1, 1000, count) * tiny).astype(dtype), small)]

@@ -11,15 +11,14 @@ _SCALE = {F32: 2**64, F64: 2**128}
 
 
 def scale(a, denominator, numerator):
-    """Exponents decide what the manuals put as quotients. One branch scales down where theirs scales up."""
+    """The manuals' branches, with the tests of exponents that cards make where the manuals put quotients."""
     format = a.format
+    apart, limit = numerator.exponent - denominator.exponent, 96 if format is F32 else 768
     if numerator == 0 or denominator == 0:
-        return AnyNan(format, quiet=False), False
+        return AnyNan(format, quiet=False), abs(apart) >= limit
     up, down = times(a, _SCALE[format]), times(a, Fraction(1, _SCALE[format]))
-    apart = numerator.exponent - denominator.exponent
-    tiny_quotient = abs(Fraction(numerator) / Fraction(denominator)) < format.number(1 << format.fraction)
-    tiny_reciprocal = abs(denominator) > 2.0 ** (format.bias - 1)
-    if apart >= (96 if format is F32 else 768):
+    tiny_quotient, tiny_reciprocal = apart <= -limit, abs(denominator) >= 2.0 ** (format.bias - 1)
+    if apart >= limit:
         return up if a == denominator else a, True
     if denominator.is_denormal:
         return up, False
@@ -29,7 +28,7 @@ def scale(a, denominator, numerator):
         return down, False
     if tiny_quotient:
         return up if a == numerator else a, True
-    return up if numerator.exponent <= format.fraction + (format is F64) else a, False
+    return up if numerator.exponent <= format.fraction + 1 else a, False
 
 
 def _fmas(a, b, c, scaled):

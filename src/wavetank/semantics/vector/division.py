@@ -1,7 +1,7 @@
 """The steps of correctly rounded division, and the argument reduction of f64 sine and cosine.
 
-The manuals' pseudo-code for the division steps is wrong in places. These definitions are the ones under
-which the sequence that LLVM emits rounds quotients correctly.
+The manuals' pseudo-code for the division steps is wrong in places. These definitions follow what tinygrad
+and AMD's rocjitsu found on cards, and under them the sequence that LLVM emits rounds quotients correctly.
 """
 
 import functools
@@ -19,36 +19,35 @@ from wavetank.semantics.vector.valu import Trait, valu
 
 class _Scaling(NamedTuple):
     factor: float
-    huge_gap: int  # Between the exponents, from which the quotient is near overflow.
+    wide_gap: int  # Between the exponents, from which the quotient is near overflow or underflow.
     tiny_exponent: int  # Up to which the numerator's residuals would be denormal.
 
 
-_SCALINGS = {32: _Scaling(2.0**64, 96, 23), 64: _Scaling(2.0**128, 768, 53)}
+_SCALINGS = {32: _Scaling(2.0**64, 96, 24), 64: _Scaling(2.0**128, 768, 53)}
 
 
 def _scale(x: Value, denominator: Value, numerator: Value) -> tuple[Value, Value]:
-    """x is one of the other two. The mask says that only one was scaled, so the quotient must be too."""
-    factor, huge_gap, tiny_exponent = _SCALINGS[x.type.bits]
+    """x is one of the other two. The mask says that only one was scaled, so the quotient must be too.
+
+    The exponent fields alone decide, so a zero operand sets the mask too if the other is large enough.
+    """
+    factor, wide_gap, tiny_exponent = _SCALINGS[x.type.bits]
     up, down = x * factor, x * (1 / factor)
-    huge_denominator = abs(denominator) > 2.0 ** (floats.bias(x.type) - 1)
-    tiny_quotient = floats.is_tiny(numerator / denominator)
+    top, bottom = floats.exponent(numerator), floats.exponent(denominator)
+    huge_quotient, tiny_quotient = top - bottom >= wide_gap, bottom - top >= wide_gap
+    huge_denominator = bottom >= 2 * floats.bias(x.type) - 1
     cases = [
-        ((numerator == 0) | (denominator == 0), floats.invalid(x), False),
-        (
-            floats.exponent(numerator) - floats.exponent(denominator) >= huge_gap,
-            select(x == denominator, up, x),
-            True,
-        ),
-        (floats.is_tiny(denominator), up, False),
-        (huge_denominator & tiny_quotient, select(x == denominator, down, x), True),
-        (huge_denominator, down, False),
-        (tiny_quotient, select(x == numerator, up, x), True),
-        (floats.exponent(numerator) <= tiny_exponent, up, False),
+        ((numerator == 0) | (denominator == 0), floats.invalid(x)),
+        (huge_quotient, select(x == denominator, up, x)),
+        (huge_denominator & tiny_quotient, select(x == denominator, down, x)),
+        (huge_denominator, down),
+        (tiny_quotient, select(x == numerator, up, x)),
+        ((bottom == 0) | (top <= tiny_exponent), up),
     ]
-    result, flag = x, tiny_quotient.like(0)
-    for applies, value, rescale in reversed(cases):
-        result, flag = select(applies, value, result), select(applies, int(rescale), flag)
-    return result, flag
+    result = x
+    for applies, value in reversed(cases):
+        result = select(applies, value, result)
+    return result, huge_quotient | tiny_quotient
 
 
 def _rescaled_sum(c: Context, a: Value, b: Value, quotient: Value, rescale: Value) -> Value:
