@@ -1,6 +1,5 @@
 """What run, check and profile share when TARGET is a whole program."""
 
-import mmap
 import os
 import sys
 from collections.abc import Sequence
@@ -10,11 +9,12 @@ from typing import Any, NoReturn
 
 import typer
 
+from wavetank import output_files
 from wavetank.cli import outputs, parsing, status
 from wavetank.cli.options import BuildOptions, ChipOptions, LaunchOptions
 from wavetank.cli.parsing import UsageError
 from wavetank.cli.programs import Program
-from wavetank.frontends import programs
+from wavetank.frontends import elf_files, programs
 from wavetank.frontends.programs import Outcome
 from wavetank.frontends.session import to_stderr
 from wavetank.frontends.settings import SOURCE_SUFFIXES, Mode, Settings
@@ -22,6 +22,10 @@ from wavetank.report import words
 from wavetank.report.page import Column, Page
 
 _KERNELS_SHOWN = 20
+_REAL_CLOCKS = (
+    "The program's own clocks measured the simulator, not the chip. "
+    "Under wavetank profile they count simulated time."
+)
 
 
 def execute(
@@ -46,7 +50,7 @@ def execute(
     if PurePath(target).suffix.lower() not in SOURCE_SUFFIXES:
         _refuse_build_options(target, build, sources)
     written = [outputs.json_path(path) for path in reports]
-    outputs.check(written, [target, chip.device, *(sources or ())])
+    output_files.check_paths(written, [*program.command, chip.device, *(sources or ())])
     if program.ours:
         to_stderr(f"{program.ours[0]} goes to {target}; wavetank's own options come before the program")
     return programs.run(
@@ -73,16 +77,8 @@ def _refuse_build_options(target: str, build: BuildOptions, sources: Sequence[st
         raise UsageError(
             f"{target} is not a HIP source, so -I, -O, --flag, --source, --wave and --cu-mode cannot apply"
         )
-    if build.defines and _has_kernels(target):
+    if build.defines and elf_files.mentions(target, b".hip_fatbin"):
         raise UsageError(f"{target} is compiled already, so -D cannot apply")
-
-
-def _has_kernels(path: str) -> bool:
-    if os.path.isfile(path):
-        with suppress(OSError, ValueError), open(path, "rb") as stream:
-            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-            return data[:4] == b"\x7fELF" and data.find(b".hip_fatbin") >= 0
-    return False
 
 
 def summary(program: Program, outcome: Outcome) -> dict[str, object]:
@@ -159,6 +155,9 @@ def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool 
         )
         for line in message.splitlines():
             page.paragraph(line.strip(), "red", indent=2)
+    if outcome.measured_simulator and outcome.tally.launches:
+        page.gap()
+        page.paragraph(_REAL_CLOCKS, "dim")
     if outcome.status:
         page.gap()
         end = f"was ended by {outcome.signal}" if outcome.signal else f"exited with status {outcome.status}"

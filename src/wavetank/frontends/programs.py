@@ -17,7 +17,7 @@ from typing import IO, Any
 from wavetank import chips, files
 from wavetank.chips.checks import checked_value
 from wavetank.errors import FileError, LaunchError
-from wavetank.frontends import hip
+from wavetank.frontends import elf_files, hip, preload
 from wavetank.frontends.python.spool import Spool
 from wavetank.frontends.session import Session, to_stderr
 from wavetank.frontends.settings import (
@@ -40,6 +40,7 @@ class Outcome:
     status: int  # The program's exit status; as in a shell, 128 more than a signal that ended it.
     tally: Tally
     signal: str | None = None  # The name of that signal.
+    measured_simulator: bool = False  # The program read real clocks around the simulator's work.
 
     @property
     def seconds(self) -> float:
@@ -77,7 +78,7 @@ def run(
     if isinstance(command, str | os.PathLike) or not command:
         raise LaunchError("a command is a list of the program and its arguments")
     settings = _checked(settings or Settings())
-    session = Session(settings, say=(lambda text: None) if quiet else to_stderr)
+    session = Session(settings, say=(lambda text: None) if quiet else to_stderr, is_program=True)
     program, *arguments = [os.fspath(word) for word in command]
     folder, environment = Path(cwd or ""), dict(os.environ if env is None else env)
     if Path(program).suffix.lower() in SOURCE_SUFFIXES:
@@ -94,12 +95,15 @@ def run(
         raise LaunchError(f"{program} is not a HIP source, so options for the compiler cannot apply")
     else:
         words = _words(program, folder, environment)
+        _refuse_host_regions(folder / words[0], environment)
 
     with tempfile.TemporaryDirectory(prefix="wavetank-", ignore_cleanup_errors=True) as private:
         spool = Spool(private)
         spool.write_settings(settings)
-        with hip.serving(session) as additions:
+        preloaded = preload.Preload(private, settings.mode)
+        with hip.serving(session, environment) as additions:
             environment |= additions
+            environment |= preloaded.variables(environment)
             environment[SESSION_VARIABLE] = private
             paths_before = filter(None, [environment.get("PYTHONPATH")])
             environment["PYTHONPATH"] = os.pathsep.join([str(_STARTUP), *paths_before])
@@ -107,13 +111,13 @@ def run(
             code = _wait(child, spool, session)
         for tally in spool.tallies():
             session.tally.merge(tally)
+        measured_simulator = preloaded.measured_simulator
     if settings.mode == "profile" and settings.advice:
         from wavetank.analysis.advice import uploads
 
         session.tally.record.advice = uploads.advise(session.tally.record)
-    return Outcome(
-        code if code >= 0 else 128 - code, session.tally, _signal_name(-code) if code < 0 else None
-    )
+    status, ended_by = (code, None) if code >= 0 else (128 - code, _signal_name(-code))
+    return Outcome(status, session.tally, ended_by, measured_simulator)
 
 
 def _checked(settings: Settings) -> Settings:
@@ -151,6 +155,17 @@ def _words(program: str, folder: Path, environment: Mapping[str, str]) -> list[s
     if not os.access(_existing(path), os.X_OK):
         raise FileError(f"cannot run {program}: it is not executable")
     return [program if os.sep in program else os.path.join(os.curdir, program)]
+
+
+def _refuse_host_regions(path: Path, environment: Mapping[str, str]) -> None:
+    """Without an offload target, clang calls OpenMP's regions directly, so only their names show them."""
+    if environment.get("OMP_TARGET_OFFLOAD", "").lower() == "disabled":
+        return
+    if elf_files.mentions(path, b"\0__omp_offloading_") and not elf_files.mentions(path, b"__tgt_"):
+        raise LaunchError(
+            f"{path} has an OpenMP target region that was compiled for the host alone; "
+            "set OMP_TARGET_OFFLOAD=disabled to run it so"
+        )
 
 
 def _start(words: list[str], **options: Any) -> "subprocess.Popen[bytes]":

@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wavetank import analysis, chips, isa
+from wavetank.engine.overreads import Overreads
 from wavetank.errors import ChipError, KernelFault, UnsupportedInstruction
-from wavetank.frontends import entries, timers
+from wavetank.frontends import clocks, entries, timers
 from wavetank.frontends.settings import DEFAULT_CHIP, Settings
 from wavetank.frontends.tally import Tally
 from wavetank.report.words import printable
@@ -38,11 +39,16 @@ class Session:
         say: Callable[[str], None] = to_stderr,
         option: str = "--device",
         parent: "Session | None" = None,
+        is_program: bool = False,
     ) -> None:
-        """`option` is how the user would choose another chip. With a `parent`, it has that one's device."""
+        """`option` is how the user would choose another chip. With a `parent`, it has that one's device.
+
+        Under `run` and `profile`, a whole program may read past an allocation within its page, as on a card.
+        """
         self._parent = parent
         self.settings = settings or Settings()
         self.mode = self.settings.mode
+        self.overreads = Overreads(self.notice) if is_program and self.mode != "check" else None
         self.tally = Tally() if tally is None else tally
         self.timing = self.mode == "profile"  # Whether launches and copies take simulated time.
         self._say, self._said, self._option = say, set[str](), option
@@ -55,6 +61,7 @@ class Session:
     def process(self) -> Iterator["Session"]:
         """A session with a new device. Its tally joins this one when the block ends, however it ends."""
         own = Session(self.settings, say=self.notice)
+        own.overreads = self.overreads  # One notice serves all the processes.
         try:
             yield own
             own.finish()
@@ -92,6 +99,7 @@ class Session:
                     instruction_budget=settings.budget,
                     stack_bytes=settings.stack_bytes,
                 )
+                self._device.overreads = self.overreads
             return self._device
 
     def _preset(self, targets: list[str], default: str) -> str:
@@ -222,6 +230,7 @@ class Session:
         with self._lock:
             entry.start = round(self.seconds * entry.chip.clock_mhz * 1e6)
             self.seconds += entry.seconds
+        clocks.spend(entry.seconds)
 
     def _place(self, entry: analysis.Launch, stream: "Stream | None") -> None:
         if stream is None:

@@ -33,7 +33,8 @@ _DEPENDENCIES = re.compile(r"-M(M?D|P|G|[FTQ].*)", re.DOTALL)
 # These place a ROCm install or tune its tools.
 _MOOT = re.compile(
     r"--?(hip-link|(rocm|hip)(-device-lib)?-path=.*|(no-)?offload-(new-driver|compress)|parallel-jobs=.*|rtlib=.*"
-    r"|unwindlib=.*|fuse-ld=.*|Xoffload-linker|flto(=.*)?|driver-mode=.*|offload-jobs=.*|l(amdhip64|omp|gomp))"
+    r"|unwindlib=.*|fuse-ld=.*|Xoffload-linker|flto(=.*)?|driver-mode=.*|offload-jobs=.*"
+    r"|fopenmp-targets=.*|l(amdhip64|omp|omptarget|gomp))"
 )
 _STOPS = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only")
 _SIDES = {
@@ -63,6 +64,7 @@ class CommandLine:
     bundled: bool = True  # Whether device code alone is written as an offload bundle.
     archive: bool = False  # Make a static library instead of linking.
     openmp: bool = False
+    openmp_on_host: bool = False  # The user wants target regions to run there.
     verbose: bool = False
 
     @property
@@ -111,6 +113,8 @@ def _take_option(line: CommandLine, flag: str, value: list[str]) -> None:
         line.bundled = flag == "--gpu-bundle-output"
     elif flag.partition("=")[0] == "-fopenmp":
         line.openmp = True
+    elif flag == "-foffload=disable":
+        line.openmp_on_host = True
     elif flag == "--emit-static-lib":
         line.archive = True
     elif flag == "-v":

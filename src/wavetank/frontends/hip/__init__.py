@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def serving(session: "Session") -> Iterator[dict[str, str]]:
-    """Serve the HIP calls of every process that has these variables in its environment."""
+def serving(session: "Session", environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Serve the HIP calls of every process that has these variables added to `environment`."""
     from wavetank import chips
     from wavetank.frontends.hip import hipcc, library, server
     from wavetank.toolchain import host
@@ -23,8 +23,9 @@ def serving(session: "Session") -> Iterator[dict[str, str]]:
     if not host.is_supported():
         yield {}
         return
-    folders = [str(library.folder()), os.environ.get("LD_LIBRARY_PATH")]
-    variables = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
+    folder = str(library.folder())
+    search = os.pathsep.join(filter(None, [folder, environment.get("LD_LIBRARY_PATH")]))
+    variables = {"LD_LIBRARY_PATH": search, library.VARIABLE: folder}
     if device := session.settings.device:  # So that `wavetank run --device D make test` builds for D.
         variables[hipcc.TARGET_VARIABLE] = chips.load(device, **session.settings.overrides).target
     with server.listening(session) as path:
@@ -52,10 +53,12 @@ def build_program(
 
 
 def prepare() -> None:
-    """Build the runtime library, and the C++ library if the system has none."""
+    """Build the runtime's libraries, and the C++ library if the system has none."""
+    from wavetank.frontends import preload
     from wavetank.frontends.hip import library
     from wavetank.toolchain import host
 
     if host.is_supported():
         library.folder()
+        preload.folder()
         host.find().prepare()

@@ -1,5 +1,5 @@
 // libamdhip64's side of the wire. It sends each call to the simulator and obeys the orders that come back.
-// wire.py is the other side, and library.py appends a function for each call.
+// wire.py is the other side, and stubs.py appends a function for each call.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -20,18 +20,25 @@
 #define EXPORT __attribute__((visibility("default")))
 #define PAGE 4096
 #define NESTED_LAUNCHES 64
+#define GLUE_NANOSECONDS 50000  // Less host work than this beside a call is only the way to it or back.
+
+#include "majors.h"
 
 enum { RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT };
-typedef struct { char name[64]; uint64_t thread, words[15]; } Call;
+typedef struct { char name[64]; uint64_t thread, words[14], time; } Call;
 typedef struct { uint64_t kind, a, b, c, d, e, f; } Order;
 typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; } Shape;
 
-extern const int wavetank_major;  // The number in the soname.
+// Those of preload/clock.c, in a wrapped program.
+__attribute__((weak, visibility("default"))) int64_t wavetank_clock_hold(int64_t glue, int reads_real_time);
+__attribute__((weak, visibility("default"))) void wavetank_clock_release(int64_t until);
+
 static char* const own_server[] = {OWN_SERVER, NULL};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int wire = -1;
 static pid_t owner;
+static int served_major;
 // Registrations wait for the first real call. They are kept, since a forked child starts afresh.
 static Call* notes;
 static size_t note_count, notes_sent;
@@ -124,13 +131,13 @@ static void print(FILE* stream, size_t size) {
 }
 
 // A host function may make calls of its own, so it is left in `later` for when the lock is free.
-static int converse(const Call* call, Order* later) {
+static Order converse(const Call* call, Order* later) {
   put(call, sizeof *call);
   for (Order order;;) {
     get(&order, sizeof order);
     char* address = (char*)order.a;
     switch (order.kind) {
-      case RETURN: return (int)order.a;
+      case RETURN: return order;
       case READ: send_memory(address, order.b); break;
       case WRITE: get(address, order.b); break;
       case GATHER: gather((char**)address, order.b, order.c); break;
@@ -162,7 +169,7 @@ static void start_server(void) {
   wire = ends[0];
 }
 
-static void connect_to_server(void) {
+static void connect_to_server(int major) {
   const char* path = getenv("WAVETANK_HIP_SOCKET");
   if (wire >= 0) close(wire);
   if (path && *path) {
@@ -175,7 +182,7 @@ static void connect_to_server(void) {
   }
   owner = getpid();
   notes_sent = 0;
-  uint64_t greeting[] = {PROTOCOL, wavetank_major, owner};
+  uint64_t greeting[] = {PROTOCOL, served_major = major, owner};
   put(greeting, sizeof greeting);
 }
 
@@ -183,30 +190,34 @@ static void unlock_in_child(void) { lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIA
 extern int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void* library);
 __attribute__((constructor)) static void start(void) { __register_atfork(NULL, NULL, unlock_in_child, NULL); }
 
-static int forward(Call* call) {
+static int forward(Call* call, int major) {
   Order later = {0};
   int saved = errno;
   call->thread = pthread_self();
+  if (wavetank_clock_hold) call->time = wavetank_clock_hold(GLUE_NANOSECONDS, 0);
   pthread_mutex_lock(&lock);
-  if (owner != getpid()) connect_to_server();
+  if (owner != getpid()) connect_to_server(major);
+  if (major != served_major) converse(&(Call){"__hipServeMajor", 0, {served_major = major}}, &later);
   while (notes_sent < note_count) converse(&notes[notes_sent++], &later);
-  int result = converse(call, &later);
+  Order result = converse(call, &later);
   pthread_mutex_unlock(&lock);
+  if (wavetank_clock_release) wavetank_clock_release(result.b);
   if (later.kind) ((void (*)(uint64_t, uint64_t, uint64_t))later.a)(later.b, later.c, later.d);
   errno = saved;
-  return result;
+  return (int)result.a;
 }
 
 // Before HIP 7, a call that succeeds clears the last error.
-static hipError_t remember(hipError_t error) {
-  if (wavetank_major < 7 || (error && error != hipErrorNotReady)) last_error = error;
+static hipError_t make_call(Call* call, int major) {
+  hipError_t error = forward(call, major);
+  if (major < 7 || (error && error != hipErrorNotReady)) last_error = error;
   return error;
 }
 
-static hipError_t lacking(const char* name) {
+static hipError_t lacking(const char* name, int major) {
   Call call = {0};
   strncpy(call.name, name, sizeof call.name - 1);
-  return remember(forward(&call));
+  return make_call(&call, major);
 }
 
 static void note(Call call) {
@@ -231,7 +242,8 @@ void __hipRegisterVar(void* binary, void* variable, char* name) {
 
 // Host code may use the variable before any call, so this cannot wait.
 void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, char* name, size_t size) {
-  forward(&(Call){"__hipRegisterManagedVar", 0, {(uint64_t)binary, (uint64_t)pointer, (uint64_t)initial, (uint64_t)name, size}});
+  forward(&(Call){"__hipRegisterManagedVar", 0, {(uint64_t)binary, (uint64_t)pointer, (uint64_t)initial, (uint64_t)name, size}},
+          CALLERS_MAJOR);
 }
 
 // This runs at exit, perhaps while another thread waits for a kernel, so it must not wait.
@@ -277,7 +289,7 @@ static hipError_t describe(hipError_t error, int as_text, const char** found) {
 }
 
 hipError_t hipDrvGetErrorName(hipError_t error, const char** name) { return describe(error, 0, name); }
-hipError_t hipDrvGetErrorString(hipError_t error, const char** text) { return describe(error, wavetank_major > 5, text); }
+hipError_t hipDrvGetErrorString(hipError_t error, const char** text) { return describe(error, CALLERS_MAJOR > 5, text); }
 
 const char* hipGetErrorName(hipError_t error) {
   const char* name = "hipErrorUnknown";
@@ -287,7 +299,7 @@ const char* hipGetErrorName(hipError_t error) {
 
 const char* hipGetErrorString(hipError_t error) {
   const char* text = "unknown error";
-  hipDrvGetErrorString(error, &text);
+  describe(error, CALLERS_MAJOR > 5, &text);
   return text;
 }
 

@@ -38,12 +38,13 @@ class Conversation:
             process = Process(own, client)
             printf.destination.set(client.print)
             while True:
-                name, process.thread, words = CALL.unpack(client.receive(CALL.size))
+                name, process.thread, words, now = CALL.unpack(client.receive(CALL.size))
+                process.host_time.begin(now)
                 code = self._answer(process, name, words)
                 if self._alone and own.tally.faults:
                     client.print("".join(f"wavetank: {fault}\n" for fault in own.tally.faults), True)
                     client.order(Order.ABORT)
-                client.order(Order.RETURN, code)
+                client.order(Order.RETURN, code, process.host_time.end())
 
     def _answer(self, process: Process, padded_name: bytes, words: bytes) -> int:
         process.name, handler, layout = _look_up(padded_name)
@@ -83,9 +84,16 @@ class Conversation:
 def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struct]:
     name = padded_name.rstrip(b"\0").decode(errors="replace")
     plain = name.removesuffix("_spt")  # Such a call takes stream 0 for the thread's own.
+    if name == "__hipServeMajor":
+        return name, _serve_major, struct.Struct("<i")
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))
+
+
+def _serve_major(process: Process, major: int) -> None:
+    """The calls that follow come from code that was built for this release of HIP."""
+    process.client.major = major
 
 
 def _lacking(process: Process) -> None:

@@ -1,75 +1,100 @@
-"""Building libamdhip64, once, with the bundled compiler."""
+"""Building libamdhip64, once, and the loader through which programs that we link find it."""
 
 import functools
 import os
+import shutil
 import sys
 from pathlib import Path
 
+from wavetank.errors import Error
 from wavetank.native import cache, folders
 from wavetank.toolchain import paths
 
 MAJORS = (5, 6, 7)
-PROTOCOL = 1  # A program keeps the library that it was linked with, which may be older than its server.
+OWN_MAJOR = 6  # That of our headers.
+PROTOCOL = 1  # A library on a program's RPATH may be of another release than its server.
+VARIABLE = "WAVETANK_HIP_RUNTIME"  # Names the folder, in a wrapped program.
+PLAIN_NAME = "libamdhip64.so"
 
 _HERE = Path(__file__).parent
-_OWN_MAJOR = 6  # That of our headers.
+_ROOT = str(_HERE.parents[2])
 
 
 def python_command(module: str) -> list[str]:
     """A command that calls a module's `main` with this Python and this wavetank, from anywhere."""
-    root = str(_HERE.parents[2])
     code = (
-        f"import sys; {root!a} in sys.path or sys.path.insert(0, {root!a}); from {module} import main; main()"
+        f"import sys; {_ROOT!a} in sys.path or sys.path.insert(0, {_ROOT!a}); "
+        f"from {module} import main; main()"
     )
     return [sys.executable, "-P", "-c", code]
 
 
+def _owners() -> dict[str, int]:
+    """Whose the files are that `python_command` runs."""
+    return {path: os.lstat(path).st_uid for path in (sys.executable, _ROOT)}
+
+
 @functools.cache
 def _key() -> str:
-    sources = [_HERE / name for name in ("client.c", "exported.h", "exports.txt", "library.py", "stubs.py")]
-    sources += sorted((paths.HEADERS / "wavetank").glob("api_*.h"))
-    return cache.key(*python_command(""), *(path.read_bytes() for path in sources))
+    sources = [*_HERE.glob("*.[ch]"), *(paths.HEADERS / "wavetank").glob("api_*.h")]
+    sources += [_HERE / name for name in ("exports.txt", "library.py", "stubs.py", "../c_libraries.py")]
+    return cache.key(*python_command(""), repr(_owners()), *(path.read_bytes() for path in sorted(sources)))
 
 
 def folder() -> Path:
-    """It holds libamdhip64.so, and the same under each soname."""
-    return folders.kept("hip", f"runtime-{_key()}", "libamdhip64.so", _build)
+    """It holds the runtime, with a link for each soname, and the loader in the forms that we hand out."""
+    return folders.kept("hip", f"runtime-{_key()}", PLAIN_NAME, _build)
+
+
+def link_arguments() -> list[str]:
+    """They leave no path of the cache in the program. The folder is only for libraries that need a soname."""
+    built = folder()
+    return [
+        str(built / "loader.o"),
+        str(built / "timer.a"),
+        "-Xlinker",
+        "-rpath-link",
+        "-Xlinker",
+        str(built),
+    ]
+
+
+def forwarder(major: int) -> Path:
+    """The loader as a library with that soname, for an SDK."""
+    return folder() / f"forwarder.{major}"
 
 
 def _build(target: Path) -> None:
-    from wavetank import progress
-    from wavetank.errors import CompileError
+    from wavetank.frontends import c_libraries
     from wavetank.frontends.hip import stubs
-    from wavetank.toolchain import host
-    from wavetank.toolchain.tools import ToolFailed, workshop
 
-    compiler = ["-c", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector"]
-    compiler += ["-I", str(paths.HEADERS), "-I", str(_HERE), *host.bundled().flags(cxx=False)]
-    with progress.task("Building the HIP runtime"), workshop() as shop:
-
-        def compiled(name: str, text: str) -> str:
-            shop.run(
-                "clang", [*compiler, shop.write(f"{name}.c", text.encode()), "-o", f"{shop.folder}/{name}.o"]
+    with c_libraries.building("the HIP runtime", _HERE) as builder:
+        versions = ["--version-script", builder.shop.write("map", stubs.versions().encode())]
+        server = python_command("wavetank.frontends.hip.standalone")
+        # With no soname, it is known by whichever names it was asked for.
+        builder.link(target / PLAIN_NAME, *versions, builder.compile("client", stubs.client(server)))
+        loader = builder.compile("loader", stubs.loader(python_command(__name__), _owners()))
+        shutil.copyfile(loader, target / "loader.o")
+        timer = builder.compile("timer", stubs.jump(stubs.TIMER_CALL))
+        builder.shop.run("ar", ["rcsD", str(target / "timer.a"), timer])
+        names = [PLAIN_NAME]
+        for major in MAJORS:
+            names.append(f"{PLAIN_NAME}.{major}")
+            os.symlink(PLAIN_NAME, target / names[-1])
+            number = builder.compile("major", f"int wavetank_loader_major = {major};")
+            builder.link(
+                target / f"forwarder.{major}", *versions, "-soname", names[-1], loader, timer, number
             )
-            return f"{shop.folder}/{name}.o"
+        # Loading this gives the runtime all its names, in a process that has no search path for them.
+        search = ["--disable-new-dtags", "-rpath", "$ORIGIN"]
+        builder.link(target / "names", *search, *map(builder.stand_in, names))
 
-        try:
-            server = python_command("wavetank.frontends.hip.standalone")
-            code = compiled("client", stubs.source(server, PROTOCOL))
-            # The C library is in every process already, so its symbols are left for the loader.
-            linker = [
-                "-shared",
-                "-Bsymbolic",
-                "-znodelete",
-                "--version-script",
-                shop.write("map", stubs.versions().encode()),
-            ]
-            for major in MAJORS:
-                name, number = (
-                    f"libamdhip64.so.{major}",
-                    compiled("major", f"const int wavetank_major = {major};"),
-                )
-                shop.run("ld.lld", [*linker, "-soname", name, code, number, "-o", str(target / name)])
-        except ToolFailed as failure:
-            raise CompileError(f"cannot build the HIP runtime:\n{failure}") from None
-    os.symlink(f"libamdhip64.so.{_OWN_MAJOR}", target / "libamdhip64.so")
+
+def main() -> None:
+    """Tell the loader the folder. With no cache it ends with this process, so wait for the loader."""
+    try:
+        sys.stdout.buffer.write(os.fsencode(folder()) + b"\0")
+    except Error as error:
+        sys.exit(f"wavetank: error: {error}")
+    sys.stdout.flush()
+    sys.stdin.buffer.read(1)

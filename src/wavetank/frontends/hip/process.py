@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from wavetank.frontends.hip.binaries import Binaries
 from wavetank.frontends.hip.blocks import Blocks
+from wavetank.frontends.hip.host_time import HostTime
 from wavetank.frontends.hip.queues import Queue, Queues
 from wavetank.frontends.hip.wire import Client, Refusal
 
@@ -35,6 +36,7 @@ class Process:
         self.session, self.client = session, client
         self.handles = itertools.count(_FIRST_HANDLE, 16)
         self.binaries = Binaries(client, self.handles)
+        self.host_time = HostTime()
         self.choices: dict[str, int] = {}  # What the program has set and can ask for again.
         self.fault: Refusal | None = None  # After a kernel's fault, calls fail until the device is reset.
         self.name = ""  # Of the call in progress.
@@ -42,7 +44,10 @@ class Process:
 
     @functools.cached_property
     def device(self) -> "Device":
-        return self.session.device(self.binaries.targets())
+        device = self.session.device(self.binaries.targets())
+        if self.session.mode == "profile":
+            self.host_time.follow(device.clock)
+        return device
 
     @functools.cached_property
     def blocks(self) -> Blocks:

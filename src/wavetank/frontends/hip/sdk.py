@@ -30,6 +30,9 @@ def write(folder: Path, target: str) -> None:
             files.write_bytes(root / name, data)
             if "bin" in Path(name).parts:
                 (root / name).chmod(0o755)
+        plain = root / "lib" / library.PLAIN_NAME
+        plain.unlink(missing_ok=True)
+        plain.symlink_to(f"{plain.name}.{library.OWN_MAJOR}")
     except OSError as error:
         raise FileError(f"cannot write an SDK to {folder}: {str(error.strerror).lower()}") from None
 
@@ -40,8 +43,8 @@ def _contents(root: Path, target: str) -> Iterator[tuple[str, bytes]]:
     for part in ("hip", "wavetank"):
         for header in sorted((paths.HEADERS / part).rglob("*.*")):
             yield f"include/{header.relative_to(paths.HEADERS)}", header.read_bytes()
-    for built in sorted(library.folder().glob("lib*")):
-        yield f"lib/{built.name}", built.read_bytes()
+    for major in library.MAJORS:
+        yield f"lib/{library.PLAIN_NAME}.{major}", library.forwarder(major).read_bytes()
     compiler = [*library.python_command("wavetank.frontends.hip.hipcc"), str(root), target]
     for name in _COMPILERS:
         yield name, _script(compiler)

@@ -20,7 +20,7 @@ def main() -> None:
 
     connection = socket.socket(fileno=0)
     settings = Settings(device=os.environ.get(DEVICE_VARIABLE) or None)
-    Worker(Session(settings, option=DEVICE_VARIABLE), connection, alone=True)
+    Worker(Session(settings, option=DEVICE_VARIABLE, is_program=True), connection, alone=True)
     poller = select.poll()
     poller.register(connection, select.POLLRDHUP)
     poller.poll()

@@ -1,10 +1,13 @@
-"""The generated half of libamdhip64: a function for each call that packs its arguments and forwards them."""
+"""The generated halves of libamdhip64 and of its loader, which have a function for each call."""
 
 import ctypes
 import os
 import re
 
-from wavetank.frontends.hip import interface
+from wavetank.frontends.hip import interface, library
+
+# Events are timed only in a program that names this call, so it is linked only where it is used.
+TIMER_CALL = "hipEventElapsedTime"
 
 # The rest are worded after their names.
 _ERROR_TEXTS = {
@@ -25,18 +28,44 @@ _ERROR_TEXTS = {
 _LACKING_TEXT = ("hipApiName", "hipKernelNameRef", "hipKernelNameRefByPtr", "hipGetCmdName")
 
 
-def source(own_server: list[str], protocol: int) -> str:
-    client = (interface.HERE / "client.c").read_text()
-    written = set(re.findall(r"(?m)^\w[\w *]* (\w+)\(.*\{", client))
+def client(own_server: list[str]) -> str:
+    text = (interface.HERE / "client.c").read_text()
+    written = set(re.findall(r"(?m)^\w[\w *]* (\w+)\(.*\{", text))
     names = [name for listed in interface.exports().values() for name in listed if name not in written]
     lines = [
-        f"#define PROTOCOL {protocol}",
+        f"#define PROTOCOL {library.PROTOCOL}",
+        f"#define OWN_MAJOR {library.OWN_MAJOR}",
         f"#define OWN_SERVER {', '.join(map(_literal, own_server))}",
         f"#define ERRORS {', '.join(map(_error, interface.ENUMS['hipError_t']))}",
-        client,
+        text,
         *map(_function, names),
     ]
     return "\n".join(lines) + "\n"
+
+
+def loader(finder: list[str], owners: dict[str, int]) -> str:
+    """`finder` is the command that names the runtime's folder, and `owners` says whose files it runs."""
+    names = [name for listed in interface.exports().values() for name in listed if name != TIMER_CALL]
+    installed = (f"{{{_literal(path)}, {owner}}}" for path, owner in owners.items())
+    lines = [
+        f"#define OWN_MAJOR {library.OWN_MAJOR}",
+        f"#define RUNTIME_VARIABLE {_literal(library.VARIABLE)}",
+        f"#define FINDER {', '.join(map(_literal, finder))}",
+        f"#define OWNERS {', '.join(installed)}",
+        (interface.HERE / "loader.c").read_text(),
+        *map(jump, names),
+    ]
+    return "\n".join(lines)
+
+
+def jump(name: str) -> str:
+    """A function of the loader, with its `Entry`. It is weak so that a program may have its own."""
+    lines = (
+        f".pushsection .text; .weak {name}; .type {name}, @function",
+        f"{name}: lea 1f(%rip), %r11; jmp *(%r11)",
+        f'.section .data; .balign 8; 1: .quad wavetank_first_use, 2f; 2: .asciz \\"{name}\\"; .popsection',
+    )
+    return f'__asm__("{"; ".join(lines)}");'
 
 
 def versions() -> str:
@@ -64,7 +93,8 @@ def _function(symbol: str) -> str:
     prototype = interface.PROTOTYPES.get(name.removesuffix("_spt"))
     if prototype is None:
         head = f"{'const char*' if name in _LACKING_TEXT else 'int'} call_{symbol}(void)"
-        body = f'lacking("{name}"); return "";' if name in _LACKING_TEXT else f'return lacking("{name}");'
+        body = f'lacking("{name}", CALLERS_MAJOR);'
+        body = f'{body} return "";' if name in _LACKING_TEXT else f"return {body}"
     else:
         parameters = list(zip(prototype.types, prototype.names, strict=True))
         head = f"int call_{symbol}({', '.join(map(' '.join, parameters)) or 'void'})"
@@ -72,5 +102,5 @@ def _function(symbol: str) -> str:
         for kind, parameter in parameters:
             body += f"memcpy(call.words + {word}, &{parameter}, sizeof {parameter}); "
             word += -(-ctypes.sizeof(interface.ctype(kind)) // 8)
-        body += "return remember(forward(&call));"
+        body += "return make_call(&call, CALLERS_MAJOR);"
     return f'EXPORT {head} __asm__("{symbol}");\n{head} {{ {body} }}'

@@ -12,7 +12,7 @@ from typing import Any
 
 from wavetank.frontends.hip import interface
 
-CALL = struct.Struct("<64sQ120s")
+CALL = struct.Struct("<64sQ112sq")  # The name, the thread, the arguments, and the program's clock.
 MAX_STRING_BYTES = 1 << 20
 
 _GREETING = struct.Struct("<3Q")
@@ -57,7 +57,7 @@ class Client:
         self._connection = connection
         self._pending = bytearray()
         self.protocol: int
-        self.major: int  # Of the HIP that it was built for.
+        self.major: int  # Of the HIP that the caller was built for.
         self.pid: int
         self.protocol, self.major, self.pid = _GREETING.unpack(self.receive(_GREETING.size))
 

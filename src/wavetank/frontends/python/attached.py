@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
+from wavetank.frontends import clocks
 from wavetank.frontends.settings import SESSION_VARIABLE, Settings
 
 if TYPE_CHECKING:
@@ -53,7 +54,9 @@ def using(new: "Session") -> Iterator["Session"]:
 
 
 def is_wrapped() -> bool:
-    return os.path.isdir(os.environ.get(SESSION_VARIABLE, ""))
+    """A process may outlive its wrapper, and then anyone could make a folder of that name."""
+    folder = os.environ.get(SESSION_VARIABLE, "")
+    return os.path.isdir(folder) and (not hasattr(os, "geteuid") or os.lstat(folder).st_uid == os.geteuid())
 
 
 def attach() -> None:
@@ -78,6 +81,7 @@ def _at_exit(action: Callable[[], None]) -> None:
     multiprocessing.util.Finalize(None, once, exitpriority=0)
 
 
+@clocks.held
 def _begin(inherited: "Session | None") -> "Session":
     from wavetank.frontends.python.spool import Spool
     from wavetank.frontends.session import Session
@@ -86,7 +90,7 @@ def _begin(inherited: "Session | None") -> "Session":
         settings = Settings(device=os.environ.get("WAVETANK_DEVICE") or None)
         return inherited or Session(settings, option="WAVETANK_DEVICE")
     spool = Spool(os.environ[SESSION_VARIABLE])
-    own = Session(spool.settings(), tally=cast("Tally", spool.new_journal()), say=spool.say)
+    own = Session(spool.settings(), tally=cast("Tally", spool.new_journal()), say=spool.say, is_program=True)
     _at_exit(own.finish)
     return own
 

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from wavetank.frontends import clocks
 from wavetank.frontends.python import attached
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def attach() -> None:
 
     if attached.is_wrapped():
         npu = importlib.import_module("wavetank.npu.device").NPU
-        npu.__init__, npu.reset = _following(npu.__init__), _ending(npu.reset)
+        npu.__init__, npu.reset = clocks.held(_following(npu.__init__)), clocks.held(_ending(npu.reset))
 
 
 def _following(make: Callable[..., None]) -> Callable[..., None]:
@@ -27,6 +28,7 @@ def _following(make: Callable[..., None]) -> Callable[..., None]:
     def follow(npu: Any, *arguments: object, **options: object) -> None:
         make(npu, *arguments, **options)
         if attached.session().mode == "profile":
+            clocks.follow(npu)
             weakref.finalize(npu, _add, npu._core)
 
     return follow

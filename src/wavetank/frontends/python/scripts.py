@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from wavetank import analysis, chips
 from wavetank.errors import KernelFault
+from wavetank.frontends import clocks
 from wavetank.frontends.session import Session
 from wavetank.runtime import Device, DeviceArray, Image, Launch, Result
 from wavetank.runtime.streams import Stream
@@ -73,6 +74,7 @@ class ScriptWatcher:
         settings = self._session.settings
         device.instruction_budget = settings.budget or device.instruction_budget
         device.threads = settings.threads or device.threads
+        device.overreads = self._session.overreads or device.overreads
         if settings.stack_bytes is not None:
             device.stack_bytes = settings.stack_bytes
 
@@ -147,6 +149,7 @@ class ScriptWatcher:
         self._session.add(analysis.Record(copies=[copy]))
 
     def _take_commands(self, device: Device) -> None:
+        clocks.follow(device.clock)
         record = device.clock.record
         known, copies, commands = _taken.get(device, (None, 0, 0))
         if known is not record:

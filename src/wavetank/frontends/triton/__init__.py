@@ -23,6 +23,7 @@ def attach() -> None:
         from wavetank.frontends.triton import driver
 
         driver.install()
+        driver.hold_clocks()
 
 
 @contextmanager

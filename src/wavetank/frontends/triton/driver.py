@@ -10,6 +10,7 @@ from triton.backends.driver import DriverBase
 
 from wavetank import binary
 from wavetank.chips.residency import MAX_GROUP_SIZE
+from wavetank.frontends import clocks
 from wavetank.frontends.python import attached, torch_device
 from wavetank.frontends.triton import benchmarks, pairings
 from wavetank.frontends.triton.launcher import Function, Launcher
@@ -130,6 +131,16 @@ def replace_benchmarks() -> Callable[[], None]:
     for name in names:
         setattr(triton.testing, name, benchmarks.graph if "cudagraph" in name else benchmarks.do_bench)
     return lambda: vars(triton.testing).update(originals)
+
+
+def hold_clocks() -> None:
+    """Compiling, tuning and Triton's own way to a launch take the program no time."""
+    from triton.compiler import CompiledKernel
+
+    triton.compile = triton.compiler.compile = clocks.held(triton.compiler.compile)
+    for kind in (triton.JITFunction, triton.runtime.Autotuner):
+        kind.run = clocks.held(kind.run)
+    CompiledKernel.__getitem__ = clocks.held(CompiledKernel.__getitem__)
 
 
 def install(device: Device | None = None) -> Callable[[], None]:

@@ -77,6 +77,8 @@ def _transfer(process: Process, to: End, source: End, extent: Extent, kind: int,
     # The host also waits for an asynchronous copy of memory that is not pinned.
     if ("Async" not in process.name and None in ends) or not (target and origin):
         queue.synchronize()
+    elif "Async" not in process.name:
+        process.host_time.wait_for(queue)
 
 
 def _move(
@@ -252,6 +254,8 @@ def _fill(process: Process, to: End, value: int, extent: Extent, stream: int) ->
     else:
         to.view(block, extent).view(element).fill(value)
     process.session.copy(queue, "fill", extent.size, None, block.allocation)
+    if "Async" not in process.name:
+        process.host_time.wait_for(queue)
 
 
 @call(*(f"hipMemset{unit}{end}" for unit in ("", "D8", "D16", "D32") for end in ("", "Async")))

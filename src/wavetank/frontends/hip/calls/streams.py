@@ -1,10 +1,9 @@
 """Streams, events and host functions."""
 
-import mmap
 import os
 import struct
-from contextlib import suppress
 
+from wavetank.frontends import elf_files
 from wavetank.frontends.hip import queues
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
@@ -73,14 +72,14 @@ def wait(process: Process, stream: int, event: int, flags: int) -> None:
 @call("hipStreamAddCallback")
 def add_callback(process: Process, stream: int, function: int, data: int, flags: int) -> None:
     require(function and not flags)
-    process.enter(stream)
+    process.host_time.wait_for(process.enter(stream))
     process.client.order(Order.CALL_BACK, function, stream, CONSTANTS["hipSuccess"], data)
 
 
 @call("hipLaunchHostFunc")
 def host_function(process: Process, stream: int, function: int, data: int) -> None:
     require(function)
-    process.enter(stream)
+    process.host_time.wait_for(process.enter(stream))
     process.client.order(Order.CALL_BACK, function, data)
 
 
@@ -114,15 +113,7 @@ def record(process: Process, event: int, stream: int, flags: int = 0) -> None:
 def _may_read_times(client: Client) -> bool:
     """Whether the program or one of its libraries names the call that reads an event's time."""
     paths = {path for _, path in client.mapped_files() if "libamdhip64" not in os.path.basename(path)}
-    for path in paths:
-        with (
-            suppress(OSError, ValueError),
-            open(path, "rb") as file,
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-        ):
-            if data[:4] == b"\x7fELF" and data.find(b"hipEventElapsedTime") >= 0:
-                return True
-    return not paths
+    return not paths or any(elf_files.mentions(path, b"hipEventElapsedTime") for path in paths)
 
 
 @call("hipEventSynchronize", "hipEventQuery")

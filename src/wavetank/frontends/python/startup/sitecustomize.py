@@ -15,6 +15,20 @@ _HOOKS = {
     "wavetank.npu.device": "wavetank.frontends.python.npu_runs",
     "wavetank.runtime.watching": "wavetank.frontends.python.attached",
 }
+# The ways into the simulator. Their functions, and all of wavetank's imports, hold the program's clocks.
+_HELD = {
+    f"wavetank.{package}{module}"
+    for package, modules in {
+        "": "chips progress report",
+        "runtime.": "arrays debugging device launch module portability profiling",
+        "runtime.images.": "image",
+        "runtime.streams.": "clock stream",
+        "npu.": "calls compiler device llm.model profile pytorch",
+        "frontends.": "comparing products python.torch_device triton.launcher tuning",
+    }.items()
+    for module in modules.split()
+}
+_CLOCKS = "wavetank.frontends.clocks"
 
 
 def _attach(name: str) -> None:
@@ -28,7 +42,8 @@ def _attach(name: str) -> None:
 
 class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name not in _HOOKS:
+        is_ours = name.startswith("wavetank.") and name not in (_CLOCKS, _CLOCKS.rpartition(".")[0])
+        if name not in _HOOKS and not is_ours:
             return None
         others = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
         specs = (finder.find_spec(name, path, target) for finder in others)  # type: ignore[arg-type]
@@ -38,9 +53,15 @@ class _Finder:
 
             def execute_and_attach(module):  # type: ignore[no-untyped-def]
                 execute(module)
-                if module.__name__ == name:  # Some loaders serve many modules.
+                if module.__name__ != name:  # Some loaders serve many modules.
+                    return
+                if name in _HELD:
+                    importlib.import_module(_CLOCKS).hold_in(module)
+                if name in _HOOKS:
                     _attach(name)
 
+            if is_ours:
+                execute_and_attach = importlib.import_module(_CLOCKS).held(execute_and_attach)
             loader.exec_module = execute_and_attach  # type: ignore[method-assign]
         return spec
 

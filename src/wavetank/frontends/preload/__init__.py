@@ -1,0 +1,70 @@
+"""The library that every process of a wrapped program loads first, for its clocks and its OpenMP regions."""
+
+import functools
+import os
+import re
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+
+from wavetank.frontends.settings import Mode
+from wavetank.native import cache, folders
+from wavetank.toolchain import host
+
+_HERE = Path(__file__).parent
+_VARIABLE = "WAVETANK_CLOCKS"
+_NAMES = {False: "libwavetank-real-time.so", True: "libwavetank-simulated-time.so"}
+# The start of clock.c's `Table`: whether time is simulated, and whether a clock has measured the simulator.
+_HEADER = struct.Struct("<2q")
+_TABLE_BYTES = 64 << 20  # The file is sparse.
+
+
+class Preload:
+    """For one program. `private` is a folder that lasts as long as that runs."""
+
+    def __init__(self, private: str, mode: Mode) -> None:
+        self._table = Path(private, "clocks")
+        self._is_simulated = mode == "profile" and host.is_supported()
+        with open(self._table, "xb") as table:
+            table.write(_HEADER.pack(self._is_simulated, False))
+            table.truncate(_TABLE_BYTES)
+
+    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        if not host.is_supported():
+            return {}
+        path = folder() / _NAMES[self._is_simulated]
+        # Otherwise AddressSanitizer refuses to start behind another library.
+        added = {"LD_PRELOAD": str(path), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        if re.search("[ :]", str(path)):  # LD_PRELOAD has no way to quote.
+            added |= {"LD_PRELOAD": path.name, "LD_LIBRARY_PATH": str(path.parent)}
+        joined = {name: ":".join(filter(None, [own, environment.get(name)])) for name, own in added.items()}
+        return joined | {_VARIABLE: os.fspath(self._table)}
+
+    @property
+    def measured_simulator(self) -> bool:
+        """Whether a process read a real clock before and after some of the simulator's work, or may have."""
+        with open(self._table, "rb") as table:
+            return not host.is_supported() or bool(_HEADER.unpack(table.read(_HEADER.size))[1])
+
+
+@functools.cache
+def _key() -> str:
+    sources = [*_HERE.glob("*.[ch]"), Path(__file__), _HERE.parent / "c_libraries.py"]
+    return cache.key(*(path.read_bytes() for path in sorted(sources)))
+
+
+def folder() -> Path:
+    return folders.kept("hip", f"preload-{_key()}", _NAMES[True], _build)
+
+
+def _build(target: Path) -> None:
+    from wavetank.frontends import c_libraries
+
+    sizes = f'#define TABLE_VARIABLE "{_VARIABLE}"\n#define TABLE_BYTES {_TABLE_BYTES}\n'
+    with c_libraries.building("the library for programs' clocks", _HERE) as builder:
+        *common, waits = (
+            builder.compile(name, sizes + (_HERE / f"{name}.c").read_text())
+            for name in ("clock", "readers", "openmp", "waits")
+        )
+        builder.link(target / _NAMES[False], *common)
+        builder.link(target / _NAMES[True], *common, waits)
