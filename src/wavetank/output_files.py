@@ -46,7 +46,7 @@ CODE_OBJECT = Kind("a code object as wavetank saved it")
 NPU_IMAGE = Kind("an NPU program or memory as wavetank wrote it")
 NPU_LISTING = Kind("an NPU listing as wavetank wrote it")
 # A build may have used another compiler before, and what a compiler made can be made again.
-COMPILED = Kind("a compiled file", rb"\x7fELF|!<(arch|thin)>\n|BC\xc0\xde|CCOB|__CLANG_OFFLOAD_BUNDLE__")
+COMPILED = Kind("a compiled file", rb"\x7fELF|!<(arch|thin)>\n|BC\xc0\xde|CCOB|CPCH|__CLANG_OFFLOAD_BUNDLE__")
 # Every line is a rule, and none has a recipe. The head of a long list may end within a target's name.
 _RULE = rb"[^\s#:=;](?:\\\n|[^\n:=;])*+:(?!=)(?:\\\n|[^\n;])*+\n*+"
 MAKE_RULES = Kind("a list of dependencies", rb"(?:%b)++[^\s;]*\Z" % _RULE)

@@ -74,7 +74,8 @@ class Machine:
         return done.stdout
 
     def entries(self):
-        return {path: path.stat().st_ino for path in sorted(self.cache.rglob("*")) if path.is_file()}
+        found = (path for path in sorted(self.cache.rglob("*")) if not path.name.startswith("written-"))
+        return {path: path.stat().st_ino for path in found if path.is_file()}
 
     def drafts(self):
         return list(self.cache.rglob(f"{files.DRAFT_PREFIX}*"))
@@ -225,10 +226,10 @@ def test_a_damaged_folder_is_made_again(empty_cache, damage):
     assert (folder / "library").read_text() == "library"
 
 
-def test_a_folder_from_before_checksums_is_kept(empty_cache):
+def test_a_folder_without_checksums_is_made_again(empty_cache):
     (folder := empty_cache / "section" / "name").mkdir(parents=True)
-    fill(folder)
-    assert folders.kept("section", "name", "landmark", must_not_fill) == folder
+    (folder / "landmark").write_text("planted")
+    assert (folders.kept("section", "name", "landmark", fill) / "landmark").read_text() == "landmark"
 
 
 def test_a_folder_that_the_cache_has_no_room_for_is_made_elsewhere(empty_cache):

@@ -28,7 +28,7 @@ def holds(code, number):
 def runs(monkeypatch):
     """The tools that were started."""
     started, run = [], tools.Workshop.run
-    monkeypatch.setattr(tools.Workshop, "run", lambda *a: started.append(a[1]) or run(*a))
+    monkeypatch.setattr(tools.Workshop, "run", lambda *a, **k: started.append(a[1]) or run(*a, **k))
     return started
 
 

@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from wavetank.cli import (
+    cache,
     check,
     compare,
     debug,
@@ -90,6 +91,7 @@ app.command()(disasm.disasm)
 app.command()(occupancy.occupancy)
 app.command()(devices.devices)
 app.command()(setup.setup)
+app.command()(cache.cache)
 app.command(cls=hipcc.CompilerCommand)(hipcc.hipcc)
 app.command()(sdk.sdk)
 app.add_typer(npu.app, name="npu")

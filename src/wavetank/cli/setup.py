@@ -36,29 +36,31 @@ def setup(
     """Download and build everything ahead, so that a restored cache runs offline."""
     from wavetank import chips
     from wavetank.frontends import hip
-    from wavetank.native import cache
+    from wavetank.native import eviction
     from wavetank.report import words
     from wavetank.toolchain import device_libraries
 
     chosen = [chips.load(name) for name in devices or chips.presets()]
-    folder = _writable(cache.directory())
+    folder = _writable()
     steps: list[tuple[str, Callable[[], object]]] = [
         ("AMD's device libraries", lambda: device_libraries.find("wavetank setup", opencl=True)),
         *((chip.name, functools.partial(_warm, chip)) for chip in chosen),
         *[("the HIP runtime", hip.prepare)] * host,
     ]
     failures = [name for name, step in steps if not _attempt(name, step)]
-    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    size = sum(item.size for item in eviction.items())
     print(f"{words.printable(str(folder))} holds {words.size(size)}.")
     if failures:
         raise typer.Exit(status.BAD_INPUT)
 
 
-def _writable(folder: Path) -> Path:
+def _writable() -> Path:
     """Other commands go on without a cache, but then this one would have done nothing."""
+    from wavetank.native import cache_folder
+
+    folder = cache_folder.directory()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        tempfile.TemporaryFile(dir=cache_folder.section("native", create=True)).close()
     except OSError as error:
         raise FileError(f"cannot write the cache {folder}: {str(error.strerror).lower()}") from None
     return folder

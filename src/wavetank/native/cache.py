@@ -2,30 +2,18 @@
 
 import functools
 import hashlib
-import os
 import re
-import shutil
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from wavetank import files
 from wavetank.errors import FileError
+from wavetank.native import cache_folder, eviction
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _MAX_ENTRY_BYTES = 1 << 31
-_DRAFT_SECONDS = 24 * 3600  # No build takes as long, so an older draft is a killed process's.
 _PACKAGE = Path(__file__).parent.parent
-
-
-def directory() -> Path:
-    """WAVETANK_CACHE, or the user's cache folder."""
-    if chosen := os.environ.get("WAVETANK_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_cache_path("wavetank")
 
 
 def key(*parts: str | bytes) -> str:
@@ -69,45 +57,29 @@ def _imports(paths: Iterable[Path]) -> set[str]:
 
 
 def read(section: str, name: str) -> bytes | None:
-    """An entry, or None if it is missing or damaged."""
+    """An entry, or None if it is missing, damaged or another user's."""
     try:
-        stored = files.read_bytes(directory() / section / name, _MAX_ENTRY_BYTES)
-    except FileError:
+        path = cache_folder.section(section) / name
+        if not cache_folder.is_own(status := path.lstat()):
+            return None
+        stored = files.read_bytes(path, _MAX_ENTRY_BYTES)
+    except (OSError, FileError):
         return None
+    eviction.mark_used(path, status)
     digest, data = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
     return data if _digest(section, name, data) == digest else None
 
 
 def write(section: str, name: str, data: bytes) -> None:
-    """Store an entry atomically, if the cache can be written at all."""
-    path = directory() / section / name
+    """Store an entry atomically, if the cache can be written at all. Its name ends in a `key`."""
     with suppress(OSError, FileError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        sweep(path.parent)
-        if path.exists() and not path.is_file():
-            remove(path)
-        files.write_bytes(path, _digest(section, name, data) + data)
+        path = cache_folder.section(section, create=True) / name
+        eviction.sweep(path.parent)
+        eviction.remove(path)  # It may be a folder, or a link that leads out of the cache.
+        files.write_bytes(path, _digest(section, name, data) + data, 0o600)
+        eviction.account(_DIGEST_BYTES + len(data))
 
 
 def _digest(section: str, name: str, data: bytes) -> bytes:
     """It covers the entry's place, so a whole entry under another name, or for another CPU, is damage too."""
     return hashlib.sha256(f"{section}/{name}\0".encode(errors="surrogatepass") + data).digest()
-
-
-@functools.cache
-def sweep(folder: Path) -> None:
-    """Remove the drafts that killed processes have left in a folder."""
-    oldest = time.time() - _DRAFT_SECONDS
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if name.startswith(files.DRAFT_PREFIX) and (folder / name).lstat().st_mtime < oldest:
-                remove(folder / name)
-
-
-def remove(path: Path) -> None:
-    """Whatever is there, if it can be removed."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        with suppress(OSError):
-            path.unlink()

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import json
+import os
 import shutil
 import tempfile
 import zlib
@@ -12,35 +13,48 @@ from pathlib import Path
 
 from wavetank import files
 from wavetank.errors import FileError
-from wavetank.native import cache
+from wavetank.native import cache_folder, eviction
+from wavetank.native.eviction import SEAL
 
-_SEAL = ".checksums"
+Fill = Callable[[Path], None]
 
 
-def kept(section: str, name: str, landmark: str, fill: Callable[[Path], None]) -> Path:
+def kept(section: str, name: str, landmark: str, fill: Fill, *, sealed: str = "**/*") -> Path:
     """A folder that `fill` makes if it is missing or damaged. It appears whole or not at all.
 
-    `landmark` is a pattern for a file that it must have. If the cache is read-only or full, the folder lasts
-    only as long as the process.
+    `landmark` is a pattern for a file that it must have, and `sealed` for those that must not change. If the
+    cache is read-only, full or another user's, the folder lasts only as long as the process.
     """
+    if found := find(section, name, landmark):
+        return found
     try:
-        return _kept(cache.directory() / section / name, landmark, fill)
-    except OSError:
-        return _kept(_fallback() / section / name, landmark, fill)
+        folder = _make(cache_folder.section(section, create=True) / name, landmark, fill, sealed)
+        eviction.account(eviction.folder_size(folder))
+    except (OSError, FileError):
+        (parent := _fallback() / section).mkdir(exist_ok=True)
+        folder = _make(parent / name, landmark, fill, sealed)
+    return folder
 
 
-def _kept(final: Path, landmark: str, fill: Callable[[Path], None]) -> Path:
+def find(section: str, name: str, landmark: str = "*") -> Path | None:
+    """A folder of the cache, if it is there and whole."""
+    with suppress(OSError):
+        if _is_whole(folder := cache_folder.section(section) / name, landmark):
+            eviction.mark_used(folder, folder.stat())
+            return folder
+    return None
+
+
+def _make(final: Path, landmark: str, fill: Fill, sealed: str) -> Path:
     if _is_whole(final, landmark):
         return final
-    final.parent.mkdir(parents=True, exist_ok=True)
-    cache.sweep(final.parent)
+    eviction.sweep(final.parent)
     draft = Path(tempfile.mkdtemp(prefix=files.DRAFT_PREFIX, dir=final.parent))
     try:
         fill(draft)
-        (draft / _SEAL).write_text(json.dumps(_checksums(draft)))
-        draft.chmod(0o755)
+        (draft / SEAL).write_text(json.dumps(_checksums(draft, sealed)))
         if not _is_whole(final, landmark):  # Or else another process was first.
-            cache.remove(final)
+            eviction.remove(final)
             draft.rename(final)
     except OSError:
         if not _is_whole(final, landmark):
@@ -52,26 +66,34 @@ def _kept(final: Path, landmark: str, fill: Callable[[Path], None]) -> Path:
 
 def _is_whole(folder: Path, landmark: str) -> bool:
     try:
-        if not any(folder.glob(landmark)):
-            return False
-        if not (folder / _SEAL).exists():
-            # It is from a release that made no seals, and may be all that an offline user has.
-            with suppress(FileError):
-                files.write_bytes(folder / _SEAL, json.dumps(_checksums(folder)).encode())
-            return True
-        sealed = json.loads((folder / _SEAL).read_bytes())
-        return all(zlib.crc32((folder / name).read_bytes()) == checksum for name, checksum in sealed.items())
-    except (OSError, ValueError, AttributeError):
+        sealed = json.loads(_own_bytes(folder / SEAL))
+        return (
+            cache_folder.is_own(folder.lstat())
+            and any(folder.glob(landmark))
+            and all(zlib.crc32(_own_bytes(folder / name)) == checksum for name, checksum in sealed.items())
+        )
+    except (OSError, FileError, ValueError, AttributeError):
         return False
 
 
-def _checksums(folder: Path) -> dict[str, int]:
-    paths = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
+def _own_bytes(path: Path) -> bytes:
+    if not cache_folder.is_own(path.stat()):
+        raise PermissionError
+    return files.read_bytes(path, 1 << 40)
+
+
+def _checksums(folder: Path, pattern: str) -> dict[str, int]:
+    paths = (path for path in folder.glob(pattern) if path.is_file() and not path.name.startswith("."))
     return {path.relative_to(folder).as_posix(): zlib.crc32(path.read_bytes()) for path in paths}
 
 
 @functools.cache
 def _fallback() -> Path:
-    folder = tempfile.mkdtemp(prefix="wavetank-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder, maker = tempfile.mkdtemp(prefix="wavetank-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == maker:  # A forked child that ends must not take it from its parent.
+            shutil.rmtree(folder, ignore_errors=True)
+
     return Path(folder)

@@ -3,6 +3,7 @@
 from wavetank.engine import faults
 from wavetank.engine.execution import Execution
 from wavetank.sanitizer import undefined
+from wavetank.sanitizer.dropped_waits import Blame, blame
 from wavetank.sanitizer.findings import Finding, Site
 from wavetank.sanitizer.listing import Listing
 from wavetank.sanitizer.log import Entry, Problem
@@ -55,6 +56,10 @@ _STALE = {
     ),
 }
 _BARRIER_FIX = "Move the barrier out of the divergent branch, so that every work-item reaches the same one."
+_DROPPED_FIX = (
+    "The source is right, but LLVM 18 to 22 can lose a barrier's wait in a loop. Build with a newer compiler "
+    'or with wavetank\'s, or put asm volatile("{wait}" ::: "memory") before the barrier.'
+)
 
 
 class Wording:
@@ -218,6 +223,16 @@ class Wording:
             message += f": the {point} does not order them, as the {earlier} may still be in flight there"
             fence = "__syncthreads() and __threadfence_block() do" if is_near else "__threadfence() does"
             fix = f"Put {_WAITS[Channel(entry.detail)]} before the {point}, as {fence}."
+            culprit = (
+                blame(self._listing, entry.other_index, Channel(entry.detail)) if is_near else Blame.NONE
+            )
+            if culprit is Blame.COMPILER:
+                message += "; the compiler dropped the barrier's wait"
+                fix = _DROPPED_FIX.format(wait=_WAITS[Channel(entry.detail)])
+            elif culprit is Blame.POSSIBLE:
+                fix += (
+                    " If the source has that, the compiler dropped the wait, as LLVM 18 to 22 can in a loop."
+                )
         elif is_near:
             fix = "Put a barrier (__syncthreads()) between the two, or use atomics."
             if self._listing.descriptor.wave == 32 and entry.who >> 7 == entry.other_who >> 7:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from wavetank import files, progress
 from wavetank.binary import CodeObject
 from wavetank.errors import CompileError, LoadError
-from wavetank.toolchain import commands, device_libraries, includes, library_repairs, paths, printf
+from wavetank.toolchain import commands, device_libraries, includes, library_repairs, printf
+from wavetank.toolchain.clang import Clang
+from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.options import Options
 from wavetank.toolchain.source import Source
 from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
@@ -24,7 +26,7 @@ class Built(NamedTuple):
     data: bytes
     typed: bytes | None  # a second build with full debug information, if some type is known only from that
     sources: dict[str, str]  # by their paths in the line table
-    inputs: dict[str, bytes | None]  # the files that the result depends on; None where one must stay absent
+    inputs: Inputs
     warnings: str
 
 
@@ -48,14 +50,13 @@ def link(code: CodeObject) -> bytes:
             raise LoadError(f"cannot link {code.name}:\n{failure}") from None
 
 
-def clean_overlay(shop: Workshop, source: Source, included: dict[str, bytes | None]) -> list[str]:
+def clean_overlay(shop: Workshop, included: dict[str, bytes | None]) -> list[str]:
     """Show clang clean UTF-8 at the files' own paths, so that includes and messages stay right."""
-    # An included file with no byte-order mark may be data for #embed or .incbin.
+    # A file with no byte-order mark stays as it is: it may be data for #embed, and strings keep their bytes.
     marked = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")
     texts = {
         path: files.decode_text(data) for path, data in included.items() if data and data.startswith(marked)
     }
-    texts |= {source.path: source.text} if source.is_file else {}
     entries = [
         {
             "type": "file",
@@ -73,13 +74,13 @@ class _Build:
         self.source = source
         self.options = options
         self.shop = shop
-        self.inputs = includes.scan(source, options.flags)
-        self.hidden = [paths.HEADERS, paths.zig_library(), shop.folder]
+        self.clang = Clang(shop, options.flags)
+        self.included = includes.scan(source, options.flags)
+        self.library_headers: Path | None = None
         self.warnings = ""
         self.uses_libraries = False
         self.command: tuple[list[str], bytes] = ([], b"")
         self.object = str(shop.folder / "compiled.o")
-        self.depfile = shop.folder / "compiled.d"
         shop.aliases |= {source.path: source.name, self.object: source.name}
 
     def run(self) -> Built:
@@ -88,11 +89,9 @@ class _Build:
         if self._needs_version_4(data):
             self.options = replace(self.options, flags=(*self.options.flags, "-mcode-object-version=4"))
             data = make()
-        self._note_files_read()
-        texts = {path: text for path, text in self._included().items() if "\0" not in text}
-        texts[self.source.path] = self.source.text
-        sources = {posixpath.normpath(path): text for path, text in texts.items()}
-        return Built(data, self._typed(data), sources, self.inputs, self.warnings)
+        typed = self._typed(data)
+        self.clang.dependencies.tried |= set(self.included)
+        return Built(data, typed, self._sources(), self.clang.dependencies.inputs(), self.warnings)
 
     def _needs_version_4(self, data: bytes) -> bool:
         """From v5 on, clang 22 makes a called function on gfx8 read the apertures through a null pointer."""
@@ -110,7 +109,7 @@ class _Build:
 
     def _hip(self) -> bytes:
         prelude = self.shop.write("prelude.h", commands.hip_prelude(self.options).encode())
-        extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.shop, self.source, self.inputs)]
+        extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.shop, self.included)]
         try:
             return self._compile([*commands.hip(self.options, prelude, None), *extra])
         except ToolFailed as failure:
@@ -125,7 +124,7 @@ class _Build:
             libraries = library_repairs.with_generic_pointers(libraries)
         arguments = [
             *commands.opencl(self.options, libraries),
-            *clean_overlay(self.shop, self.source, self.inputs),
+            *clean_overlay(self.shop, self.included),
         ]
         try:
             return self._compile(arguments)
@@ -138,7 +137,8 @@ class _Build:
     def _assembly(self) -> bytes:
         # The assembler reads only real files, so it gets a clean copy.
         folder, name = os.path.split(self.source.path)
-        text = includes.paste(self.source, self.options.flags, self._included())
+        text = includes.paste(self.source, self.options.flags, _texts(self.included))
+        self.clang.dependencies.note_assembly(self.included, text)
         main = self.shop.write(f"copy/{name}", text.encode(errors="surrogateescape"))
         self.shop.aliases[main] = self.source.name
         renamed = f"-fdebug-prefix-map={os.path.dirname(main)}={folder or os.curdir}"
@@ -147,15 +147,15 @@ class _Build:
         )
 
     def _compile(self, arguments: list[str], main: str | None = None) -> bytes:
-        # The driver drops -MD for HIP device code, so this goes straight to the front end.
-        report = ["-dependency-file", str(self.depfile), "-MT", "object", "-sys-header-deps"]
-        outputs = [*(part for option in report for part in ("-Xclang", option)), "-o", self.object]
         stdin = b""
         if main is None and self.source.is_file:
             main = self.source.path
         elif main is None:
             main, stdin = "-", f'#line 1 "{self.source.name}"\n{self.source.text}'.encode()
-        self.command = ([*arguments, *self.options.flags, *outputs, main], stdin)
+        flags = self.options.flags
+        if self.source.language == "hip" and "-nogpuinc" not in flags:
+            flags = tuple(includes.with_installs_last(flags))
+        self.command = ([*arguments, *flags, main], stdin)
         self.warnings = self._clang()
         if not os.path.exists(self.object):
             raise ToolFailed(f"with the flags {' '.join(self.options.flags)} the compiler makes no code")
@@ -164,15 +164,15 @@ class _Build:
     def _clang(self, *more: str) -> str:
         arguments, stdin = self.command
         try:
-            return self.shop.run("clang", [*arguments, *more], stdin)
+            return self.clang.generate([*arguments, *more], self.options.target, self.object, stdin)
         except ToolFailed:
             if not self.uses_libraries or "-O0" not in self.options.flags:
                 raise
         # The libraries branch on the target, and -O0 keeps the branches with other targets' instructions.
         # A second step optimises them away, and leaves the user's functions alone: they are marked optnone.
-        warnings = self.shop.run("clang", [*arguments, *more, "-emit-llvm"], stdin)
-        bitcode = str(Path(self.object).replace(self.shop.folder / "compiled.bc"))
-        self.shop.run("clang", [*commands.bitcode(self.options), bitcode, "-o", self.object])
+        bitcode = str(self.shop.folder / "compiled.bc")
+        warnings = self.clang.run([*arguments, *more, "-emit-llvm", "-o", bitcode], stdin)
+        self.clang.generate([*commands.bitcode(self.options), bitcode], self.options.target, self.object)
         return warnings
 
     def _typed(self, data: bytes) -> bytes | None:
@@ -190,11 +190,9 @@ class _Build:
         libraries = device_libraries.find(reason, opencl)
         self.uses_libraries = True
         if libraries.headers:
-            self.hidden.append(libraries.headers)
+            self.library_headers = libraries.headers
             self.shop.aliases[f"{libraries.headers}{os.sep}"] = ""
-        if not libraries.pinned:
-            path = str(libraries.bitcode / "ocml.bc")
-            self.inputs[path] = includes.read(path)
+        self.clang.dependencies.tried |= libraries.unpinned_files
         if self.options.is_gfx8 and self.options.version == 4:
             return library_repairs.with_queue_pointer(libraries)
         return libraries
@@ -202,13 +200,14 @@ class _Build:
     def _printf(self, flag: str) -> list[str]:
         return ["-Xclang", flag, "-Xclang", printf.bitcode(self.shop, self.options.version)]
 
-    def _included(self) -> dict[str, str]:
-        return {path: files.decode_text(data) for path, data in self.inputs.items() if data is not None}
+    def _sources(self) -> dict[str, str]:
+        """The texts of the user's files, by their paths in the line table."""
+        read = (path for path in self.clang.dependencies.users() if Path(path).parent != self.library_headers)
+        found = {path: includes.read(path) for path in read} | self.included
+        texts = {path: text for path, text in _texts(found).items() if "\0" not in text}
+        texts[self.source.path] = self.source.text
+        return {posixpath.normpath(path): text for path, text in texts.items()}
 
-    def _note_files_read(self) -> None:
-        if not self.depfile.exists():
-            return
-        hidden = tuple(f"{folder}{os.sep}" for folder in self.hidden)
-        for path in includes.from_depfile(os.fsdecode(self.depfile.read_bytes())):
-            if path not in self.inputs and path != self.source.path and not path.startswith(hidden):
-                self.inputs[path] = includes.read(path)
+
+def _texts(contents: dict[str, bytes | None]) -> dict[str, str]:
+    return {path: files.decode_text(data) for path, data in contents.items() if data is not None}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from wavetank import files
 from wavetank.errors import CompileError
+from wavetank.toolchain import includes
 
 MAX_RESPONSE_NESTING = 16
 
@@ -89,10 +90,6 @@ def parse(arguments: Sequence[str]) -> CommandLine:
         raise CompileError(
             f"-o names one file, but {line.stop} makes one for each of {len(line.sources)} sources"
         )
-    if line.output and any(
-        os.path.realpath(each.path) == os.path.realpath(line.output) for each in line.sources
-    ):
-        raise CompileError(f"-o would overwrite the source {line.output}")
     return line
 
 
@@ -101,7 +98,7 @@ def _take_option(line: CommandLine, flag: str, value: list[str]) -> None:
         line.output = value[0]
     elif flag in _ARCHITECTURE:
         line.targets += [target for target in re.split("[,;]", value[0]) if target not in ("", *line.targets)]
-    elif flag in ("-I", "-isystem") and os.path.exists(os.path.join(value[0], "hip", "hip_runtime.h")):
+    elif flag in ("-I", "-isystem") and includes.is_hip_install(value[0]):
         line.late_folders.append(value[0])
     elif flag in _STOPS:
         line.stop = line.stop if flag == "-c" and line.stop else flag

@@ -10,7 +10,7 @@ import msgpack
 from wavetank import files
 from wavetank.binary import CodeObject
 from wavetank.native import cache
-from wavetank.toolchain import includes, options, paths
+from wavetank.toolchain import device_libraries, inputs, options, paths
 from wavetank.toolchain import source as sources
 
 _SECTION = "kernels"
@@ -29,21 +29,13 @@ def compile(
     """Compile a .hip, .cu, .cpp, .cl or .s file, or source text in `lang`, to a linked code object."""
     chosen = options.check(target, wave, cu_mode, defines, flags)
     unit = sources.load(source, lang)
-    libraries = [os.environ.get(variable, "") for variable in paths.LIBRARY_VARIABLES]
-    key = cache.key(toolchain_key(), repr(chosen), unit.path, unit.language, unit.text, *libraries)
-    entry = _lookup(key)
+    key = build_key(repr(chosen), unit.path, unit.language, unit.text)
+    entry = lookup(_SECTION, key)
     if entry is None:
         from wavetank.toolchain import build
 
-        built = build.build(unit, chosen)
-        entry = {
-            "data": built.data,
-            "typed": built.typed,
-            "sources": built.sources,
-            "warnings": built.warnings,
-            "inputs": {path: fingerprint(data) for path, data in built.inputs.items()},
-        }
-        cache.write(_SECTION, key, msgpack.packb(entry, unicode_errors="surrogateescape"))
+        entry = build.build(unit, chosen)._asdict()
+        store(_SECTION, key, entry)
     return CodeObject(entry["data"], unit.name, entry["sources"], entry["warnings"], entry["typed"])
 
 
@@ -61,21 +53,31 @@ def linked(code: CodeObject) -> CodeObject:
     return CodeObject(data, code.name, code.sources)
 
 
-def _lookup(key: str) -> dict[str, Any] | None:
-    stored = cache.read(_SECTION, key)
+def build_key(*parts: str) -> str:
+    """A key that also covers what a build takes from this machine, other than files."""
+    variables = [os.environ.get(variable, "") for variable in inputs.VARIABLES]
+    return cache.key(toolchain_key(), repr(device_libraries.installed()), *variables, *parts)
+
+
+def lookup(section: str, key: str) -> dict[str, Any] | None:
+    """A build's entry, if none of its "inputs" has changed."""
+    stored = cache.read(section, key)
     if stored is None:
         return None
     entry: dict[str, Any] = msgpack.unpackb(stored, unicode_errors="surrogateescape")
-    current = all(fingerprint(includes.read(path)) == seen for path, seen in entry["inputs"].items())
-    return entry if current else None
+    if not inputs.unchanged(entry["inputs"]):
+        return None
+    inputs.note(entry["inputs"])
+    return entry
 
 
-def fingerprint(data: bytes | None) -> str | None:
-    return None if data is None else cache.key(data)
+def store(section: str, key: str, entry: dict[str, Any]) -> None:
+    inputs.note(entry["inputs"])
+    cache.write(section, key, msgpack.packb(entry, unicode_errors="surrogateescape"))
 
 
 @functools.cache
 def toolchain_key() -> str:
     headers = sorted(path for path in paths.HEADERS.rglob("*") if path.is_file())
     compiler = str(paths.zig().stat().st_size)
-    return cache.key(cache.source_key("toolchain"), compiler, *(path.read_bytes() for path in headers))
+    return cache.key(cache.code_key(__file__), compiler, *(path.read_bytes() for path in headers))

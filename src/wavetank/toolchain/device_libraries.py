@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavetank import progress
 from wavetank.errors import CompileError
-from wavetank.native import cache, folders
+from wavetank.native import cache_folder, folders
 
 
 class Package(NamedTuple):
@@ -39,7 +39,7 @@ _DEFAULT_ROCM = "/opt/rocm"
 class Libraries(NamedTuple):
     bitcode: Path
     headers: Path | None  # only for OpenCL
-    pinned: bool
+    unpinned_files: frozenset[str]  # The bitcode of an install, which may change.
 
 
 class _Unavailable(Exception):
@@ -50,7 +50,8 @@ def find(reason: str, opencl: bool) -> Libraries:
     """`reason` says why they are needed, for the error."""
     try:
         bitcode, pinned = _locate(BITCODE)
-        return Libraries(bitcode, _locate(OPENCL_HEADERS)[0] if opencl else None, pinned)
+        unpinned = frozenset(() if pinned else map(str, bitcode.glob("*.bc")))
+        return Libraries(bitcode, _locate(OPENCL_HEADERS)[0] if opencl else None, unpinned)
     except _Unavailable as cause:
         raise CompileError(
             f"{reason}, which needs AMD's device libraries, and {cause}.\n"
@@ -61,9 +62,18 @@ def find(reason: str, opencl: bool) -> Libraries:
 
 def are_at_hand() -> bool:
     """Whether the bitcode can be had with no download."""
-    unpacked = cache.directory() / SECTION / BITCODE.file.removesuffix(".conda")
-    roots = [unpacked, os.environ.get("WAVETANK_DEVICE_LIBS"), os.environ.get("ROCM_PATH") or _DEFAULT_ROCM]
-    return any(_search(Path(root), BITCODE) for root in roots if root)
+    unpacked = cache_folder.directory() / SECTION / BITCODE.file.removesuffix(".conda")
+    return any(_search(root, BITCODE) for root in (unpacked, *_installs()))
+
+
+def installed() -> list[Path | None]:
+    """Where installs have them now. What was compiled before one appeared must be compiled again."""
+    return [_search(root, package) for root in _installs() for package in (BITCODE, OPENCL_HEADERS)]
+
+
+def _installs() -> list[Path]:
+    named = (os.environ.get("WAVETANK_DEVICE_LIBS"), os.environ.get("ROCM_PATH") or _DEFAULT_ROCM)
+    return [root for name in named if name and (root := Path(name).expanduser()).is_dir()]
 
 
 def _locate(package: Package) -> tuple[Path, bool]:

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from wavetank import progress
@@ -48,24 +49,39 @@ class Host(NamedTuple):
             flags += ["-include", str(paths.HEADERS / "wavetank" / "libcxx_config.h")] * cxx
         return flags
 
-    def link(self, shop: Workshop, arguments: Sequence[str]) -> str:
-        if self.compiler:
-            return shop.execute("the linker", [self.compiler, *arguments], dict(os.environ))
-        store = str(folders.kept("host", "zig", "kept", lambda folder: (folder / "kept").touch()))
-        environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": store, "ZIG_LOCAL_CACHE_DIR": store}
-        command = [str(paths.zig()), "c++", "-target", f"{TRIPLE}.2.{_GLIBC_MINOR}", "-O2", "-w", *arguments]
-        with progress.task("Linking; the first time, this builds the C++ library"):
-            return shop.execute("the linker", command, environment)
+    def link(self, shop: Workshop, arguments: Sequence[str], log: Path | None = None) -> str:
+        """Returns the warnings. GNU ld lists each file that it tries in `log`; the bundled linker cannot."""
+        if self.compiler is None:
+            return _link_bundled(shop, arguments, _bundled_libraries())
+        tracing = {"LC_ALL": "C"} if log else {}
+        command = [self.compiler, *arguments, *["-Wl,--verbose"] * bool(log)]
+        return shop.execute("the linker", command, os.environ | tracing, log=log)
 
     def prepare(self) -> None:
         """Do ahead what the first link would."""
         if self.compiler is None:
-            with workshop() as shop:
-                source = shop.write("empty.cpp", b"int main() {}")
-                try:
-                    self.link(shop, [source, "-o", str(shop.folder / "empty")])
-                except ToolFailed as failure:
-                    raise CompileError(f"cannot build the C++ library:\n{failure}") from None
+            _bundled_libraries()
+
+
+def _bundled_libraries() -> Path:
+    """The bundled compiler's own cache, with libc++. It rewrites its index, so that is not sealed."""
+
+    def fill(folder: Path) -> None:
+        with progress.task("Building the C++ library (once)"), workshop() as shop:
+            source = shop.write("empty.cpp", b"int main() {}")
+            try:
+                _link_bundled(shop, [source, "-o", str(shop.folder / "empty")], folder)
+            except ToolFailed as failure:
+                raise CompileError(f"cannot build the C++ library:\n{failure}") from None
+
+    name = f"libraries-{cache.key(str(paths.zig().stat().st_size))}"
+    return folders.kept("host", name, "o/*/libc++.a", fill, sealed="o/*/lib*")
+
+
+def _link_bundled(shop: Workshop, arguments: Sequence[str], libraries: Path) -> str:
+    caches = {"ZIG_GLOBAL_CACHE_DIR": str(libraries), "ZIG_LOCAL_CACHE_DIR": str(shop.folder / "zig")}
+    command = [str(paths.zig()), "c++", "-target", f"{TRIPLE}.2.{_GLIBC_MINOR}", "-O2", "-w", *arguments]
+    return shop.execute("the linker", command, os.environ | caches)
 
 
 def is_supported() -> bool:

@@ -1,8 +1,4 @@
-"""The user's files that a source may include.
-
-The compiler reports what it read, but not what it looked for in vain, and the assembler reports nothing.
-So every place that an include line could refer to is tried here too.
-"""
+"""The user's files that a source may include, found from its text before any tool has run."""
 
 import os
 import re
@@ -30,9 +26,9 @@ def read(path: str) -> bytes | None:
 
 
 def scan(source: Source, flags: Sequence[str]) -> dict[str, bytes | None]:
-    """The contents of each candidate path, or None where there is no file."""
+    """The contents of the source and of each path that it could name, or None where there is no file."""
     folders = [os.path.dirname(source.path), *_folders(flags), *([""] if source.language == "asm" else [])]
-    found = {flag[1:]: read(flag[1:]) for flag in flags if flag.startswith("@")}
+    found = {source.path: read(source.path)} if source.is_file else {}
     visited = set()
     pending = [(source.path, source.text)]
     while pending:
@@ -86,10 +82,20 @@ def paste(source: Source, flags: Sequence[str], texts: Mapping[str, str]) -> str
     return pasted if pasted == source.text else f'# 1 "{source.path}"\n{pasted}'
 
 
-def from_depfile(text: str) -> list[str]:
-    """The prerequisites in a Makefile rule written by clang."""
-    words = re.findall(r"(?:\\[ #]|\S)+", text.replace("\\\n", " ").partition(": ")[2])
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+def is_hip_install(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, "hip", "hip_runtime.h"))
+
+
+def with_installs_last(flags: Sequence[str]) -> list[str]:
+    """The flags, with any folder of another HIP install searched after ours, for its libraries."""
+    remaining, result = iter(flags), []
+    for flag in remaining:
+        option = re.fullmatch(r"(-I|-isystem)(.*)", flag)
+        if option and (folder := option[2] or next(remaining, "")):
+            result += ["-idirafter" if is_hip_install(folder) else option[1], folder]
+        else:
+            result.append(flag)
+    return result
 
 
 def _folders(flags: Sequence[str]) -> list[str]:

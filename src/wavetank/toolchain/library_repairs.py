@@ -50,5 +50,7 @@ def _repaired(
                 raise CompileError(f"cannot read {path}: {error}") from None
             (folder / path.name).write_bytes(module.as_bitcode())
 
-    key = cache.key(*((libraries.bitcode / file).read_bytes() for file in _CODE))
+    key = cache.key(
+        cache.source_key("toolchain"), *map(Path.read_bytes, sorted(libraries.bitcode.glob("*.bc")))
+    )
     return libraries._replace(bitcode=kept(SECTION, f"{name}-{key}", changed[0], fill))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wavetank.native import cache
 from wavetank.toolchain.commands import DEVICE
+from wavetank.toolchain.compiler import toolchain_key
 from wavetank.toolchain.tools import Workshop
 
 _IR = """
@@ -46,7 +47,7 @@ full:
 def bitcode(workshop: Workshop, version: int) -> str:
     """The path of the function's bitcode, for a code object version."""
     text = _IR.format(offset=24 if version < 5 else 72)
-    key = cache.key(text, cache.source_key("toolchain"))
+    key = cache.key(text, toolchain_key())
     if (data := cache.read("support", key)) is not None:
         return workshop.write("printf.bc", data)
     output = str(workshop.folder / "printf.bc")

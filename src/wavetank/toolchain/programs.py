@@ -8,15 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import files, progress
+from wavetank import files, output_files, progress
 from wavetank.binary import bundles
 from wavetank.errors import CompileError
-from wavetank.toolchain import host, includes, rdc
+from wavetank.toolchain import host, rdc
+from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
+from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
 from wavetank.toolchain.units import Unit
 
 _SUFFIXES = {"-c": ".o", "-S": ".s"}
+_KINDS = {"-c": output_files.COMPILED, "-M": output_files.MAKE_RULES, "-MM": output_files.MAKE_RULES}
 _ONE_THREAD = "warning: the bundled compiler has no OpenMP runtime, so host code runs on one thread"
 _FOR_LINKER_TOO = ("-pthread", "--coverage")
 
@@ -24,10 +27,10 @@ _FOR_LINKER_TOO = ("-pthread", "--coverage")
 class Built(NamedTuple):
     text: bytes  # What belongs on stdout.
     warnings: str
-    inputs: dict[str, bytes | None]  # The user's files that it depends on; None where one must stay absent.
+    inputs: Inputs | None  # If they were asked for.
 
 
-def build(line: CommandLine, runtime: Callable[[], Path]) -> Built:
+def build(line: CommandLine, runtime: Callable[[], Path], *, list_inputs: bool = False) -> Built:
     """Carry out a command line that names its targets. `runtime` gives the folder with libamdhip64."""
     if not any(isinstance(each, Input) or not each.startswith("-") for each in line.linked):
         raise CompileError("there are no input files")
@@ -37,11 +40,12 @@ def build(line: CommandLine, runtime: Callable[[], Path]) -> Built:
             if line.stop or line.side == "device":
                 job.translate()
             else:
-                job.link(runtime())
+                job.link(runtime(), list_inputs)
         except ToolFailed as failure:
             raise CompileError(f"cannot {job.step}:\n{failure}") from None
+        inputs = job.clang.dependencies.inputs() if list_inputs else None
     warnings = [*job.warnings, *[_ONE_THREAD] * (line.openmp and bool(line.sources))]
-    return Built(job.text, "\n".join(filter(None, warnings)), job.inputs)
+    return Built(job.text, "\n".join(filter(None, warnings)), inputs)
 
 
 class _Job:
@@ -49,7 +53,7 @@ class _Job:
         self.line, self.shop, self.host = line, shop, host.find()
         self.step, self.text = "", b""
         self.warnings: list[str] = []
-        self.inputs: dict[str, bytes | None] = {}
+        self.clang = Clang(shop, line.flags)
 
     def translate(self) -> None:
         """Each source to a file of its own."""
@@ -57,14 +61,16 @@ class _Job:
         for source in line.sources:
             suffix = ".hipfb" if line.side == "device" and stop == "-c" else _SUFFIXES.get(stop)
             output = line.output or (suffix and Path(source.path).stem + suffix)
-            data = self._compile(source, stop, output)
             if output and output != "-" and stop != "-fsyntax-only":
-                files.write_bytes(output, data)
+                kind = _KINDS.get(stop, output_files.COMPILER_TEXT)
+                self._check(output, kind)
+                self._write(output, kind, self._compile(source, stop, output))
             else:
-                self.text += data
+                self.text += self._compile(source, stop, output)
 
-    def link(self, runtime: Path) -> None:
+    def link(self, runtime: Path, list_inputs: bool) -> None:
         line, output = self.line, self.line.output or "a.out"
+        self._check(output, output_files.COMPILED)
         arguments = [
             self.shop.write(f"{number}/{Path(each.path).stem}.o", self._compile(each, "-c", output))
             if isinstance(each, Input)
@@ -72,22 +78,43 @@ class _Job:
             for number, each in enumerate(line.linked)
         ]
         self.step = f"link {os.path.basename(output)}"
-        self.inputs |= {
-            each: includes.read(each)
-            for each in line.linked
-            if isinstance(each, str) and os.path.isfile(each)
-        }
+        draft = self.shop.folder / "linked output" / os.path.basename(output)
+        draft.parent.mkdir()
         arguments += rdc.link(self.shop, arguments)
         if line.archive:
-            draft = self.shop.folder / "archive"
             self.shop.run("ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))])
-            files.write_bytes(output, draft.read_bytes())
+            self._write(output, output_files.COMPILED, draft.read_bytes())
             return
         arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + ["-v"] * line.verbose
         # A RUNPATH, unlike an RPATH, gives way to LD_LIBRARY_PATH.
         arguments += [f"-L{runtime}", "-lamdhip64", "-Wl,--enable-new-dtags"]
-        arguments += ["-Xlinker", "-rpath", "-Xlinker", str(runtime), "-pthread", "-lm", "-ldl", "-o", output]
-        self.warnings.append(self.host.link(self.shop, arguments))
+        arguments += ["-Xlinker", "-rpath", "-Xlinker", str(runtime), "-pthread", "-lm", "-ldl"]
+        log = self.shop.folder / "link.log" if list_inputs else None
+        self.warnings.append(self.host.link(self.shop, [*arguments, "-o", str(draft)], log))
+        if log:
+            self._note_link(log)
+        self._write(output, output_files.COMPILED, draft.read_bytes(), draft.stat().st_mode & 0o777)
+
+    def _note_link(self, log: Path) -> None:
+        dependencies, given = self.clang.dependencies, self._linker_words()
+        dependencies.note_flags(given)
+        if log.exists():
+            dependencies.note_link(os.fsdecode(log.read_bytes()))
+        elif any(word.startswith("-") or not word.endswith(".o") for word in given):
+            dependencies.complete = False
+
+    def _linker_words(self) -> list[str]:
+        return [each for each in self.line.linked if isinstance(each, str)]
+
+    def _check(self, output: str | None, kind: output_files.Kind) -> None:
+        sources = [each.path for each in self.line.sources]
+        output_files.check(
+            [(output, kind)], [*sources, *self._linker_words(), *self.clang.dependencies.users()]
+        )
+
+    def _write(self, output: str, kind: output_files.Kind, data: bytes, mode: int = 0o666) -> None:
+        self._check(output, kind)  # Again, now that the headers are known.
+        output_files.write(output, kind, data, mode=mode)
 
     def _compile(self, source: Input, stop: str, output: str | None) -> bytes:
         self.step = f"compile {source.path}"
@@ -95,29 +122,20 @@ class _Job:
             source = source._replace(path=self.shop.write("stdin", sys.stdin.buffer.read()))
         draft = self.shop.folder / "output"
         draft.write_bytes(b"")
+        line = self._with_dependency_names(output)
+        self._check(rules := _rules_file(line), output_files.MAKE_RULES)
         with progress.task(f"Compiling {os.path.basename(source.path)}"):
-            unit = Unit(source, self._with_dependency_names(output), self.host, self.shop)
+            unit = Unit(source, line, self.host, self.clang)
             if self.line.side != "device" or not unit.is_hip:
-                self._host_side(unit, stop, draft)
+                unit.host_step(stop, str(draft))
+                if rules or stop in ("-M", "-MM"):
+                    self._drop_drafts(Path(rules or draft))
             elif stop == "-c":
                 draft.write_bytes(self._device_side(unit))
             else:
                 unit.device_step(stop, unit.targets[0], str(draft))
         self.warnings += unit.warnings
-        self.inputs |= unit.inputs
         return draft.read_bytes() if draft.exists() else b""
-
-    def _host_side(self, unit: Unit, stop: str, draft: Path) -> None:
-        if self.line.dependencies or stop != "-c":
-            unit.host_step(stop, str(draft))
-            self._drop_drafts(unit.line.dependencies, draft if stop in ("-M", "-MM") else None)
-            return
-        depfile = self.shop.folder / "host.d"
-        depfile.write_bytes(b"")
-        unit.host_step(stop, str(draft), ["-MMD", "-MF", str(depfile), "-MT", "object"])
-        for path in includes.from_depfile(os.fsdecode(depfile.read_bytes())):
-            if not path.startswith(str(self.shop.folder)):
-                unit.inputs[path] = includes.read(path)
 
     def _device_side(self, unit: Unit) -> bytes:
         members = unit.device_code()
@@ -140,10 +158,14 @@ class _Job:
         names += [] if any(flag.startswith(("-MT", "-MQ")) for flag in given) else ["-MQ", output]
         return replace(self.line, dependencies=given + names)
 
-    def _drop_drafts(self, flags: list[str], printed: Path | None) -> None:
+    def _drop_drafts(self, rules: Path) -> None:
         """A rule that depended on our scratch files would always be out of date."""
-        named = re.search(r"(?:^|\0)-MF\0?([^\0]+)", "\0".join(flags))
-        path = Path(named[1]) if named else printed
-        if path and path.is_file():
+        if rules.is_file():
             drafts = re.escape(os.fsencode(self.shop.folder).replace(b" ", b"\\ ")) + rb"/[\w./]+:?"
-            files.write_bytes(path, re.sub(drafts, b"", path.read_bytes()))
+            files.write_bytes(rules, re.sub(drafts, b"", rules.read_bytes()))
+
+
+def _rules_file(line: CommandLine) -> str | None:
+    """The file that -MF names."""
+    named = re.findall(r"(?:^|\0)(?:-MF\0?|-Wp,-MM?D,)([^\0]+)", "\0".join([*line.dependencies, *line.flags]))
+    return named[-1] if named and named[-1] != "-" else None

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgpack
 
 from wavetank import files
 from wavetank.binary import bundles
-from wavetank.toolchain import host
+from wavetank.toolchain import fence_waits, host
 from wavetank.toolchain.tools import Workshop
 
 _MARK = b"wavetank device bitcode 1\0"
@@ -38,16 +39,24 @@ def link(shop: Workshop, arguments: Sequence[str]) -> list[str]:
             suffixes |= {suffix.decode() for suffix in _FAT_BINARY.findall(data)}
     if not by_target:
         return []
-    linked = {target: shop.link(*parts, *_lto(target)) for target, parts in by_target.items()}
+    linked = {target: _generate(shop, target, parts) for target, parts in by_target.items()}
     source = shop.write("rdc.s", _assembly(shop.write("rdc.hipfb", bundles.pack(linked)), sorted(suffixes)))
     output = str(shop.folder / "rdc.o")
     shop.run("clang", [f"--target={host.TRIPLE}", "-c", source, "-o", output])
     return [output]
 
 
-def _lto(target: str) -> list[str]:
+def _generate(shop: Workshop, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
-    return [mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
+    arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
+    audit = fence_waits.Audit(target)
+    code = shop.link(*arguments, *fence_waits.FLAGS, sieves=[audit.sift])
+    if audit.is_clean:
+        return code
+    mended = str(shop.folder / "mended.o")
+    shop.run("ld.lld", ["-shared", *arguments, "--lto-emit-asm", "-o", mended])
+    audit.assemble(shop, Path(f"{mended}.lto.s"), mended)
+    return shop.link(mended)
 
 
 def _inputs(arguments: Sequence[str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +17,8 @@ TIME_LIMIT_SECONDS = 1800
 _MAX_MESSAGE = 20_000
 # The cache key does not cover these, and they are meant for the host's compiler.
 _HOST_VARIABLES = re.compile(r"CPATH|\w+_INCLUDE_PATH|CCC_\w+|HIP_\w+|ROCM_PATH|DEPENDENCIES_OUTPUT")
+
+Sieve = Callable[[str], str]  # Takes a report out of what a tool printed, and returns the rest.
 
 
 class ToolFailed(Exception):
@@ -36,26 +38,39 @@ class Workshop:
         path.write_bytes(data)
         return str(path)
 
-    def run(self, tool: str, arguments: Sequence[str], stdin: bytes = b"") -> str:
+    def run(
+        self, tool: str, arguments: Sequence[str], stdin: bytes = b"", sieves: Sequence[Sieve] = ()
+    ) -> str:
         """Run one of the bundled tools. Returns its warnings."""
         environment = {name: text for name, text in os.environ.items() if not _HOST_VARIABLES.fullmatch(name)}
-        return self.execute(tool, [str(paths.zig()), tool, *arguments], environment, stdin)
+        return self.execute(tool, [str(paths.zig()), tool, *arguments], environment, stdin, sieves)
 
     def execute(
-        self, tool: str, command: Sequence[str], environment: dict[str, str], stdin: bytes = b""
+        self,
+        tool: str,
+        command: Sequence[str],
+        environment: dict[str, str],
+        stdin: bytes = b"",
+        sieves: Sequence[Sieve] = (),
+        log: Path | None = None,
     ) -> str:
+        """`log` takes what the tool prints on stdout, which otherwise goes with its messages."""
         try:
             done = subprocess.run(
                 command,
                 input=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                capture_output=True,
                 env=environment | {"TMPDIR": str(self.folder)},
                 timeout=TIME_LIMIT_SECONDS,
             )
         except subprocess.TimeoutExpired:
             raise ToolFailed(f"{tool} did not finish in {TIME_LIMIT_SECONDS} s") from None
-        message = self._readable(done.stdout.decode(errors="replace"))
+        if log:
+            log.write_bytes(done.stdout)
+        printed = os.fsdecode(done.stderr if log else done.stdout + done.stderr)
+        for sieve in sieves:
+            printed = sieve(printed)
+        message = self._readable(os.fsencode(printed).decode(errors="replace"))
         if done.returncode < 0:
             cause = f"signal {-done.returncode} ({signal.strsignal(-done.returncode)})"
             raise ToolFailed(f"{message}\n{tool} was stopped by {cause}".strip())
@@ -63,12 +78,13 @@ class Workshop:
             raise ToolFailed(message or f"{tool} ended with status {done.returncode}")
         return message
 
-    def link(self, *arguments: str) -> bytes:
+    def link(self, *arguments: str, sieves: Sequence[Sieve] = ()) -> bytes:
         output = self.folder / "linked"
         # Nothing can override a symbol on the device, so code may refer to any of them directly.
         self.run(
             "ld.lld",
             ["-shared", "--no-undefined", "-Bsymbolic", "--threads=1", *arguments, "-o", str(output)],
+            sieves=sieves,
         )
         return output.read_bytes()
 

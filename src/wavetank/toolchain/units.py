@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from wavetank import files
@@ -22,36 +21,37 @@ from wavetank.toolchain import (
 )
 from wavetank.toolchain import source as sources
 from wavetank.toolchain.build import LIBRARY_FUNCTION, clean_overlay
+from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.host import Host
 from wavetank.toolchain.options import Options
-from wavetank.toolchain.tools import ToolFailed, Workshop
+from wavetank.toolchain.tools import ToolFailed
 
 _MENTIONS_GPU = re.compile(r"(?i)hip|cuda|roc(prim|wmma|rand)|thrust|__(global|device|host|constant)__")
 
 
 class Unit:
-    """`warnings` collects what the compiler prints, and `inputs` the files that it read or looked for."""
+    """`warnings` collects what the compiler prints."""
 
-    def __init__(self, given: Input, line: CommandLine, host: Host, shop: Workshop) -> None:
-        self.given, self.line, self.host, self.shop = given, line, host, shop
+    def __init__(self, given: Input, line: CommandLine, host: Host, clang: Clang) -> None:
+        self.given, self.line, self.host, self.clang, self.shop = given, line, host, clang, clang.shop
         self.warnings: list[str] = []
-        self.inputs: dict[str, bytes | None] = {}
         self.language = given.language
         self.overlay: list[str] = []
         if self.language.startswith("hip"):
             self._read()
+        elif self.language == "assembler":  # No preprocessor runs, so nothing lists its files.
+            clang.dependencies.complete = False
         self.targets = [self._options(target) for target in line.targets]
 
     def _read(self) -> None:
         source = sources.load(Path(self.given.path), "hip")
-        self.inputs = includes.scan(source, self.line.flags)
-        self.inputs[source.path] = includes.read(source.path)
-        # Not the source itself, unless it has a byte-order mark: a program prints its strings as they are.
-        self.overlay = clean_overlay(self.shop, replace(source, path=""), self.inputs)
+        included = includes.scan(source, self.line.flags)
+        self.clang.dependencies.tried |= set(included)
+        self.overlay = clean_overlay(self.shop, included)
         if self.language == "hip or c++":
             # Plain C++ needs no device pass, and may have a float3 or a min of its own.
-            texts = [*(files.decode_text(data) for data in self.inputs.values() if data), *self.line.flags]
+            texts = [*(files.decode_text(data) for data in included.values() if data), *self.line.flags]
             self.language = "hip" if any(map(_MENTIONS_GPU.search, texts)) else "c++"
 
     def _options(self, target: str) -> Options:
@@ -72,12 +72,21 @@ class Unit:
 
     def host_step(self, stop: str, output: str, extra: Sequence[str] = ()) -> None:
         """Compile the host's side as far as the flag `stop` says."""
-        arguments = [stop, "-fPIE", *self.line.dependencies, *extra]
+        arguments = [stop, "-fPIE", *extra]
         if self.is_hip:
             arguments += ["--cuda-host-only", "-nogpulib"]
             if stop in ("-c", "-S") and self.line.side != "host":
                 arguments += self._embedding(self.device_code())
-        self._clang(self.targets[0], arguments, output)
+        asked = self.line.dependencies or any(flag.startswith("-Wp,-M") for flag in self.line.flags)
+        if not asked and stop not in ("-M", "-MM"):
+            self._clang(self.targets[0], arguments, output)
+            return
+        # A run writes one list of dependencies, so ours takes a run of its own if no device pass has made it.
+        if stop in ("-c", "-S") and (not self.is_hip or self.line.side == "host"):
+            self._clang(self.targets[0], [*arguments, "-E", "-w"], os.devnull)
+        self.clang.dependencies.complete = False
+        command = self._command(self.targets[0], [*arguments, *self.line.dependencies])
+        self._warn(self.shop.run("clang", [*command, "-o", output]))
 
     def device_step(self, stop: str, target: Options, output: str) -> None:
         libraries = (
@@ -115,7 +124,7 @@ class Unit:
                 raise
             # See _Build._clang.
             bitcode = self.shop.write("device.bc", self._bitcode(target))
-            self.shop.run("clang", [*commands.bitcode(target), bitcode, "-o", output])
+            self.clang.generate([*commands.bitcode(target), bitcode], target.target, output)
         return self.shop.link(output)
 
     def _bitcode(self, target: Options) -> bytes:
@@ -126,6 +135,7 @@ class Unit:
 
     def _libraries(self, target: Options, reason: str) -> device_libraries.Libraries:
         libraries = device_libraries.find(reason, opencl=False)
+        self.clang.dependencies.tried |= libraries.unpinned_files
         needs_queue = target.is_gfx8 and target.version == 4
         return library_repairs.with_queue_pointer(libraries) if needs_queue else libraries
 
@@ -146,9 +156,16 @@ class Unit:
         return [str(paths.HEADERS), str(paths.zig_library()), *self.host.cxx_folders]
 
     def _clang(self, target: Options, arguments: list[str], output: str) -> None:
+        command = self._command(target, arguments)
+        if "--cuda-device-only" in arguments:
+            self._warn(self.clang.generate(command, target.target, output))
+        else:
+            self._warn(self.clang.run([*command, "-o", output]))
+
+    def _command(self, target: Options, arguments: list[str]) -> list[str]:
         on_device, is_cxx = "--cuda-device-only" in arguments, self.language in ("hip", "c++")
         folders = [paths.HEADERS, paths.HEADERS / "cuda", *[paths.HEADERS / "openmp"] * self.line.openmp]
-        command = [
+        return [
             *("-x", self.language, "-O3", "-D__WAVETANK_PROGRAM__", "-D__HIP_PLATFORM_AMD__=1"),
             *("-fno-crash-diagnostics", "-Wno-unused-command-line-argument", *self.overlay),
             *(word for folder in folders for word in ("-idirafter", str(folder))),
@@ -160,8 +177,10 @@ class Unit:
             # A full -g can change the schedule, and line tables alone do not.
             *["-gline-tables-only"] * on_device,
             *["-v"] * (self.line.verbose and not on_device),
+            self.given.path,
         ]
-        text = self.shop.run("clang", [*command, "-o", output, self.given.path])
+
+    def _warn(self, text: str) -> None:
         # Each pass repeats the warnings of the one before.
         if text and _gist(text) not in map(_gist, self.warnings):
             self.warnings.append(text)

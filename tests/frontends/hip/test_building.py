@@ -92,7 +92,6 @@ def test_a_command_line_is_sorted():
         ("a.hip -o", "-o needs a value"),
         ("-c a.hip a.hip -o a.o", "-o names one file"),
         ("-c a.hip --offload-arch=sm_80", "unknown target"),
-        ("-c a.hip -o a.hip", "would overwrite"),
         ("@loop", "nest more than"),
     ],
 )

@@ -1,0 +1,53 @@
+"""Running clang for one build: what it read is noted, and the code that it makes is audited."""
+
+import functools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavetank.toolchain import fence_waits, includes
+from wavetank.toolchain.dependencies import Dependencies
+from wavetank.toolchain.tools import Sieve, ToolFailed, Workshop
+
+
+class Clang:
+    def __init__(self, shop: Workshop, flags: Sequence[str]) -> None:
+        """`flags` are the user's."""
+        self.shop = shop
+        self.dependencies = Dependencies(shop.folder)
+        self.dependencies.note_flags(flags)
+        self._uses_our_headers = "-nogpuinc" not in flags
+
+    def run(self, arguments: Sequence[str], stdin: bytes = b"", sieves: Sequence[Sieve] = ()) -> str:
+        """Returns the warnings."""
+        dependencies = self.dependencies
+        sift = functools.partial(dependencies.sift, keep="-v" in arguments)
+        try:
+            return self.shop.run("clang", [*arguments, *dependencies.flags()], stdin, [*sieves, sift])
+        finally:
+            self._refuse_foreign_headers()  # In place of any errors that the mixture has caused.
+
+    def generate(self, arguments: Sequence[str], target: str, output: str, stdin: bytes = b"") -> str:
+        """Make device code: an object, or whatever else the arguments ask for. Returns the warnings."""
+        audit = fence_waits.Audit(target)
+        warnings = self.run([*arguments, *fence_waits.FLAGS, "-o", output], stdin, [audit.sift])
+        if audit.is_clean:
+            return warnings
+        if "-S" in arguments:
+            Path(output).write_bytes(os.fsencode(audit.mended(os.fsdecode(Path(output).read_bytes()))))
+        else:
+            assembly = self.shop.folder / "dropped.s"
+            self.shop.run("clang", [*arguments, "-S", "-o", str(assembly)], stdin)
+            audit.assemble(self.shop, assembly, output)
+        return warnings
+
+    def _refuse_foreign_headers(self) -> None:
+        for path in sorted(self.dependencies.users(), key=len) if self._uses_our_headers else ():
+            named = re.fullmatch(r"(|.*/)(hip/.+)", path)
+            if named and includes.is_hip_install(named[1]):
+                raise ToolFailed(
+                    f"it includes {named[2]} from another HIP install ({named[1] or os.curdir}), whose "
+                    "headers do not go with wavetank's. Do without it, or build with that install's hipcc "
+                    "and give wavetank the result"
+                )

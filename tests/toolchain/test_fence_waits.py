@@ -1,0 +1,145 @@
+"""LLVM 22 drops waits that AMDGPUUsage's memory model asks for. Our code has them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wavetank as wt
+from wavetank import isa, toolchain
+from wavetank.toolchain import fence_waits
+
+BODY = """
+    int t = ID, active = 128;
+    sums[t] = t;
+    BARRIER;
+    for (int r = 0; r < rounds; r++, active /= 2) {
+        BARRIER;
+        if (t < active) sums[t] += sums[t + active];
+    }
+    BARRIER;
+    out[t] = sums[0];
+}
+"""
+HIP = 'extern "C" __global__ void halve(int* out, int rounds) {\n__shared__ int sums[256];' + BODY
+HIP = HIP.replace("ID", "threadIdx.x").replace("BARRIER", "__syncthreads()")
+IN_GLOBAL = HIP.replace("__shared__ int sums[256]", "int* sums = out + 256")
+OPENCL = "kernel void halve(global int* out, int rounds) {\nlocal int sums[256];" + BODY
+OPENCL = OPENCL.replace("ID", "get_local_id(0)").replace("BARRIER", "barrier(CLK_LOCAL_MEM_FENCE)")
+BARE = HIP.replace("        __syncthreads()", "        __builtin_amdgcn_s_barrier()")
+
+
+def check(module):
+    out = np.zeros(512, np.int32)
+    findings = list(module["halve"][1, 256].check(out, np.int32(8)))
+    assert findings or out[:256].tolist() == [255 * 256 // 2] * 256
+    return findings
+
+
+def instructions(code, wave=None):
+    (kernel,) = code.kernels.values()
+    (span,) = code.code
+    return isa.disassemble(code.image(0)[kernel.entry : span.stop], code.target, kernel.descriptor.wave)
+
+
+@pytest.fixture
+def unmended(monkeypatch, tmp_path):
+    """Compiles as plain clang 22 does."""
+
+    def compile(text, target, **options):
+        with monkeypatch.context() as patch:
+            patch.setenv("WAVETANK_CACHE", str(tmp_path))
+            patch.setattr(fence_waits, "FLAGS", [])
+            return toolchain.compile(text, target=target, lang="hip", **options)
+
+    return compile
+
+
+@pytest.mark.parametrize(
+    ("chip", "options"),
+    [
+        *((chip, {}) for chip in ("rx590", "vega64", "rx5700xt", "rx6900xt", "rx7900xtx", "mi210", "mi300x")),
+        ("rx7900xtx", {"wave": 64, "cu_mode": True}),
+        ("rx5700xt", {"flags": ["-O1", "-g"]}),
+    ],
+)
+def test_a_barrier_in_a_loop_waits_for_the_last_rounds_lds_writes(chip, options):
+    assert check(wt.Device(chip).compile(HIP, lang="hip", **options)) == []
+
+
+@pytest.mark.parametrize("chip", ["rx5700xt", "rx7900xtx"])
+def test_and_for_its_stores_where_a_workgroup_spans_two_cus(chip):
+    assert check(wt.Device(chip).compile(IN_GLOBAL, lang="hip")) == []
+
+
+def test_opencl_too(libraries):
+    assert check(wt.Device().compile(OPENCL, lang="opencl")) == []
+
+
+def test_a_barrier_with_no_fence_is_still_the_authors_bug():
+    (finding,) = check(wt.Device().compile(BARE, lang="hip"))
+    assert finding.kind == "race" and "compiler" not in str(finding)
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1030", "gfx1100"])
+def test_nothing_changes_but_the_wait(unmended, target):
+    def plain(code):  # Branches span the new instruction, and padding gives way to it.
+        lines = (re.sub(r"^(s_c?branch\w*) .*", r"\1", line) for line in instructions(code))
+        return [line for line in lines if not line.startswith(("s_code_end", "s_nop"))]
+
+    ours, theirs = plain(toolchain.compile(HIP, target=target, lang="hip")), plain(unmended(HIP, target))
+    place = next(number for number, pair in enumerate(zip(ours, theirs, strict=False)) if len(set(pair)) > 1)
+    assert ours == [*theirs[:place], "s_waitcnt lgkmcnt(0)", *theirs[place:]]
+    assert theirs[place] == "s_barrier"
+
+
+@pytest.mark.parametrize("target", ["gfx1010", "gfx942"])
+def test_code_that_lost_nothing_is_the_compilers_own(unmended, target):
+    text = (Path(__file__).parents[2] / "examples" / "matmul.hip").read_text()
+    assert toolchain.compile(text, target=target, lang="hip").data == unmended(text, target).data
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])
+def test_a_release_waits_for_its_write_back(target):
+    text = """__global__ void k(int* data, int* flag) {
+        if (data[threadIdx.x]) __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+    }"""
+    code = toolchain.compile(text, target=target, lang="hip")
+    body = code.image(0)[code.code[0].start : code.code[0].stop]
+    lines = isa.disassemble(body, "gfx90a" if target == "gfx90a" else "gfx942")
+    ordered = [line.split()[0] for line in lines if re.match("buffer_wbl2|global_store|.* vmcnt", line)]
+    assert ordered[-3:] == ["buffer_wbl2", "s_waitcnt", "global_store_dword"]
+
+
+def test_a_fence_in_a_loop_waits_for_the_last_rounds_store():
+    text = """__global__ void k(int* data, int* flag, int n) {
+        _Pragma("nounroll") for (int i = 0; i < n; i++) {
+            __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+            __hip_atomic_store(flag, i, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+            data[i] = n;
+        }
+    }"""
+    lines = instructions(toolchain.compile(text, target="gfx900", lang="hip"))
+    ordered = [line.split()[0] for line in lines if re.match("global_store|.* vmcnt", line)]
+    assert ordered == ["s_waitcnt", "global_store_dword", "global_store_dword"]
+
+
+@pytest.mark.parametrize(
+    ("chip", "has_source", "words"),
+    [
+        ("mi210", True, "the compiler dropped the barrier's wait"),
+        ("rx5700xt", False, "the compiler dropped the barrier's wait"),
+        ("mi210", False, "If the source has that, the compiler dropped the wait"),
+    ],
+)
+def test_in_another_compilers_binary_the_finding_names_the_compiler(
+    unmended, tmp_path, chip, has_source, words
+):
+    (tmp_path / "halve.hip").write_text(HIP)
+    gpu = wt.Device(chip)
+    data = unmended(tmp_path / "halve.hip", gpu.chip.target).data
+    if not has_source:
+        (tmp_path / "halve.hip").unlink()
+    (finding,) = check(gpu.load(data))
+    assert finding.kind == "race" and words in f"{finding.message} {finding.fix}"
