@@ -2,13 +2,17 @@
 
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from wavetank.binary import compression, elf, targets
 from wavetank.binary.code_object import CodeObject
+from wavetank.binary.compression import Allowance
 from wavetank.binary.elf import Elf, Reader
 
 MAX_BINARY_BYTES = 4 << 30
+TABLE_BYTES = 1 << 16  # The most that is read to list a bundle. It is enough for hundreds of members.
 
 BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED = b"CCOB"
@@ -19,6 +23,7 @@ _COMPRESSED_START = struct.Struct("<4xHH")
 _COMPRESSED_HEADERS = {1: struct.Struct("<8xI8x"), 2: struct.Struct("<8xII8x"), 3: struct.Struct("<8xQQ8x")}
 _METHODS = {0: "zlib", 1: "zstd"}
 _ALIGNMENT = 4096
+_DROPPED_DISCOUNT = 16
 _EM_CUDA = 190
 _NOT_PADDING = re.compile(rb"[^\0]")
 _FOREIGN = {
@@ -35,10 +40,29 @@ _FOREIGN = {
 }
 
 
-def read(data: bytes, name: str, alone: bool = False) -> list[CodeObject]:
-    """Every GPU code object in a file's bytes; there is at least one. `name` is for messages.
+class Entry(NamedTuple):
+    """A row of a bundle's table."""
 
-    With `alone`, whatever follows a compressed bundle is not part of it.
+    identifier: bytes
+    offset: int
+    size: int
+
+    @property
+    def processor(self) -> str | None:
+        """None if the member is no machine code for an AMD GPU."""
+        _, is_machine_code, target = self.identifier.decode(errors="replace").partition("-gfx")
+        return "gfx" + target.partition(":")[0] if is_machine_code else None
+
+
+Choice = Callable[[Entry], bool]  # Whether a member is wanted.
+
+
+def read(
+    data: bytes, name: str, runs: Callable[[str], bool] | None = None, allowance: Allowance | None = None
+) -> list[CodeObject]:
+    """The GPU code objects in a file's bytes; there is at least one. `name` is for messages.
+
+    Bundles' members for processors that `runs` rejects are left out, unless no other is there.
     """
     file = Reader(data, name)
     if len(data) > MAX_BINARY_BYTES:
@@ -48,14 +72,26 @@ def read(data: bytes, name: str, alone: bool = False) -> list[CodeObject]:
         outer = Elf(data, name)
         if outer.machine == targets.EM_AMDGPU:
             return [CodeObject(data, name)]
-        members = [member for section in _fat_binaries(outer) for member in _members(Reader(section, name))]
-    elif alone and data.startswith(COMPRESSED):
-        members = list(_members(Reader(_expand(file, 0)[0], name), expanded=True))
+        sections = [Reader(section, name) for section in _fat_binaries(outer)]
     elif data.startswith((BUNDLE, COMPRESSED)):
-        members = list(_members(file))
+        sections = [file]
     else:
         raise file.error(f"it is {_describe(data)}, not an AMD GPU code object, offload bundle or fat binary")
-    found = [CodeObject(member, name) for member in members if member.startswith(elf.MAGIC)]
+
+    def fits(entry: Entry) -> bool:
+        return runs is None or entry.processor is None or runs(entry.processor)
+
+    allowance = allowance or Allowance()
+    # All are counted before any is expanded, so that too much is refused at once.
+    found = [bundle for section in sections for bundle in _bundles(section, fits, allowance)]
+    members = [member for bundle in found for member in bundle(fits)]
+    if found and not members:
+        members = found[0](lambda entry: True)  # They tell the user what it was built for.
+    return code_objects(file, members)
+
+
+def code_objects(file: Reader, members: list[bytes]) -> list[CodeObject]:
+    found = [CodeObject(member, file.name) for member in members if member.startswith(elf.MAGIC)]
     if not found:
         held = _describe(members[0]) if members else "host code"
         raise file.error(f"its offload bundle holds only {held}, and no AMD GPU machine code")
@@ -99,46 +135,91 @@ def _fat_binaries(host: Elf) -> list[bytes]:
     raise host.error("it is a host binary with no AMD GPU code in it (it has no .hip_fatbin section)")
 
 
-def _members(file: Reader, expanded: bool = False) -> Iterator[bytes]:
-    """The device members of bundles that follow each other, with zeros between them."""
+def _bundles(file: Reader, wanted: Choice, allowance: Allowance) -> Iterator[Callable[[Choice], list[bytes]]]:
+    """For each of the bundles that follow each other with zeros between them, a way to get its members."""
     at = 0
     while match := _NOT_PADDING.search(file.data, at):
         at = match.start()
-        if file.data.startswith(BUNDLE, at):
-            members, at = _bundle(file, at)
-            yield from members
-        elif file.data.startswith(COMPRESSED, at) and not expanded:
-            data, at = _expand(file, at)
-            yield from _members(Reader(data, file.name), expanded=True)
+        if file.data.startswith(COMPRESSED, at):
+            packed = Compressed(file, at)
+            allowance.take(file, packed.cost(wanted))
+            yield packed.members
+            at = packed.end()
         else:
-            raise file.damaged(f"no offload bundle starts at byte {at:,}")
+            yield partial(_members, file, at)
+            at = _table(file, at, len(file.data))[1]
 
 
-def _bundle(file: Reader, start: int) -> tuple[list[bytes], int]:
+def _members(file: Reader, start: int, wanted: Choice) -> list[bytes]:
+    entries = filter(wanted, _table(file, start, len(file.data))[0])
+    return [file.take(start + each.offset, each.size, "a member of the bundle") for each in entries]
+
+
+def entries(file: Reader, start: int = 0) -> tuple[list[Entry], int]:
+    """The rows of the bundle that starts there, and the end of its table."""
+    if not file.data.startswith(BUNDLE, start):
+        raise file.damaged(f"no offload bundle starts at byte {start:,}")
     (count,) = file.unpack(COUNT, start + len(BUNDLE), "the bundle's header")
-    at = end = start + len(BUNDLE) + COUNT.size
+    at = start + len(BUNDLE) + COUNT.size
     file.require(at, count * ENTRY.size, "the bundle's header")
-    members, total = [], 0
+    found = []
     for _ in range(count):
         offset, size, length = file.unpack(ENTRY, at, "the bundle's header")
-        identifier = file.take(at + ENTRY.size, length, "the bundle's header")
+        found.append(Entry(file.take(at + ENTRY.size, length, "the bundle's header"), offset, size))
         at += ENTRY.size + length
-        file.require(start + offset, size, "a member of the bundle")
-        total += size
-        if total > len(file.data):
-            raise file.damaged("the members of its bundle overlap")
-        end = max(end, at, start + offset + size)
-        if size and not identifier.startswith(b"host-"):
-            members.append(file.data[start + offset : start + offset + size])
-    return members, end
+    return found, at
 
 
-def _expand(file: Reader, start: int) -> tuple[bytes, int]:
-    version, method = file.unpack(_COMPRESSED_START, start, "the compressed bundle's header")
-    if version not in _COMPRESSED_HEADERS or method not in _METHODS:
-        raise file.error(f"it is a compressed bundle of an unknown kind (version {version}, method {method})")
-    header = _COMPRESSED_HEADERS[version]
-    *total, size = file.unpack(header, start, "the compressed bundle's header")
-    whole = file.take(start, total[0], "the compressed bundle") if total else file.data[start:]
-    data, used = compression.expand(file, _METHODS[method], whole[header.size :], size)
-    return data, start + header.size + used
+def _table(file: Reader, start: int, size: int) -> tuple[list[Entry], int]:
+    """The device members, and the end of the bundle. The file may hold only the first of its `size` bytes."""
+    found, table_end = entries(file, start)
+    end = max([table_end, *(start + each.offset + each.size for each in found)])
+    if end > size:
+        raise file.error(
+            f"it is truncated or damaged (a member of the bundle ends at byte {end:,} of {size:,})"
+        )
+    if sum(each.size for each in found) > end - start:
+        raise file.damaged("the members of its bundle overlap")
+    return [each for each in found if each.size and not each.identifier.startswith(b"host-")], end
+
+
+class Compressed:
+    """A compressed bundle. Only its table is expanded up front."""
+
+    def __init__(self, file: Reader, start: int = 0) -> None:
+        version, method = file.unpack(_COMPRESSED_START, start, "the compressed bundle's header")
+        if version not in _COMPRESSED_HEADERS or method not in _METHODS:
+            raise file.error(
+                f"it is a compressed bundle of an unknown kind (version {version}, method {method})"
+            )
+        header = _COMPRESSED_HEADERS[version]
+        *total, self._size = file.unpack(header, start, "the compressed bundle's header")
+        self._file, self._method, self._start = file, _METHODS[method], start + header.size
+        self._end: int | None = start + max(total[0], header.size) if total else None
+        file.require(0, self._end or 0, "the compressed bundle")
+        head = Reader(self._expand(TABLE_BYTES)[0], file.name)
+        self._is_bundle = head.data.startswith(BUNDLE)
+        self.entries = _table(head, 0, self._size)[0] if self._is_bundle else []
+
+    def cost(self, wanted: Choice) -> int:
+        """Against the allowance. Other processors' members take time, but are dropped at once.
+
+        A vendor's library has code for a dozen of them, which together may well pass the limit.
+        """
+        dropped = sum(each.size for each in self.entries if not wanted(each))
+        return int(self._size - dropped + dropped // _DROPPED_DISCOUNT)
+
+    def members(self, wanted: Choice) -> list[bytes]:
+        if not self._is_bundle:
+            raise self._file.damaged("its compressed data holds no offload bundle")
+        if not any(map(wanted, self.entries)):
+            return []
+        return _members(Reader(self._expand()[0], self._file.name), 0, wanted)
+
+    def end(self) -> int:
+        """Version 1 does not state it."""
+        return self._end or self._start + self._expand()[1]
+
+    def _expand(self, enough: int | None = None) -> tuple[bytes, int]:
+        packed = memoryview(self._file.data)[self._start : self._end]
+        return compression.expand(self._file, self._method, packed, self._size, enough)

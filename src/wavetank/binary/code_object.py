@@ -50,21 +50,22 @@ class Variable:
 class CodeObject:
     """Only the header is read up front. Addresses count from the start of the loaded image.
 
-    `sources` holds the text of the files that it was compiled from, by path. `warnings` is what the
-    compiler printed. `typed` is a build of the same source with full debug information, read for its types.
+    `sources` holds the text of the files that it was compiled from, by path, or gives it when it is needed.
+    `warnings` is what the compiler printed. `typed` is a build of the same source with full debug
+    information, read for its types.
     """
 
     def __init__(
         self,
         data: bytes,
         name: str,
-        sources: Mapping[str, str] | None = None,
+        sources: Mapping[str, str] | Callable[[], Mapping[str, str]] | None = None,
         warnings: str = "",
         typed: bytes | None = None,
     ) -> None:
         self.data = data
         self.name = name
-        self.sources = dict(sources or {})
+        self._sources = sources if callable(sources) else partial(dict, dict(sources or {}))
         self.warnings = warnings
         self._typed = typed
         self._elf = e.Elf(data, name)
@@ -73,6 +74,15 @@ class CodeObject:
 
     def __repr__(self) -> str:
         return f"<code object v{self.version} for {self.target} from {self.name}>"
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return dict(self._sources())
+
+    @property
+    def has_quick_lines(self) -> bool:
+        """Whether `line` is quick enough for a launch to wait for it."""
+        return self._debug.is_small
 
     def with_data(self, data: bytes) -> "CodeObject":
         """A changed copy of its file, which keeps its sources and parameter types."""
@@ -151,11 +161,11 @@ class CodeObject:
 
     def line(self, address: int) -> SourceLine | None:
         """The innermost line of the user's own source that an instruction came from."""
-        return self._debug.lines.find(address)
+        return self._debug.line(address)
 
     def source(self, file: str) -> str | None:
         """The whole text of a SourceLine's file, if it is known."""
-        return self._debug.lines.source(file)
+        return self._debug.source(file)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -163,11 +173,11 @@ class CodeObject:
 
     @cached_property
     def _debug(self) -> DebugInfo:
-        return DebugInfo(self._layout, self.sources)
+        return DebugInfo(self._layout, self._sources)
 
     @cached_property
     def _types(self) -> DebugInfo:
-        return self._debug if self._typed is None else DebugInfo(Layout(e.Elf(self._typed, self.name)), {})
+        return self._debug if self._typed is None else DebugInfo(Layout(e.Elf(self._typed, self.name)), dict)
 
     @cached_property
     def _notes(self) -> list[metadata.Metadata]:
@@ -197,4 +207,4 @@ class CodeObject:
         parsed = descriptor.parse(section[offset : offset + descriptor.LAYOUT.size], address, self.target)
         if parsed.entry % 4 or not any(parsed.entry in span for span in self.code):
             raise self._elf.damaged(f"the descriptor of {name} does not point at an instruction")
-        return KernelInfo(name, parsed, described, self._elf, self._types)
+        return KernelInfo(name, parsed, described, self._elf, self._types, self._typed is not None)

@@ -3,14 +3,12 @@
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from elftools.dwarf.compileunit import CompileUnit
-from elftools.dwarf.die import DIE
-from elftools.dwarf.dwarfinfo import DWARFInfo
 
-from wavetank.binary.dwarf import text, value
+from wavetank.binary.dwarf import ranges, text, value
 from wavetank.binary.lines import SYSTEM_PREFIX
 
 Place = tuple[str, int]
@@ -23,17 +21,17 @@ _SYSTEM_FILE = re.compile(
 )
 
 
-def extract(dwarf: DWARFInfo) -> dict[str, Any]:
+def extract(units: Iterable[CompileUnit]) -> dict[str, Any]:
     found: dict[str, Any] = {"sources": {}, "checksums": {}}
     places: dict[int, Place] = {}
-    for unit in dwarf.iter_CUs():
-        program = dwarf.line_program_for_CU(unit)
+    for unit in units:
+        program = unit.dwarfinfo.line_program_for_CU(unit)
         if program is None:
             continue
         paths = _paths(unit, program.header, found)
         own, starts = _places(program.get_entries(), paths)
         if any(_SYSTEM_FILE.search(path) for path in paths.values()):
-            own = _charge_to_callers(own, starts, list(_inlined_calls(dwarf, unit, paths)))
+            own = _charge_to_callers(own, starts, list(_inlined_calls(unit, paths)))
         for address, place in own.items():
             if place != _NOWHERE or address not in places:
                 places[address] = place
@@ -83,31 +81,14 @@ def _places(entries: Any, paths: dict[int, str]) -> tuple[dict[int, Place], set[
     return places, starts
 
 
-def _inlined_calls(
-    dwarf: DWARFInfo, unit: CompileUnit, paths: dict[int, str]
-) -> Iterator[tuple[int, int, Place]]:
+def _inlined_calls(unit: CompileUnit, paths: dict[int, str]) -> Iterator[tuple[int, int, Place]]:
     """The address ranges inlined from a call in the user's source, outer calls before inner ones."""
     for entry in unit.iter_DIEs():
         if entry.tag == "DW_TAG_inlined_subroutine":
             path, line = paths.get(value(entry, "call_file")), value(entry, "call_line")
             if path and line and not _SYSTEM_FILE.search(path):
-                for start, end in _ranges(dwarf, unit, entry):
+                for start, end in ranges(entry):
                     yield start, end, (path, line)
-
-
-def _ranges(dwarf: DWARFInfo, unit: CompileUnit, entry: DIE) -> Iterator[tuple[int, int]]:
-    if (start := value(entry, "low_pc")) is not None:
-        high = entry.attributes["DW_AT_high_pc"]
-        yield start, high.value if high.form.startswith("DW_FORM_addr") else start + high.value
-    elif (offset := value(entry, "ranges")) is not None:
-        lists: Any = dwarf.range_lists()
-        base = value(unit.get_top_DIE(), "low_pc", 0)
-        for item in lists.get_range_list_at_offset(offset, unit):
-            if hasattr(item, "base_address"):
-                base = item.base_address
-            else:
-                origin = 0 if item.is_absolute else base
-                yield origin + item.begin_offset, origin + item.end_offset
 
 
 def _charge_to_callers(

@@ -1,10 +1,10 @@
 """The declared types of parameters and variables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
-from elftools.dwarf.dwarfinfo import DWARFInfo
 
 from wavetank.binary import shapes
 from wavetank.binary.dwarf import follow, text, value
@@ -24,9 +24,9 @@ _ENCODINGS = {2: "bool", 3: "complex", 4: "float", 5: "int", 6: "int", 7: "uint"
 _MAX_SCALAR_BYTES = 8
 
 
-def extract(dwarf: DWARFInfo) -> dict[str, Any]:
+def extract(units: Iterable[CompileUnit]) -> dict[str, Any]:
     functions, variables = {}, {}
-    for unit in dwarf.iter_CUs():
+    for unit in units:
         for entry in _members(unit.get_top_DIE()):
             if entry.tag == "DW_TAG_subprogram" and value(entry, "low_pc") is not None:
                 functions[_symbol(entry)] = [_parameter(child) for child in _formal_parameters(entry)]

@@ -5,30 +5,36 @@ from collections.abc import Callable
 from functools import partial
 
 from wavetank.binary import bundles, elf
-from wavetank.binary.bundles import BUNDLE, COMPRESSED, COUNT, ENTRY
+from wavetank.binary.bundles import BUNDLE, COMPRESSED, Entry
 from wavetank.binary.code_object import CodeObject
+from wavetank.binary.compression import Allowance
 from wavetank.errors import LoadError
 
 Fetch = Callable[[int, int], bytes]  # From an offset and a size. It gives less where the memory ends.
 Offer = dict[str, Callable[[], list[CodeObject]]]
 
-_MAX_MEMBERS = 1024
-_MAX_IDENTIFIER = 1024
 _SECTION_TABLE = struct.Struct("<40xQ10xHH")
 _SECTION = struct.Struct("<4xI16xQQ24x")
 _COMPRESSED_SIZES = {1: struct.Struct("<8xI"), 2: struct.Struct("<8xI"), 3: struct.Struct("<8xQ")}
 
 
-def offer(fetch: Fetch, name: str) -> Offer:
-    """By target, a function that gets its code. A plain bundle's members are fetched only when asked for."""
-    start = elf.Reader(fetch(0, 64), name)
+def offer(fetch: Fetch, name: str, allowance: Allowance | None = None) -> Offer:
+    """By target, a function that gets its code. A bundle's members are fetched or expanded only then.
+
+    `allowance` is that of the file which the code is part of.
+    """
+    start, allowance = elf.Reader(fetch(0, 64), name), allowance or Allowance()
     if start.data.startswith(BUNDLE):
-        return _members(fetch, start)
+        rows = bundles.entries(elf.Reader(fetch(0, bundles.TABLE_BYTES), name))[0]
+        return _by_processor(rows, name, partial(_plain_member, fetch, name, allowance))
     size = _size(fetch, start)
     if size > bundles.MAX_BINARY_BYTES:
         raise start.error(f"it claims to have {size:,} bytes; the limit is {bundles.MAX_BINARY_BYTES:,}")
-    data = fetch(0, size)
-    return of(bundles.read(data, name, alone=True))
+    file = elf.Reader(fetch(0, size), name)
+    if not start.data.startswith(COMPRESSED):
+        return of(bundles.read(file.data, name, allowance=allowance))
+    packed = bundles.Compressed(file)
+    return _by_processor(packed.entries, name, partial(_compressed_member, packed, file, allowance))
 
 
 def of(codes: list[CodeObject]) -> Offer:
@@ -37,27 +43,27 @@ def of(codes: list[CodeObject]) -> Offer:
     }
 
 
-def _members(fetch: Fetch, start: elf.Reader) -> Offer:
-    def load(offset: int, size: int) -> list[CodeObject]:
-        return bundles.read(fetch(offset, size), start.name)
-
-    (count,) = start.unpack(COUNT, len(BUNDLE), "the bundle's header")
+def _by_processor(rows: list[Entry], name: str, load: Callable[[Entry], list[CodeObject]]) -> Offer:
     found: Offer = {}
-    at = len(BUNDLE) + COUNT.size
-    for _ in range(min(count, _MAX_MEMBERS)):
-        entry = elf.Reader(fetch(at, ENTRY.size + _MAX_IDENTIFIER), start.name)
-        offset, size, length = entry.unpack(ENTRY, 0, "the bundle's header")
-        identifier = entry.take(ENTRY.size, length, "the bundle's header").decode(errors="replace")
-        at += ENTRY.size + length
-        _, is_machine_code, target = identifier.partition("-gfx")
-        if is_machine_code and 0 < size <= bundles.MAX_BINARY_BYTES:
-            # Of builds with and without xnack, the one without is what most machines run.
-            processor = "gfx" + target.partition(":")[0]
-            if processor not in found or "xnack+" not in target:
-                found[processor] = partial(load, offset, size)
+    for row in rows:
+        # Of builds with and without xnack, the one without is what most machines run.
+        is_better = row.processor not in found or b"xnack+" not in row.identifier
+        if row.processor and 0 < row.size <= bundles.MAX_BINARY_BYTES and is_better:
+            found[row.processor] = partial(load, row)
     if not found:
-        raise LoadError(f"cannot load {start.name}: its offload bundle holds no AMD GPU machine code")
+        raise LoadError(f"cannot load {name}: its offload bundle holds no AMD GPU machine code")
     return found
+
+
+def _plain_member(fetch: Fetch, name: str, allowance: Allowance, row: Entry) -> list[CodeObject]:
+    return bundles.read(fetch(row.offset, row.size), name, allowance=allowance)
+
+
+def _compressed_member(
+    packed: bundles.Compressed, file: elf.Reader, allowance: Allowance, row: Entry
+) -> list[CodeObject]:
+    allowance.take(file, packed.cost(row.__eq__))
+    return bundles.code_objects(file, packed.members(row.__eq__))
 
 
 def _size(fetch: Fetch, start: elf.Reader) -> int:

@@ -1,7 +1,8 @@
 """A kernel: its descriptor, its metadata and the types of its arguments."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -53,11 +54,17 @@ class KernelInfo:
     """What a code object says about one kernel. Without metadata, all comes from the descriptor."""
 
     def __init__(
-        self, name: str, descriptor: Descriptor, metadata: Metadata | None, elf: Elf, debug: DebugInfo
+        self,
+        name: str,
+        descriptor: Descriptor,
+        metadata: Metadata | None,
+        elf: Elf,
+        debug: DebugInfo,
+        is_typed: bool,
     ) -> None:
         self._metadata = metadata
         self._elf = elf
-        self._debug = debug
+        self._debug, self._is_typed = debug, is_typed
         known = metadata or Metadata(elf, {})
         self.name = name
         self.descriptor = descriptor
@@ -102,10 +109,24 @@ class KernelInfo:
     @cached_property
     def arguments(self) -> list[Argument] | None:
         """The explicit arguments, then the hidden ones. None if the kernel has no metadata."""
-        if self._metadata is None:
-            return None
-        parameters = dict(zip(self._explicit, self._parameters(), strict=True))
-        return [self._argument(slot, parameters.get(slot, _UNKNOWN)) for slot in self._slots]
+        return self._arguments(self._parameters())
+
+    @cached_property
+    def stated_arguments(self) -> list[Argument] | None:
+        """The same without debug information, so names and types may be missing."""
+        return self._arguments(self._stated)
+
+    @property
+    def quick_arguments(self) -> list[Argument] | None:
+        """As much as a launch can wait for. Types that we had built for the purpose are always read."""
+        return self.arguments if self._is_typed or self._debug.is_small else self.stated_arguments
+
+    def named(self, names: Iterable[str]) -> "KernelInfo":
+        """A copy whose arguments have these names, and take nothing from debug information."""
+        twin, labels = copy.copy(self), iter(names)
+        renamed = [replace(each, name=next(labels, None)) for each in self.stated_arguments or ()]
+        twin.arguments = twin.stated_arguments = renamed
+        return twin
 
     @property
     def self_describing(self) -> bool:
@@ -130,10 +151,16 @@ class KernelInfo:
             return [shapes.from_cpp(text) for text in types]
         return [_from_metadata(slot) for slot in self._explicit]
 
+    def _arguments(self, explicit: Sequence[Parameter]) -> list[Argument] | None:
+        if self._metadata is None:
+            return None
+        parameters = dict(zip(self._explicit, explicit, strict=True))
+        return [self._argument(slot, parameters.get(slot, _UNKNOWN)) for slot in self._slots]
+
     def _parameters(self) -> Sequence[Parameter]:
         """Debug information is slow to read, so it is asked only for what the cheap sources lack."""
         parameters = self._stated
-        declared = None if self.self_describing else self._debug.parameters(self.name)
+        declared = None if self.self_describing else self._debug.parameters(self.name, self.entry)
         if declared is None or len(declared) != len(parameters):
             return parameters
         return [

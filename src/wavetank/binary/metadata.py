@@ -51,7 +51,8 @@ def notes(elf: Elf) -> list[Metadata]:
     for owner, kind, data in elf.notes():
         if owner == b"AMDGPU" and kind == _NT_AMDGPU_METADATA:
             try:
-                values = msgpack.unpackb(data, unicode_errors="replace")
+                # Tensile's metadata has maps with integer keys.
+                values = msgpack.unpackb(data, unicode_errors="replace", strict_map_key=False)
             except (ValueError, TypeError, msgpack.UnpackException):
                 raise elf.damaged("its metadata is not valid MessagePack") from None
             found.append(Metadata(elf, values))

@@ -41,7 +41,7 @@ def fill_segment(request: Request, segment: memoryview, address: int, services: 
     arguments = segment[ARGUMENTS_OFFSET:]
     arguments[: len(request.arguments)] = request.arguments
     hidden = {**_hidden_arguments(request, address), **services}
-    for argument in program.kernel.arguments or ():
+    for argument in program.kernel.stated_arguments or ():
         if argument.hidden:
             value = hidden.get(argument.kind.removeprefix("hidden_"), 0) & (1 << 8 * argument.size) - 1
             arguments[argument.offset : argument.offset + argument.size] = value.to_bytes(

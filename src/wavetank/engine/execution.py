@@ -60,7 +60,7 @@ class Execution:
     @functools.cached_property
     def _own_bytes(self) -> int | None:
         """The size of the arguments that are not hidden, if all of them come first."""
-        arguments, size = self.program.kernel.arguments or (), len(self.request.arguments)
+        arguments, size = self.program.kernel.stated_arguments or (), len(self.request.arguments)
         hidden = min((each.offset for each in arguments if each.hidden), default=size)
         return hidden if all(each.hidden or each.offset < hidden for each in arguments) else None
 
@@ -180,7 +180,7 @@ class Execution:
 
     def _start_services(self) -> dict[str, int]:
         """Give the kernel the buffers that it asks for. Returns their hidden arguments."""
-        wanted = {argument.kind for argument in self.program.kernel.arguments or ()}
+        wanted = {argument.kind for argument in self.program.kernel.stated_arguments or ()}
         addresses = {}
         if "hidden_printf_buffer" in wanted:
             buffer = self._map("the printf buffer", PrintfBuffer.SIZE)

@@ -55,12 +55,17 @@ class RawArguments:
 
 
 @functools.lru_cache(maxsize=256)
-def _parameters(kernel: KernelInfo) -> list[tuple[Argument, Label]]:
-    found = []
-    for index, parameter in enumerate(each for each in kernel.arguments or () if not each.hidden):
+def _parameters(kernel: KernelInfo, in_full: bool = False) -> list[tuple[Argument, Label]]:
+    found, arguments = [], kernel.arguments if in_full else kernel.quick_arguments
+    for index, parameter in enumerate(each for each in arguments or () if not each.hidden):
         name = f"argument '{parameter.name}'" if parameter.name else f"argument {index}"
         found.append((parameter, Label(name, f"{name} ({parameter.type_name}) of {kernel.source_name}")))
     return found
+
+
+def _lacks_type(parameter: Argument, value: object) -> bool:
+    """Whether the value cannot be packed without what only debug information may tell."""
+    return parameter.dtype is None and parameter.kind == "by_value" and not by_value.has_own_type(value)
 
 
 def _plain_number(value: object, dtype: Dtype) -> bytes | None:
@@ -93,7 +98,7 @@ class Binding:
     def pack(self, values: Sequence[object]) -> bytes:
         if len(values) == 1 and isinstance(values[0], RawArguments):
             return self._take_packed(values[0].data)
-        if self._kernel.arguments is None:
+        if self._kernel.stated_arguments is None:
             return self._pack_untyped(values)
         parameters = _parameters(self._kernel)
         if len(values) != len(parameters):
@@ -102,6 +107,8 @@ class Binding:
                 f"{self._kernel.source_name}({listed}) takes {len(parameters)} "
                 f"argument{'s' * (len(parameters) != 1)}, but got {len(values)}"
             )
+        if any(_lacks_type(each, value) for (each, _), value in zip(parameters, values, strict=True)):
+            parameters = _parameters(self._kernel, in_full=True)
         segment = bytearray(self._kernel.kernarg_size)
         for (parameter, label), value in zip(parameters, values, strict=True):
             data = self._convert(parameter, value, label)[: parameter.size]

@@ -33,6 +33,10 @@ def is_pointer(value: object) -> bool:
     return value is None or isinstance(value, DeviceArray | memoryview) or foreign.is_tensor(value)
 
 
+def has_own_type(value: object) -> bool:
+    return isinstance(value, (np.ndarray, np.generic, *_RAW))
+
+
 def untyped(value: object, size: int | None, label: Label) -> bytes:
     """A value whose own type must stand in for the parameter's."""
     if isinstance(value, np.ndarray | np.generic):

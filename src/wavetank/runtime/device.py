@@ -108,9 +108,11 @@ class Device:
         if isinstance(source, binary.CodeObject):
             found = [source]
         elif isinstance(source, bytes | bytearray | memoryview):
-            found = binary.read(bytes(source), "the binary")
+            found = binary.read(bytes(source), "the binary", self._runs)
         elif isinstance(source, str) or hasattr(source, "__fspath__"):
-            found = binary.read(files.read_bytes(source, binary.MAX_BINARY_BYTES), Path(source).name)
+            found = binary.read(
+                files.read_bytes(source, binary.MAX_BINARY_BYTES), Path(source).name, self._runs
+            )
         else:
             raise LoadError(f"a binary is a path or bytes, not {type(source).__name__}")
         return Module(self, [toolchain.linked(code) for code in self._choose(found)])
@@ -158,10 +160,13 @@ class Device:
 
         profiling.flush_caches(self)
 
+    def _runs(self, target: str) -> bool:
+        return _runs_on(target, self.target.name)
+
     def _choose(self, found: list[binary.CodeObject]) -> list[binary.CodeObject]:
         """The code objects for this chip. Those built for it come before generic ones."""
         fitting = [code for code in found if code.target == self.target.name]
-        fitting = fitting or [code for code in found if _runs_on(code.target, self.target.name)]
+        fitting = fitting or [code for code in found if self._runs(code.target)]
         if not fitting:
             targets = sorted({code.target for code in found})
             raise LoadError(

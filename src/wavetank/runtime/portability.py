@@ -120,7 +120,7 @@ def _run(launch: Launch, arguments: Sequence[object]) -> _Outcome:
     findings = launch.check(*(moved.get(id(each), each) for each in arguments))
     for key, image in images.items():
         image.memory.write(moved[key].memory.numpy())
-    names = dict(enumerate(each.name for each in launch.kernel.info.arguments or () if not each.hidden))
+    names = dict(enumerate(each.name for each in launch.kernel.info.quick_arguments or () if not each.hidden))
     arrays = {
         f"argument '{names[number]}'" if names.get(number) else f"argument {number}": np.asarray(value)
         for number, value in enumerate(arguments)

@@ -70,13 +70,21 @@ class Profile:
         """Totals for the launch; docs/timing-model.md lists them."""
         return MappingProxyType(counters.of(self._chip, self._request, self._outcome))
 
+    def outline(self) -> "analysis.Launch":
+        """The launch's entry in `record`, with only what the clock needs. It reads no debug information."""
+        from wavetank.runtime import recording
+
+        launch = recording.outline(self._chip, self._request, self.occupancy, self._outcome, self.counters)
+        launch.instructions = self.instructions
+        return launch
+
     @functools.cached_property
     def record(self) -> "analysis.Record":
         """All of the profile as plain data: the cycles of each instruction, the timeline and the rest."""
         from wavetank.runtime import recording
 
-        record = recording.record(self._chip, self._request, self.occupancy, self._outcome, self.counters)
-        record.launches[0].instructions = self.instructions
+        program = self._request.program
+        record = recording.record(self._chip, program, self._outcome, self.counters, self.outline())
         record.launches[0].advice = vars(self).get("advice")
         record.launches[0].what_ifs = vars(self).get("what_ifs", [])
         return record

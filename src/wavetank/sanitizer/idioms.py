@@ -179,7 +179,7 @@ def _mark_seeds(listing: Listing, swap: int, before: list[int], found: dict[int,
             break
         if listing.lines[index].action is Action.LOAD:
             found[index] |= Trait.SEED
-    if source := listing.code.line(listing.addresses[swap]):
+    if listing.code.has_quick_lines and (source := listing.code.line(listing.addresses[swap])):
         for index, line in enumerate(listing.lines):
             own = listing.code.line(listing.addresses[index]) if line.action is Action.LOAD else None
             if own and own.file == source.file and 0 <= source.line - own.line <= _SEEDED_LINES:

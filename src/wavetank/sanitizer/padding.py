@@ -16,7 +16,7 @@ _LONGEST_PATTERN = 1 << 16
 def members(request: Request) -> dict[Allocation, NDArray[np.uint8]]:
     """For each byte of an element, whether it holds data. Buffers of no known type are left out."""
     found: dict[Allocation, NDArray[np.uint8]] = {}
-    for argument in request.program.kernel.arguments or ():
+    for argument in request.program.kernel.quick_arguments or ():
         if argument.kind == "global_buffer" and (mask := _of_argument(argument)) is not None:
             address = int.from_bytes(request.arguments[argument.offset :][: argument.size], "little")
             if allocation := request.memory.nearest(address):

@@ -6,9 +6,11 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from wavetank import isa, toolchain
 from wavetank.binary import in_memory
+from wavetank.binary.compression import Allowance
 from wavetank.errors import LoadError
 from wavetank.frontends.hip.wire import Client, Refusal
 from wavetank.runtime import Kernel, Module
@@ -72,7 +74,7 @@ class Function:
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        explicit = [each for each in kernel.info.arguments or () if not each.hidden]
+        explicit = [each for each in kernel.info.stated_arguments or () if not each.hidden]
         self.slots = b"".join(struct.pack("<2I", each.offset, each.size) for each in explicit)
         self.size = max((each.offset + each.size for each in explicit), default=0)
         self.launches: dict[tuple[int, ...], Launch] = {}  # By shape.
@@ -88,6 +90,8 @@ class Binaries:
         self.kernel_names: dict[int, tuple[int, int]] = {}
         self.variable_names: dict[int, tuple[int, int]] = {}
         self.managed: dict[int, int] = {}  # The sizes of __managed__ variables, by their addresses.
+        # By file, for as long as any of its bundles is registered.
+        self._allowances: WeakValueDictionary[str, Allowance] = WeakValueDictionary()
         self._functions: dict[int, Function] = {}
         self._by_name: dict[tuple[int, str], int] = {}
 
@@ -95,9 +99,15 @@ class Binaries:
         self.loaded[wrapper] = Binary(lambda: self.offer_at(self._client.word(wrapper + _WRAPPER_POINTER)))
 
     def offer_at(self, address: int, name: str = "") -> in_memory.Offer:
-        files = (os.path.basename(path) for span, path in self._client.mapped_files() if address in span)
-        name = name or next(files, "the program")
-        return in_memory.offer(lambda offset, size: self._client.peek(address + offset, size), name)
+        """Code with a `name` is a module, and a binary by itself. Other code is part of a mapped file."""
+        allowance = Allowance()
+        if not name:
+            paths = (path for span, path in self._client.mapped_files() if address in span)
+            path = next(paths, "the program")
+            name, allowance = os.path.basename(path), self._allowances.setdefault(path, allowance)
+        return in_memory.offer(
+            lambda offset, size: self._client.peek(address + offset, size), name, allowance
+        )
 
     def forget(self, handle: int) -> None:
         self.loaded.pop(handle, None)

@@ -1,5 +1,6 @@
 """Triton's driver interface, over a simulated device."""
 
+import functools
 import linecache
 from collections.abc import Callable
 from typing import Any
@@ -108,8 +109,7 @@ class _Utilities:
 
     def load_binary(self, name: str, data: bytes, shared: int, number: object) -> tuple[object, ...]:
         """The module, the function, its registers, its spilled dwords and its largest workgroup."""
-        code = binary.CodeObject(data, name)
-        code = binary.CodeObject(data, name, _sources(code))
+        code = binary.CodeObject(data, name, functools.partial(_sources, binary.CodeObject(data, name)))
         info = next(each for each in code.kernels.values() if each.name == name)
         return code, Function(code, info), info.vgprs, info.descriptor.scratch_bytes // 4, MAX_GROUP_SIZE
 

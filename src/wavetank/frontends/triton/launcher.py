@@ -1,11 +1,9 @@
 """From the arguments of a Triton kernel to a launch."""
 
-import copy
 import ctypes
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -39,9 +37,7 @@ class Function:
     def on(self, device: Device, names: list[str]) -> Kernel:
         """Triton's code objects do not name their parameters, but findings should."""
         if self._kernel is None or self._kernel.module.device is not device:
-            info, labels = copy.copy(self._info), iter(names)
-            info.arguments = [replace(each, name=next(labels, None)) for each in info.arguments or ()]
-            self._kernel = Kernel(device.load(self._code), self._code, info)
+            self._kernel = Kernel(device.load(self._code), self._code, self._info.named(names))
         return self._kernel
 
 

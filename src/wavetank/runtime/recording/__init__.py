@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from wavetank import analysis, chips
 from wavetank.analysis import occupancy_curves, roofline
+from wavetank.engine.program import Program
 from wavetank.engine.request import Request
 from wavetank.runtime.recording import listing, tracks
 from wavetank.timing.outcome import Outcome
@@ -36,25 +37,23 @@ _CACHES = {
 }
 
 
-def record(
+def outline(
     chip: chips.Chip,
     request: Request,
     occupancy: chips.Occupancy,
     outcome: Outcome,
     counters: Mapping[str, int],
-) -> analysis.Record:
-    program, geometry = request.program, request.geometry
-    kernel, descriptor = program.kernel, program.kernel.descriptor
-    code = listing.instructions(chip, program, outcome)
-    caches = [_cache(key, counters) for key in _CACHES if f"{key}_bytes_read" in counters]
+) -> analysis.Launch:
+    """Enough to put a launch on the clock. It has no listing, which would need the debug information."""
+    geometry, kernel = request.geometry, request.program.kernel
     launch = analysis.Launch(
         kernel=kernel.source_name,
         symbol=kernel.name,
         chip=analysis.Chip.of(chip.as_dict()),
         grid=geometry.grid,
         block=geometry.block,
-        wave_size=descriptor.wave,
-        mode=("WGP" if descriptor.wgp_mode else "CU") if chip.rdna else "",
+        wave_size=kernel.descriptor.wave,
+        mode=("WGP" if kernel.descriptor.wgp_mode else "CU") if chip.rdna else "",
         resources=_resources(request),
         occupancy=_occupancy(chip, request, occupancy, outcome),
         start=outcome.start,
@@ -66,15 +65,6 @@ def record(
             for key, (name, description) in _UNITS.items()
             if (busy := outcome.counts.get(f"{key}_busy", 0)) or key in _ALWAYS_SHOWN
         ],
-        caches=caches,
-        stalls=[_stall(reason, counters) for reason in Reason],
-        code=code,
-        live_ranges=listing.live_ranges(chip, program),
-        roofline=analysis.Roofline(
-            arithmetic=roofline.arithmetic(chip, descriptor.wave, listing.executed(program, outcome)),
-            memory=roofline.memory(chip, caches, counters, bool(outcome.counts.get("lds_path_busy"))),
-        ),
-        timeline=tracks.timeline(chip, code, outcome),
         warnings=list(outcome.warnings),
     )
     if outcome.timed_groups is not None:
@@ -83,6 +73,22 @@ def record(
             total_workgroups=geometry.group_count,
             uncertainty=outcome.uncertainty,
         )
+    return launch
+
+
+def record(
+    chip: chips.Chip, program: Program, outcome: Outcome, counters: Mapping[str, int], launch: analysis.Launch
+) -> analysis.Record:
+    """Fill in the rest of an `outline`."""
+    code = launch.code = listing.instructions(chip, program, outcome)
+    caches = launch.caches = [_cache(key, counters) for key in _CACHES if f"{key}_bytes_read" in counters]
+    launch.stalls = [_stall(reason, counters) for reason in Reason]
+    launch.live_ranges = listing.live_ranges(chip, program)
+    launch.roofline = analysis.Roofline(
+        arithmetic=roofline.arithmetic(chip, launch.wave_size, listing.executed(program, outcome)),
+        memory=roofline.memory(chip, caches, counters, bool(outcome.counts.get("lds_path_busy"))),
+    )
+    launch.timeline = tracks.timeline(chip, code, outcome)
     texts = {file: program.code.source(file) for file in sorted({each.file for each in code if each.file})}
     return analysis.Record(launches=[launch], sources={file: text for file, text in texts.items() if text})
 

@@ -229,7 +229,7 @@ def _form(buffer: Buffer) -> object:
 
 def _written_images(launch: Launch, arguments: Sequence[object]) -> list[Allocation]:
     """A driver must take any image that a kernel does not declare read_only to be written."""
-    parameters = [each for each in launch.kernel.info.arguments or () if not each.hidden]
+    parameters = [each for each in launch.kernel.info.stated_arguments or () if not each.hidden]
     read = {index for index, each in enumerate(parameters) if each.access == "read_only"}
     images = [each for index, each in enumerate(arguments) if isinstance(each, Image) and index not in read]
     if images:
