@@ -108,10 +108,10 @@ class Device:
         if isinstance(source, binary.CodeObject):
             found = [source]
         elif isinstance(source, bytes | bytearray | memoryview):
-            found = binary.read(bytes(source), "the binary", self._runs)
+            found = binary.read(bytes(source), "the binary", self.runs)
         elif isinstance(source, str) or hasattr(source, "__fspath__"):
             found = binary.read(
-                files.read_bytes(source, binary.MAX_BINARY_BYTES), Path(source).name, self._runs
+                files.read_bytes(source, binary.MAX_BINARY_BYTES), Path(source).name, self.runs
             )
         else:
             raise LoadError(f"a binary is a path or bytes, not {type(source).__name__}")
@@ -160,13 +160,14 @@ class Device:
 
         profiling.flush_caches(self)
 
-    def _runs(self, target: str) -> bool:
+    def runs(self, target: str) -> bool:
+        """Whether code that is built for that target runs here."""
         return _runs_on(target, self.target.name)
 
     def _choose(self, found: list[binary.CodeObject]) -> list[binary.CodeObject]:
         """The code objects for this chip. Those built for it come before generic ones."""
         fitting = [code for code in found if code.target == self.target.name]
-        fitting = fitting or [code for code in found if self._runs(code.target)]
+        fitting = fitting or [code for code in found if self.runs(code.target)]
         if not fitting:
             targets = sorted({code.target for code in found})
             raise LoadError(
