@@ -50,6 +50,43 @@ def test_the_same_rows_locally_and_on_a_cluster_that_loses_a_worker(cluster):
     assert len(calls()) > len(expected)  # The lost point ran again.
 
 
+def by_module(gpu):
+    import settings
+
+    return saxpy(gpu, settings.GROUPS * int(os.environ.get("FACTOR", "1")))
+
+
+def test_a_cluster_resumes_by_what_its_workers_see(cluster, monkeypatch):
+    monkeypatch.syspath_prepend(".")
+
+    def sweep():
+        results = wt.sweep(by_module, device=["rx5700xt", "mi210"], output="rows.csv", cluster=client)
+        return results.resumed, {row["counters.workgroups"] for row in results}
+
+    with distributed.Client(cluster) as client:
+        Path("settings.py").write_text("GROUPS = 2")
+        assert [sweep(), sweep()] == [(0, {2}), (2, {2})]
+        # The processes that imported the old module are still alive.
+        Path("settings.py").write_text("GROUPS = 10")
+        assert sweep() == (0, {10})
+        monkeypatch.setenv("FACTOR", "7")
+        assert sweep() == (2, {10})
+        client.run(lambda: os.environ.update(FACTOR="3"))
+        assert sweep() == (0, {30})
+
+
+def test_a_point_fails_if_its_worker_had_another_file(cluster, monkeypatch):
+    check = clusters.Cluster._checked
+
+    def with_another_source(self, outcome):
+        Path("saxpy.hip").write_text("// Not what the worker compiled.")
+        return check(self, outcome)
+
+    monkeypatch.setattr(clusters.Cluster, "_checked", with_another_source)
+    (row,) = wt.sweep(saxpy, {"groups": 1}, cluster=cluster.scheduler_address)
+    assert row["reason"] == "the worker's saxpy.hip differs from the one here"
+
+
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:

@@ -1,7 +1,6 @@
 """Sweeps of a kernel whose counts follow from its launch shape."""
 
 import csv
-import json
 import os
 import shutil
 import signal
@@ -12,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import wavetank as wt
 from tests.cli.conftest import EXAMPLES
 from wavetank.cli import sweep_file
-from wavetank.frontends.sweeps import formulas, journal, space
+from wavetank.frontends.sweeps import formulas, space, workers
 
 FILE = """
 source = "saxpy.hip"
@@ -148,21 +148,42 @@ def test_a_changed_header_is_run_again():
     assert resumed == [0, 1, 0]
 
 
-def test_a_version_1_journal_opens():
-    entry = {"key": "k", "point": {"N": 1}, "figures": {"seconds": 1e-6, "cycles": 1000}, "inputs": {}}
-    header = '{"format": "wavetank-sweep-journal", "schema_version": 1}\n'
-    Path("rows.csv.journal").write_text(header + json.dumps(entry) + "\n[]\n")
-    with journal.opened(Path("rows.csv")) as log:
-        assert list(log.entries()) == [entry]
-    Path("rows.csv.journal").write_text(header.replace("1", "2"))
-    with pytest.raises(wt.Error, match="upgrade wavetank"):
-        wt.sweep(saxpy, {"groups": 1}, output="rows.csv")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("sweep.csv", ""), ("sweep.csv.journal", ""), ("mine.svg", "--plot mine.svg"), ("a.csv", "-o a.csv")],
+)
+def test_other_files_are_not_replaced_and_nothing_runs(refused, monkeypatch, name, options):
+    monkeypatch.delattr(workers.Pool, "outcomes")
+    Path(name).write_text("precious,wavetank_version\n")
+    before = set(os.listdir())
+    assert name in refused(f"sweep sweep.toml {options}")
+    assert (Path(name).read_text(), set(os.listdir())) == ("precious,wavetank_version\n", before)
 
 
-def test_other_files_are_not_replaced(refused):
-    Path("sweep.csv").write_text("precious,data\n")
-    assert "is not the result of a sweep" in refused("sweep sweep.toml")
-    assert Path("sweep.csv").read_text() == "precious,data\n"
+def test_calls_do_not_replace_other_files():
+    results = wt.SweepResults(["n"], [{"n": 1, "status": "ok", "seconds": 1.0}])
+    for name in ("mine.csv", "mine.png"):
+        Path(name).write_text("precious")
+        with pytest.raises(wt.Error, match="a file of that name exists"):
+            results.save(name)
+    with pytest.raises(wt.Error, match=r"mine\.png"):
+        wt.sweep(saxpy, {"groups": 1}, plot="mine.png")
+    assert (calls(), Path("mine.csv").read_text(), Path("mine.png").read_text()) == ([], *["precious"] * 2)
+
+
+def test_the_plot_goes_beside_an_input_picture_of_its_name(command, refused, libraries):
+    Path("blur.cl").write_text(
+        "kernel void blur(read_only image2d_t in, global float* out) { *out = read_imagef(in, (int2)0).x; }"
+    )
+    Path("blur.toml").write_text('source = "blur.cl"\ngrid = 1\nblock = 1\nargs = ["blur.png", "f32[1]"]')
+    Image.new("RGBA", (4, 4)).save("blur.png")
+    picture = Path("blur.png").read_bytes()
+    for _ in range(2):
+        assert command("sweep blur.toml").words.endswith("Wrote blur.csv and blur.plot.png")
+    assert "would replace the input" in refused("sweep blur.toml --plot blur.png")
+    assert Path("blur.png").read_bytes() == picture
+    os.replace("blur.plot.png", "blur.png")  # It is ours now, and still an input.
+    assert command("sweep blur.toml").words.endswith("blur.plot.png")
 
 
 def test_a_script_is_swept_as_a_whole_program():
@@ -172,11 +193,7 @@ def test_a_script_is_swept_as_a_whole_program():
         "launch = wt.Device().compile('saxpy.hip')['saxpy'][1, 64]\n"
         "for _ in range(int(sys.argv[1]) or sys.exit('no launches')): launch(2, x, x, 64)\n"
     )
-    Path("empty.h").touch()
-    Path("saxpy.hip").write_text('#include "empty.h"\n' + Path("saxpy.hip").read_text())
     none, two = wt.sweep(["app.py", "{2 * n}"], {"n": [0, 1]}, chip={"cus": 20}, output="a.csv", workers=1)
-    with journal.opened(Path("a.csv")) as log:
-        assert next(log.entries())["inputs"].keys() == {"app.py", "saxpy.hip", "empty.h"}
     assert none["reason"] == "app.py exited with 1: no launches"
     assert (two["launches"], two["counters.waves"], two["chip.cus"]) == (2, 4, 20)
 

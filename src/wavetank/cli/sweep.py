@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import options, outputs, status
+from wavetank.cli import options, status
 
 EXAMPLE = """\b
 A sweep file. Each list is swept, and the rest stays fixed:
@@ -47,17 +47,17 @@ def sweep(
 ) -> None:
     """Profile every combination of defines, launch shapes and chips, into a CSV file and a plot.
 
-    A sweep that was interrupted resumes. A point that fails is a row with its reason.
+    A sweep resumes, and runs again only what has changed. A point that fails is a row with its reason.
     """
+    from wavetank import output_files
     from wavetank.cli import sweep_file
-    from wavetank.frontends.sweeps import running
+    from wavetank.frontends.sweeps import destinations, running
     from wavetank.report.page import Page
 
     plan = sweep_file.plan(file)
     rows = str(Path(file).with_suffix(".csv")) if output is None else output
-    outputs.check([rows], [file])
-    picture = str(Path(rows).with_suffix(".png")) if plot is None else plot
-    outputs.check([rows, picture], [file])
+    output_files.check_paths([rows])
+    picture = destinations.default_plot(rows, plan.inputs) if plot is None else plot
     try:
         results = running.run(plan, rows, picture, workers, cluster, restart)
     except KeyboardInterrupt:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from wavetank import files
 from wavetank.chips.checks import suggestion
-from wavetank.cli import job, kernel_file, parsing
+from wavetank.cli import job, parsing
 from wavetank.cli.options import BuildOptions, ChipOptions, LaunchOptions
 from wavetank.errors import Error, FileError
 from wavetank.frontends.sweeps import formulas, jobs, running, space
@@ -69,7 +69,7 @@ def plan(path: files.PathLike) -> running.Plan:
     except (ValueError, RecursionError) as error:
         raise FileError(f"{path} is not valid TOML: {error}") from None
     try:
-        return _Reader(table, os.path.dirname(os.path.abspath(path))).plan(Path(path).stem)
+        return _Reader(table, os.path.dirname(os.path.abspath(path))).plan(os.fspath(path))
     except Error as error:
         raise type(error)(f"{path}: {error}") from None
 
@@ -85,24 +85,23 @@ class KernelJob(jobs.Job):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"build": vars(self.build), "launch": vars(self.launch)}
 
+    def words(self) -> Iterable[str]:
+        return [self.source, *(text.rpartition("=@")[2] for text in self.launch.arguments or ())]
+
     def run(self) -> jobs.Measurement:
         chip = ChipOptions(self.device, [f"{key}={spelt(value)}" for key, value in self.overrides.items()])
         work = job.prepare(self.source, chip, self.build, self.launch, [])
-        arrays = [text.rpartition("=@")[2] for text in self.launch.arguments or ()]
-        inputs = jobs.digests([self.source, *kernel_file.sources(work.launch.kernel.module), *arrays])
         if self.check:
             trial = job.prepare(self.source, chip, self.build, self.launch, [])
             if findings := trial.execute(trial.launch.check):
                 raise Error(str(findings[0]))
         if self.estimate:
-            return jobs.Measurement(
-                work.execute(partial(work.launch.estimate, snapshot=False)).record, inputs
-            )
+            return jobs.Measurement(work.execute(partial(work.launch.estimate, snapshot=False)).record)
         record, digest = work.execute(partial(work.launch.profile, snapshot=False)).record, hashlib.sha256()
         for each in work.contents:
             digest.update(each.array.tobytes())
         # A spreadsheet would take bare digits, or those around an e, for a number.
-        return jobs.Measurement(record, inputs, f"sha256:{digest.hexdigest()[:12]}")
+        return jobs.Measurement(record, f"sha256:{digest.hexdigest()[:12]}")
 
 
 class _Reader:
@@ -127,7 +126,7 @@ class _Reader:
         self._check_formulas()
         self._check_target()
 
-    def plan(self, title: str) -> running.Plan:
+    def plan(self, file: str) -> running.Plan:
         keys, plot = self.keys, _lowered(self.keys.get("plot", {}))
         for name, value in plot.items():
             if name not in ("x", "y"):
@@ -135,7 +134,8 @@ class _Reader:
             _require(f"plot.{name}", value, _TEXT)
         where = self._is_wanted if "where" in keys else None
         points = space.points(self.axes, where, keys.get("samples"), keys.get("seed", 0))
-        return running.Plan(title, self.folder, points, self._job, keys.get("timeout"), **plot)
+        title, timeout = Path(file).stem, keys.get("timeout")
+        return running.Plan(title, self.folder, points, self._job, timeout, **plot, file=file)
 
     def _check_formulas(self) -> None:
         names = [*self.axes, *_BLOCK_NAMES * ("block" in self.axes)]

@@ -7,7 +7,7 @@ from typing import Any
 from wavetank.errors import Error
 from wavetank.files import PathLike
 from wavetank.frontends.settings import DEFAULT_CHIP
-from wavetank.frontends.sweeps import formulas, jobs, running, space
+from wavetank.frontends.sweeps import formulas, functions, jobs, running, space
 from wavetank.frontends.sweeps.results import SweepResults
 from wavetank.runtime import conversions
 
@@ -47,13 +47,10 @@ def sweep(
     if callable(target):
         if macros:
             raise Error("defines are for a program; give a function parameters, and let it compile with them")
-        title, function, fingerprint = getattr(target, "__name__", "Sweep"), target, jobs.fingerprint(target)
+        title, function = getattr(target, "__name__", "Sweep"), functions.pack(target)
 
         def job(point: space.Point) -> jobs.Job:
-            values = space.part(point, own)
-            return jobs.FunctionJob(
-                **common(point), function=function, fingerprint=fingerprint, parameters=values
-            )
+            return jobs.FunctionJob(**common(point), function=function, parameters=space.part(point, own))
     else:
         command = _command(target, list(axes))
         title = os.path.basename(command[0])

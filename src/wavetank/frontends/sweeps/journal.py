@@ -1,90 +1,124 @@
-"""The file that lets a sweep resume: a header, and then a line of JSON for each point as it finishes."""
+"""The file that lets a sweep resume: a header, and then a line of JSON for each point as it finishes.
+
+A line has the `point`, its `figures`, the `job` that gave them, and the states of what it read. Those of the
+user's files are its `inputs`. Those of its `software` are many and shared, so that is a key, and the first
+line to use it `defines` it. A `doubt` says why they may not be all. Version 1 had no `job` or `software`.
+"""
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from wavetank import files
 from wavetank.errors import FileError
+from wavetank.frontends.sweeps.dependencies import States
+from wavetank.native import cache
 
-FORMAT, SCHEMA_VERSION = "wavetank-sweep-journal", 1
+FORMAT, SCHEMA_VERSION = "wavetank-sweep-journal", 2
 SUFFIX = ".journal"
-MAX_LINE_BYTES = 16 << 20
+MAX_LINE_BYTES = 64 << 20
 
-_HEADER = json.dumps({"format": FORMAT, "schema_version": SCHEMA_VERSION}).encode() + b"\n"
+Entry = dict[str, Any]
+RESTART: Entry = {"restart": True}  # No line before it counts any longer.
 
 
 class Journal:
     """Lines are only ever added. Those of points that were taken out count again if they come back."""
 
-    def __init__(self, stream: BinaryIO | None = None, path: Path | None = None) -> None:
+    def __init__(self, stream: BinaryIO, path: Path) -> None:
         self._stream, self._path = stream, path
+        self.software: dict[str, States] = {}  # By key, as far as the lines have been read or added.
 
-    def entries(self) -> Iterator[dict[str, Any]]:
-        """Oldest first. A line that a crash cut short, or that is damaged, is only a point to run again."""
-        if self._stream is None:
-            return
+    def entries(self) -> Iterator[Entry]:
+        """Oldest first, `RESTART`s too. A line that is cut short or damaged is only a point to run again."""
         self._stream.seek(0)
         self._stream.readline()
         while line := self._stream.readline(MAX_LINE_BYTES):
             with suppress(ValueError, RecursionError):
-                if _is_whole(entry := json.loads(line)):
+                if _is_whole(entry := json.loads(line)) or entry == RESTART:
+                    if isinstance(states := entry.pop("defines", None), dict):
+                        self.software[_key(states)] = states
                     yield entry
 
-    def add(self, entry: dict[str, Any]) -> None:
-        self._write(json.dumps(entry).encode() + b"\n")
+    def add(self, entry: Entry) -> None:
+        """Its `software` is the states themselves."""
+        key = _key(states := entry["software"])
+        definition = {} if key in self.software else {"defines": states}
+        self._write(json.dumps(entry | {"software": key} | definition).encode() + b"\n")
+        self.software[key] = states
+
+    def restart(self) -> None:
+        self._write(json.dumps(RESTART).encode() + b"\n")
 
     def _write(self, data: bytes) -> None:
-        if self._stream is not None:
-            try:
-                self._stream.write(data)
-                self._stream.flush()
-                os.fsync(self._stream.fileno())
-            except OSError as error:
-                raise _unwritable(self._path, error) from None
+        with files.reporting("write", self._path):
+            self._stream.write(data)
+            self._stream.flush()
+            os.fsync(self._stream.fileno())
 
-    def _begin(self, stream: BinaryIO) -> None:
-        stream.seek(0)
-        first = stream.readline(MAX_LINE_BYTES)
-        if first != _HEADER and _HEADER.startswith(first):  # It is new, or a crash cut its header short.
-            self._write(_HEADER[len(first) :])
+    def _begin(self) -> None:
+        self._stream.seek(0)
+        first, header = self._stream.readline(MAX_LINE_BYTES), _header(SCHEMA_VERSION)
+        if first != header and header.startswith(first):  # It is new, or a crash cut its header short.
+            self._write(header[len(first) :])
             return
-        header: Any = None
-        with suppress(ValueError, RecursionError):
-            header = json.loads(first)
-        if not isinstance(header, dict) or header.get("format") != FORMAT:
+        if (version := _version(first, self._path)) == 1:
+            # Its lines stay as they are. One byte of the header changes, so no crash can leave it half done.
+            with files.reporting("write", self._path), open(self._path, "r+b") as stream:
+                stream.write(re.sub(rb'("schema_version":\s*)1', rb"\g<1>%d" % SCHEMA_VERSION, first))
+        elif version != SCHEMA_VERSION:
             raise FileError(
-                f"{self._path} is not the journal of a sweep; move it away, or name another output"
-            )
-        if header.get("schema_version") != SCHEMA_VERSION:
-            raise FileError(
-                f"{self._path} has schema version {header.get('schema_version')}, and this release reads "
+                f"{self._path} has schema version {version}, and this release reads 1 and "
                 f"{SCHEMA_VERSION}; upgrade wavetank to resume it"
             )
-        stream.seek(-1, os.SEEK_END)
-        if stream.read(1) != b"\n":
+        self._stream.seek(-1, os.SEEK_END)
+        if self._stream.read(1) != b"\n":
             self._write(b"\n")
 
 
+def beside(output: Path) -> Path:
+    return output.with_name(output.name + SUFFIX)
+
+
 @contextmanager
-def opened(output: Path | None) -> Iterator[Journal]:
-    """The journal beside a CSV file, locked against other sweeps. Without one, nothing is kept."""
-    if output is None:
-        yield Journal()
-        return
-    path = output.with_name(output.name + SUFFIX)
+def opened(output: Path) -> Iterator[Journal]:
+    """The journal beside a CSV file, locked against other sweeps. Any other file there is refused."""
+    path = beside(output)
+    if path.exists() and not path.is_file():
+        raise _foreign(path)
     with ExitStack() as stack:
-        try:
+        with files.reporting("write", path):
             stream = open(path, "a+b")  # noqa: SIM115  Closing it must not raise for a full disk a second time.
-        except OSError as error:
-            raise _unwritable(path, error) from None
         stack.callback(_close, stream)
         _lock(stream, output)
         journal = Journal(stream, path)
-        journal._begin(stream)
+        journal._begin()
         yield journal
+
+
+def _header(version: int) -> bytes:
+    return json.dumps({"format": FORMAT, "schema_version": version}).encode() + b"\n"
+
+
+def _version(first: bytes, path: Path) -> object:
+    header: Any = None
+    with suppress(ValueError, RecursionError):
+        header = json.loads(first)
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise _foreign(path)
+    return header.get("schema_version")
+
+
+def _foreign(path: Path) -> FileError:
+    return FileError(f"{path} is not the journal of a sweep; move it away, or name another output")
+
+
+def _key(states: States) -> str:
+    return cache.key(json.dumps(states, sort_keys=True))
 
 
 def _close(stream: BinaryIO) -> None:
@@ -103,14 +137,8 @@ def _lock(stream: BinaryIO, output: Path) -> None:
 
 
 def _is_whole(entry: object) -> bool:
-    if not isinstance(entry, dict) or not isinstance(entry.get("key"), str):
+    if not isinstance(entry, dict) or not isinstance(figures := entry.get("figures"), dict):
         return False
-    figures = entry.get("figures")
-    is_timed = isinstance(figures, dict) and all(
-        type(figures.get(name)) in (int, float) for name in ("seconds", "cycles")
-    )
-    return is_timed and isinstance(entry.get("inputs"), dict)
-
-
-def _unwritable(path: Path | None, error: OSError) -> FileError:
-    return FileError(f"cannot write {path}: {str(error.strerror).lower()}")
+    is_timed = all(type(figures.get(name)) in (int, float) for name in ("seconds", "cycles"))
+    is_named = isinstance(entry.get("job", {}), dict) and isinstance(entry.get("software", ""), str)
+    return is_timed and is_named and all(isinstance(entry.get(name), dict) for name in ("point", "inputs"))

@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.chips.checks import suggestion
 from wavetank.errors import Error, FileError
+from wavetank.frontends.sweeps import destinations
 from wavetank.frontends.sweeps.formulas import spelt
 from wavetank.report import words
 
@@ -59,7 +60,7 @@ def save(results: "SweepResults", path: files.PathLike, x: str | None, y: str) -
         figure = Figure(layout="constrained", dpi=130)
         _Plot(results, rows, y, figure).draw(x)
         figure.savefig(data, format=Path(path).suffix.lower()[1:])
-    files.write_bytes(path, data.getvalue())
+    output_files.write(path, destinations.PLOT, data.getvalue())
 
 
 class _Plot:

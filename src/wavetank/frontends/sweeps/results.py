@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wavetank import files
-from wavetank.errors import FileError
+from wavetank.frontends.sweeps import destinations
 from wavetank.frontends.sweeps.formulas import spelt
 from wavetank.report import side_by_side, words
 from wavetank.report.page import PIPE_WIDTH, Column, Page
@@ -82,7 +82,7 @@ class SweepResults:
         writer = csv.writer(text)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(name)) for name in columns] for row in self.rows)
-        files.write_bytes(path, text.getvalue().encode(errors="backslashreplace"))
+        destinations.write_rows(path, text.getvalue().encode(errors="backslashreplace"))
 
     def draw(self, page: Page) -> None:
         counts = [words.counted(len(self), "point")]
@@ -136,16 +136,6 @@ def summary(reason: str) -> str:
     """The line of a message that says most."""
     lines = reason.splitlines() or [""]
     return next((line for line in lines if "error:" in line), lines[0])
-
-
-def check_output(path: Path) -> None:
-    """A sweep replaces its own results, and no other file."""
-    if path.suffix.lower() != ".csv":
-        raise FileError(f"cannot write {path}: the results are a .csv file")
-    if path.is_file() and path.stat().st_size:
-        with open(path, "rb") as stream:
-            if VERSION_COLUMNS[0].encode() not in stream.readline(1 << 20):
-                raise FileError(f"cannot write {path}: it exists, and is not the result of a sweep")
 
 
 def _cell(value: object) -> object:

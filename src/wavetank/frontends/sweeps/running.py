@@ -1,26 +1,27 @@
 """Takes a sweep from its points to its rows, and resumes one that was interrupted."""
 
 import functools
-import hashlib
 import json
 import os
+import pickle
 import sys
-from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from wavetank import chips, progress
 from wavetank.errors import Error, FileError
 from wavetank.files import PathLike
+from wavetank.frontends.session import to_stderr
 from wavetank.frontends.settings import DEFAULT_CHIP
-from wavetank.frontends.sweeps import cluster as clusters
-from wavetank.frontends.sweeps import jobs, journal, plot, results, space, workers
+from wavetank.frontends.sweeps import destinations, jobs, journal, plot, results, resuming, space, workers
+from wavetank.frontends.sweeps.cluster import Cluster
+from wavetank.frontends.sweeps.dependencies import Context
 from wavetank.frontends.sweeps.results import Row, SweepResults
-from wavetank.frontends.sweeps.workers import Outcome, Request
+from wavetank.frontends.sweeps.workers import Outcome, Pool
+from wavetank.native import cache
 from wavetank.runtime import conversions
 from wavetank.version import __version__
 
@@ -37,6 +38,24 @@ class Plan:
     timeout: float | None = None
     x: str | None = None
     y: str = "seconds"
+    file: str | None = None  # That describes it.
+
+    @functools.cached_property
+    def jobs(self) -> "list[jobs.Job | Error]":
+        found: list[jobs.Job | Error] = []
+        for point in self.points:
+            try:
+                found.append(self.job(point))
+            except Error as error:
+                found.append(error)
+        return found
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        """The files that it names."""
+        words = {word for job in self.jobs if not isinstance(job, Error) for word in job.words()}
+        paths = [self.file or "", *(os.path.join(self.folder, word) for word in sorted(words))]
+        return list(filter(os.path.isfile, paths))
 
 
 def run(
@@ -47,13 +66,20 @@ def run(
     cluster: object = None,
     restart: bool = False,
 ) -> SweepResults:
-    _check(plan, output, picture, processes, cluster)
+    _check(plan, processes, cluster)
+    if picture is not None:
+        plot.check(picture, list(plan.points[0]), plan.x)
+    written = destinations.checked(output, picture, plan.inputs)
     sweep = _Sweep(plan)
-    with journal.opened(None if output is None else Path(output)) as log:
-        if not restart:
-            sweep.resume(log)
+    setup = sweep.setup(written, is_traced=output is not None or cluster is not None)
+    pool = Pool(setup, processes or workers.cores()) if cluster is None else Cluster(setup, cluster)
+    with nullcontext() if output is None else journal.opened(Path(output)) as log, closing(pool):
+        if log is not None and restart:
+            log.restart()
+        elif log is not None:
+            sweep.resume(log, pool)
         try:
-            sweep.finish(log, processes or workers.cores(), cluster)
+            sweep.finish(log, pool)
         except BaseException:
             if output is not None and sweep.outcomes:
                 with suppress(FileError):  # The journal has it all, and the first error matters more.
@@ -67,9 +93,7 @@ def run(
     return found
 
 
-def _check(
-    plan: Plan, output: PathLike | None, picture: PathLike | None, processes: object, cluster: object
-) -> None:
+def _check(plan: Plan, processes: object, cluster: object) -> None:
     if processes is not None:
         conversions.whole(processes, "workers", 1, MAX_WORKERS)
         if cluster is not None:
@@ -80,86 +104,59 @@ def _check(
         raise Error(
             f"timeout is a number of seconds, above 0 and up to {MAX_TIMEOUT:,}, not {plan.timeout!r}"
         )
-    if output is not None:
-        results.check_output(Path(output))
-    if picture is not None:
-        plot.check(picture, list(plan.points[0]), plan.x)
 
 
 class _Sweep:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._resumed = plan, 0
-        self._jobs: dict[int, jobs.Job] = {}
-        self._keys: dict[int, str] = {}
         self._chips: dict[str, dict[str, Any]] = {}
-        self.outcomes: dict[int, Outcome] = {}
-        for number, point in enumerate(plan.points):
-            try:
-                job = self._jobs[number] = plan.job(point)
-            except Error as error:
-                self.outcomes[number] = {"reason": str(error)}
-            else:
-                identity = json.dumps([__version__, job.identity(), self._chip(job)], sort_keys=True)
-                self._keys[number] = hashlib.sha256(identity.encode()).hexdigest()[:32]
-
-    def resume(self, log: journal.Journal) -> None:
-        """A row counts if its job, its chip, the files that it read and the release are all as they were."""
-        wanted = set(self._keys.values())
-        kept = {
-            each["key"]: each for each in log.entries() if each["key"] in wanted and not self._stale(each)
+        self._jobs = {number: job for number, job in enumerate(plan.jobs) if not isinstance(job, Error)}
+        self._identities = {number: self._identity(job) for number, job in self._jobs.items()}
+        self.outcomes: dict[int, Outcome] = {
+            number: {"reason": str(job)} for number, job in enumerate(plan.jobs) if isinstance(job, Error)
         }
-        for number, key in self._keys.items():
-            if key in kept:
-                self.outcomes[number] = kept[key]
-                self._resumed += 1
 
-    def finish(self, log: journal.Journal, processes: int, cluster: object) -> None:
+    def setup(self, written: list[str], is_traced: bool) -> workers.Setup:
+        search_path = tuple(os.path.abspath(each) for each in sys.path if isinstance(each, str))
+        context = Context(self._plan.folder, search_path, tuple(sys.argv), tuple(written))
+        code = next((job.CODE for job in self._jobs.values()), None)
+        return workers.Setup(context, self._plan.timeout, code if is_traced else None)
+
+    def resume(self, log: journal.Journal, pool: Pool | Cluster) -> None:
+        entries, notice = resuming.resume(log, self._plan.points, self._identities, pool.changes)
+        self.outcomes |= {number: {"figures": entry["figures"]} for number, entry in entries.items()}
+        self._resumed = len(entries)
+        if notice:
+            to_stderr(notice)
+
+    def finish(self, log: journal.Journal | None, pool: Pool | Cluster) -> None:
         left = [number for number in self._jobs if number not in self.outcomes]
         total = len(self._plan.points)
         if not left:
             return
-        with (
-            progress.task(self._plan.title, total) as task,
-            closing(self._run(left, processes, cluster)) as stream,
-        ):
+        requests = [functools.partial(pickle.dumps, self._jobs[number]) for number in left]
+        with closing(pool), progress.task(self._plan.title, total) as task:
             task.done, task.note = len(self.outcomes), f"{len(self.outcomes):,} of {total:,} points"
-            for place, outcome in stream:
-                if cluster is not None and (stale := self._stale(outcome)):
-                    outcome = {"reason": f"the worker's {stale} differs from the one here"}
+            for place, outcome in pool.outcomes(requests):
                 number = left[place]
-                if "figures" in outcome:
-                    log.add({"key": self._keys[number], "point": self._plan.points[number], **outcome})
-                self.outcomes[number] = outcome
+                if "figures" in outcome and log is not None:
+                    known = {name: outcome[name] for name in ("figures", "doubt", "inputs", "software")}
+                    log.add({"point": self._plan.points[number], "job": self._identities[number], **known})
+                self.outcomes[number] = {key: outcome[key] for key in ("figures", "reason") if key in outcome}
                 task.done, task.note = len(self.outcomes), f"{len(self.outcomes):,} of {total:,} points"
 
     def results(self) -> SweepResults:
         rows = [self._row(number) for number in sorted(self.outcomes)]
         return SweepResults(list(self._plan.points[0]), rows, self._resumed, self._plan.title)
 
-    def _run(
-        self, numbers: list[int], processes: int, cluster: object
-    ) -> Generator[tuple[int, Outcome], None, None]:
-        requests = [functools.partial(self._request, number) for number in numbers]
-        if cluster is None:
-            return workers.outcomes(requests, processes, self._plan.timeout)
-        return clusters.outcomes(requests, cluster, self._plan.timeout)
-
-    def _request(self, number: int) -> Request:
-        try:
-            job = cloudpickle.dumps(self._jobs[number])
-        except Exception as error:  # Each type that refuses has an error of its own.
-            raise Error(
-                f"the function cannot be sent to a worker ({error}). Make devices, modules and device arrays "
-                "inside it, from the device that it is given"
-            ) from None
-        return __version__, self._plan.folder, [os.path.abspath(each) for each in sys.path], job
-
-    def _stale(self, outcome: Outcome) -> str | None:
-        inputs: dict[str, str] = outcome.get("inputs", {})
-        folder = self._plan.folder
-        return next(
-            (path for path in inputs if jobs.digest(os.path.join(folder, path)) != inputs[path]), None
-        )
+    def _identity(self, job: jobs.Job) -> resuming.Identity:
+        parts = {
+            "wavetank's release": __version__,
+            "the sweep's folder": self._plan.folder,
+            "the chip": self._chip(job),
+            job.NOUN: job.identity(),
+        }
+        return {name: cache.key(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
 
     def _chip(self, job: jobs.Job) -> dict[str, Any]:
         """Its keys; none if they do not go together, which the job itself will report."""

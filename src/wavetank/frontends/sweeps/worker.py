@@ -7,14 +7,20 @@ import queue
 import signal
 import sys
 import threading
+import types
+from contextlib import suppress
 from typing import IO, Any
 
 from wavetank.errors import Error
 from wavetank.frontends.sweeps import jobs
-from wavetank.version import __version__
+from wavetank.frontends.sweeps.dependencies import Context
+from wavetank.frontends.sweeps.tracing import hooks, log
+from wavetank.toolchain import inputs
 
 IDLE_SECONDS = 60  # A cluster's workers outlive a sweep, and these processes need not.
 MAX_REASON = 2000
+
+_LOG = os.environ.get(hooks.LOG_VARIABLE)
 
 
 def main() -> None:
@@ -23,14 +29,38 @@ def main() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
+    context: Context = pickle.load(requests)
+    sys.path[:], sys.argv = context.search_path, list(context.argv)
+    sys.modules["sys"].__class__ = _NotingSys
     pending: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, pending), daemon=True).start()
     while True:
         try:
-            request = pending.get(timeout=IDLE_SECONDS)
+            job = pending.get(timeout=IDLE_SECONDS)
         except queue.Empty:
             os._exit(0)
-        print(json.dumps(_outcome(*request)), file=answers, flush=True)
+        with inputs.collecting() as built_from:
+            outcome = _outcome(context.folder, job)
+        _note("end")
+        print(json.dumps(outcome | {"built_from": built_from}), file=answers, flush=True)
+
+
+class _NotingSys(types.ModuleType):
+    """A point depends on the sweep's command line only if it looks at it."""
+
+    @property
+    def argv(self) -> Any:
+        _note("argv")
+        return vars(self)["argv"]
+
+    @argv.setter
+    def argv(self, words: list[str]) -> None:
+        vars(self)["argv"] = words
+
+
+def _note(kind: str) -> None:
+    if _LOG:
+        log.add(_LOG, kind)
 
 
 def _listen(requests: IO[bytes], pending: "queue.Queue[Any]") -> None:
@@ -39,21 +69,17 @@ def _listen(requests: IO[bytes], pending: "queue.Queue[Any]") -> None:
         while True:
             pending.put(pickle.load(requests))
     finally:
+        with suppress(OSError):
+            os.unlink(_LOG or "")
         if hasattr(os, "killpg"):
             os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(0)
 
 
-def _outcome(version: str, folder: str, search_path: list[str], job: bytes) -> dict[str, Any]:
+def _outcome(folder: str, job: bytes) -> dict[str, Any]:
     try:
-        if version != __version__:
-            raise Error(f"the worker has wavetank {__version__}, and the sweep was started with {version}")
-        if not os.path.isdir(folder):
-            raise Error(f"the worker cannot see the folder {folder}, which must be shared with it")
         os.chdir(folder)
-        sys.path += [each for each in search_path if each not in sys.path]
-        measurement = pickle.loads(job).run()
-        return {"figures": jobs.figures(measurement), "inputs": measurement.inputs}
+        return {"figures": jobs.figures(pickle.loads(job).run())}
     except Error as error:
         return {"reason": str(error)[:MAX_REASON]}
     except (Exception, SystemExit) as error:
