@@ -49,6 +49,17 @@ def assembled(body, vgprs=8):
     return wt.Device().compile(source, lang="asm")["k"][1, 32]
 
 
+def test_only_tensiles_address_may_lie_outside_lds(module):
+    launch, out = module["shared"][1, 64], np.ones(64, np.int32)
+    launch(out, 0xF00000 // 4)
+    assert not out.any()
+    assert launch.profile(out, 0xF00000 // 4).counters["lds_bytes_written"] == 0
+    assert "out-of-bounds" not in [each.kind for each in launch.check(out, 0xF00000 // 4)]
+    for index in (0xF00000 // 4 - 1, 0x1000000 // 4 - 63):
+        with pytest.raises(wt.KernelFault, match="of LDS"):
+            launch(out, index)
+
+
 def test_a_write_past_the_end_names_buffer_offset_work_item_and_line(module):
     memory = np.full(256, -1, np.float32)
     with pytest.raises(wt.KernelFault) as caught:

@@ -67,11 +67,10 @@ def test_a_raw_buffer_checks_each_dword(target, lanes):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_the_scalar_offset_counts_against_the_range_except_on_gfx9(target):
-    """The manuals from Vega on, and CLRX for gfx8."""
+def test_the_scalar_offset_counts_against_the_range(target):
+    """The RDNA manuals, CLRX for gfx8, and for gfx9 what AMD's rocjitsu measured on gfx950."""
     with Bench(target, memory=True) as bench:
-        limit = 80 + 16 * (bench.generation == 9)
-        place = lambda lane, _: below(limit, 16 + 4 * lane)  # noqa: E731
+        place = lambda lane, _: below(80, 16 + 4 * lane)  # noqa: E731
         access(bench, "v12, s[4:7], s8 offen", {"records": 80}, place, offset=lambda lane: 4 * lane)
 
 

@@ -158,3 +158,21 @@ def test_each_part_of_a_scalar_address_loses_its_low_bits(target):
                     w.set_scalar(0, read(w.memory, offset, 4))
                 else:
                     write(w.memory, offset, 4, w.scalar(0))
+
+
+@everywhere
+def test_lds_reads_zeros_and_drops_writes_where_tensile_goes_on_purpose(target, lanes):
+    with Bench(target, lanes, memory=True) as bench:
+        for text in (
+            "ds_read_b64 v[0:1], v12",
+            "ds_read2_b32 v[0:1], v12 offset1:1",
+            "ds_write_b64 v12, v[0:1]",
+        ):
+            w = bench.wave()
+            w.m0, w.v[12] = 2**32 - 1, [0xF00000 if lane % 2 else 4 * lane for lane in range(w.lanes)]
+            w.execute(text)
+            if "read" in text:
+                w.write(0, [0 if lane % 2 else read(w.lds, 4 * lane, 8) for lane in range(w.lanes)], 64)
+            else:
+                for lane in range(0, w.lanes, 2):
+                    write(w.lds, 4 * lane, 8, w.vector(0, 2)[lane])

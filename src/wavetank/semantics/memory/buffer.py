@@ -37,10 +37,12 @@ def _room(c: Context, descriptor: Descriptor, index: Value, offset: Value) -> Va
     """The bytes from each lane's address to the end of its range; negative if it starts outside."""
     records, stride, plenty = descriptor.records, descriptor.stride, offset.like(1 << 32)
     in_record = select(index < records, stride - offset, -1)
-    by_index, by_bytes = select(index < records, plenty, -1), records - offset
+    by_index = select(index < records, plenty, -1)
+    # The gfx9 manuals leave soffset out. But AMD's rocjitsu found that cards count it, and rocBLAS needs that.
+    by_bytes = records - offset - c.scalar("soffset").to(i64)
     is_swizzled = descriptor.swizzles & (stride != 0)
     if c.generation >= 10:
-        raw = select(is_swizzled, in_record, by_bytes - c.scalar("soffset").to(i64))
+        raw = select(is_swizzled, in_record, by_bytes)
         check = descriptor.field(124, 2)
         return select(
             check == 0,
@@ -48,7 +50,7 @@ def _room(c: Context, descriptor: Descriptor, index: Value, offset: Value) -> Va
             select(check == 1, by_index, select(check == 2, select(records == 0, -1, plenty), raw)),
         )
     if c.generation == 8:  # Without a swizzle, it counts records in bytes.
-        limited = select(is_swizzled, by_index, by_bytes - index * stride - c.scalar("soffset").to(i64))
+        limited = select(is_swizzled, by_index, by_bytes - index * stride)
     else:
         limited = select(stride != 0, by_index, by_bytes) if c.modifier("idxen") else by_bytes
     return limited if c.modifier("idxen") else select(descriptor.adds_lane, plenty, limited)

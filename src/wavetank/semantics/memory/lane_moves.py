@@ -14,6 +14,9 @@ from wavetank.semantics.state import MAX_LANES, PRIVATE_BASE, SHARED_BASE, Fault
 SIZES = (4, 8, 16, 2, 1, 12)  # Of a lane's access, the commonest first.
 _ROW = 4 * MAX_LANES  # The bytes between a lane's dwords in `Access.data`.
 _LDS_READ_SLACK = 15  # Compilers widen an aligned read to 16 bytes, which may pass the end of LDS.
+# Out of range, LDS reads zeros and drops writes. That is nearly always a bug, but AMD's Tensile goes to this
+# address on purpose, to clear registers and to switch lanes off.
+_LDS_VOID, _LDS_VOID_BYTES = 0xF00000, 0x100000
 
 
 def _copy(target: int, target_step: int, source: int, source_step: int, size: int) -> None:
@@ -140,8 +143,12 @@ def move_lds(wave: Wave, part: int, store: bool) -> bool:
                 lane = lowest_bit(lanes)
                 offset = access.offsets[first + lane]
                 if offset + size > limit or offset >= wave.lds_size:
-                    return _fail(wave, Fault.LDS_WRITE if store else Fault.LDS_READ, lane, offset)
-                if store:
+                    if not below(offset - _LDS_VOID, _LDS_VOID_BYTES):
+                        return _fail(wave, Fault.LDS_WRITE if store else Fault.LDS_READ, lane, offset)
+                    access.lds_lanes &= ~(1 << lane)
+                    for dword in range(0 if store else (size + 3) // 4):
+                        access.data[dword * MAX_LANES + lane] = 0
+                elif store:
                     _copy(lds + offset, 4, staged + 4 * lane, _ROW, size)
                 else:
                     _copy(staged + 4 * lane, _ROW, lds + offset, 4, size)
