@@ -1,6 +1,8 @@
 """Images as a user meets them: from arrays and files, through OpenCL kernels, and back."""
 
 import functools
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -150,6 +152,25 @@ def test_png_files(gpu, tmp_path):
     assert np.array_equal(gpu.image(path, "r16"), grey)
     Picture.fromarray(PIXELS[..., :3]).quantize(4).save(path)
     assert np.array_equal(gpu.image(path), Picture.open(path).convert("RGBA"))
+
+
+@pytest.mark.parametrize(("kind", "channels"), [(2, [0, 1, 2, 3]), (4, [0, 0, 0, 1]), (6, [0, 1, 2, 3])])
+def test_png_files_keep_all_sixteen_bits(gpu, tmp_path, kind, channels):
+    """`kind` is PNG's colour type: RGB, grey with alpha, or RGBA."""
+
+    def chunk(name, data):
+        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+    stored = np.random.default_rng(0).integers(0, 65536, (3, 5, {2: 3, 4: 2, 6: 4}[kind]), np.uint16)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in stored))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 5, 3, 16, kind, 0, 0, 0))
+    (path := tmp_path / "deep.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    )
+    expected = np.pad(stored, [(0, 0), (0, 0), (0, 1)], constant_values=65535)[..., channels]
+    for format in (None, "rgba16_unorm", "rgba32_uint"):
+        assert np.array_equal(gpu.image(path, format), expected)
+    assert np.array_equal(gpu.image(path, "rgba8_uint"), expected >> 8)
 
 
 def test_files_that_are_no_pictures(gpu, tmp_path):

@@ -273,7 +273,7 @@ def _layout(extent: Sequence[int], format: ImageFormat, kind: str, levels: Level
 
 def _from_png(path: files.PathLike, format: ImageFormat | None) -> NDArray[Any]:
     """Integer and sRGB formats take the file's numbers as they are, and the others their share of white."""
-    pixels = png.read(path)
+    pixels = png.read(path, deep_colour=format is None or format.bits > 8)
     if format is None:
         return pixels
     pixels = pixels[..., ["rgba".index(channel) for channel in format.order]]
