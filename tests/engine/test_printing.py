@@ -37,6 +37,21 @@ def test_hip_printf_and_assert(device, capsys):
     assert caught.value.source == "source.hip:6"
 
 
+def test_bytes_come_out_as_they_are(capfdbinary):
+    source = r"""__global__ void k(const char* s, const char* all) {
+      printf("%c%c|%4s|%.1s|", s[0], s[1], s, s);
+      printf("%.*s", 5000, all);
+    }"""
+    wt.Device().compile(source, lang="hip")["k"][1, 1](text("é"), text("x" * 6000))
+    assert capfdbinary.readouterr().out == "é|  é|".encode() + b"\xc3|" + b"x" * 5000
+
+
+def test_hip_prints_more_than_opencls_buffer_holds(capsys):
+    source = """__global__ void k(const char* s) { printf("%d%.1s", blockIdx.x == 1099, s); }"""
+    wt.Device().compile(source, lang="hip")["k"][1100, 64](text("x" * 1000))  # Records of 68 MiB.
+    assert capsys.readouterr() == ("0x" * 64 * 1099 + "1x" * 64, "")
+
+
 @pytest.mark.parametrize("device", ["rx5700xt", "mi300x", "rx590"])
 @pytest.mark.usefixtures("libraries")
 def test_hostcall_printf_as_hipcc_builds_it(device, capsys):

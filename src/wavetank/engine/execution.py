@@ -183,9 +183,10 @@ class Execution:
         wanted = {argument.kind for argument in self.program.kernel.stated_arguments or ()}
         addresses = {}
         if "hidden_printf_buffer" in wanted:
-            buffer = self._map("the printf buffer", PrintfBuffer.SIZE)
+            formats = self.program.code.printf_formats
+            buffer = self._map("the printf buffer", PrintfBuffer.size(formats, self.request.memory.free))
             self.host_buffers.append(buffer)
-            self._services.append(PrintfBuffer(buffer, self.program.code.printf_formats, self._silent))
+            self._services.append(PrintfBuffer(buffer, formats, self._silent))
             addresses["printf_buffer"] = buffer.address
         if "hidden_hostcall_buffer" in wanted:
             buffer = self._map("the hostcall buffer", Hostcalls.SIZE)

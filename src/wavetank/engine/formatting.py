@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+import sys
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -21,6 +22,15 @@ def render(format: str, take: Callable[[bool], bytes]) -> str:
     return _CONVERSION.sub(lambda found: _convert(found, take), format)
 
 
+def decode(data: bytes) -> str:
+    """A kernel prints bytes, which need not be UTF-8. `encode` gives the same ones back."""
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 def count_strings(format: str) -> int:
     return sum(found["kind"] == "s" for found in _CONVERSION.finditer(format))
 
@@ -29,13 +39,14 @@ def _convert(found: re.Match[str], take: Callable[[bool], bytes]) -> str:
     kind, flags = found["kind"], found["flags"]
     if kind == "%":
         return "%"
-    width, precision = (_number(found[name], take) for name in ("width", "precision"))
+    width = _number(found["width"], take, MAX_FIELD)
+    precision = _number(found["precision"], take, sys.maxsize if kind == "s" else MAX_FIELD)
     if width is not None and width < 0:
         flags, width = flags + "-", -width
     field = _Field(flags, width or 0, None if precision is None or precision < 0 else precision)
     data = take(kind == "s")
     if kind == "s":
-        return field.pad(data.partition(b"\0")[0][: field.precision].decode(errors="replace"))
+        return field.string(data.partition(b"\0")[0][: field.precision])
     if not data:
         return found[0]
     lanes = int(found["lanes"] or 1)
@@ -52,11 +63,11 @@ def _convert(found: re.Match[str], take: Callable[[bool], bytes]) -> str:
     )
 
 
-def _number(text: str | None, take: Callable[[bool], bytes]) -> int | None:
+def _number(text: str | None, take: Callable[[bool], bytes], most: int) -> int | None:
     if text is None:
         return None
     number = int.from_bytes(take(False)[:4], "little", signed=True) if text == "*" else int(text[:9] or 0)
-    return max(min(number, MAX_FIELD), -MAX_FIELD)
+    return max(min(number, most), -most)
 
 
 class _Field:
@@ -70,12 +81,16 @@ class _Field:
             return prefix + text.rjust(self.width - len(prefix), "0")
         return (prefix + text).rjust(self.width)
 
+    def string(self, data: bytes) -> str:
+        """C's widths count bytes."""
+        return decode(data.ljust(self.width) if "-" in self.flags else data.rjust(self.width))
+
     def _sign(self, negative: bool) -> str:
         return "-" if negative else "+" if "+" in self.flags else " " * (" " in self.flags)
 
     def integer(self, number: int, kind: str) -> str:
         if kind == "c":
-            return self.pad(chr(number & 0xFF))
+            return self.string(bytes([number & 0xFF]))
         if kind == "p":
             return self.pad(hex(number) if number else "(nil)")
         digits = format(abs(number), kind if kind in "oxX" else "d") if number or self.precision != 0 else ""

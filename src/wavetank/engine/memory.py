@@ -92,6 +92,10 @@ class DeviceMemory:
         return list(self._allocations)
 
     @property
+    def free(self) -> int:
+        return self.capacity - self._used
+
+    @property
     def rows(self) -> NDArray[Any]:
         """The native regions, as records."""
         return self._rows[: len(self._allocations)]

@@ -5,14 +5,16 @@ import struct
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from typing import TextIO
 
-from wavetank.engine.formatting import count_strings, render
+from wavetank.engine.formatting import count_strings, decode, encode, render
 from wavetank.engine.memory import Allocation
 
 _HEADER = struct.Struct("<2I")  # The bytes used, and the room.
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "72": ":"}
 _TO_STDERR, _CONSTANT_FORMAT = 1, 2
 _UNWRITTEN = b"\xa5" * 4
+_LEAST_BYTES, _MOST_BYTES = 64 << 20, 1 << 30
 
 
 # Takes the text and whether it is for stderr, where a kernel prints for another process.
@@ -27,14 +29,27 @@ class Output:
         self._destination = destination.get()
 
     def write(self, text: str, to_stderr: bool) -> None:
-        stream = sys.stderr if to_stderr else sys.stdout
-        encoding = getattr(stream, "encoding", None) or "utf-8"
-        if self._destination and not self.silent:
-            self._destination(text, to_stderr)
-        elif not self.silent:
-            print(text.encode(encoding, "replace").decode(encoding), end="", file=stream)
+        self._send(encode(text), to_stderr)
         if to_stderr or "assert" in text.lower():
-            self.last_words = text
+            self.last_words = encode(text).decode(errors="replace")
+
+    def notice(self, text: str) -> None:
+        self._send(encode(text), True)
+
+    def _send(self, data: bytes, to_stderr: bool) -> None:
+        if self._destination and not self.silent:
+            self._destination(decode(data), to_stderr)
+        elif not self.silent:
+            _print(data, sys.stderr if to_stderr else sys.stdout)
+
+
+def _print(data: bytes, stream: TextIO) -> None:
+    if data.isascii() or not hasattr(stream, "buffer"):
+        print(data.decode(errors="replace"), end="", file=stream)
+    else:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.flush()
 
 
 class Words:
@@ -49,7 +64,7 @@ class Words:
         return taken
 
     def string(self) -> str:
-        return self.take(True).partition(b"\0")[0].decode(errors="replace")
+        return decode(self.take(True).partition(b"\0")[0])
 
 
 class _Record:
@@ -75,7 +90,14 @@ class _Record:
 
 
 class PrintfBuffer:
-    SIZE = 64 << 20
+    @staticmethod
+    def size(formats: Sequence[str], free: int) -> int:
+        """OpenCL drops what does not fit. On a card HIP's printf has no limit, so it gets far more room.
+
+        Only the pages that get used take host memory.
+        """
+        is_opencl = any(not entry.startswith("0:0:") for entry in formats)
+        return _LEAST_BYTES if is_opencl else max(min(_MOST_BYTES, free // 2), _LEAST_BYTES)
 
     def __init__(self, buffer: Allocation, formats: Sequence[str], silent: bool = False) -> None:
         self._bytes = buffer.data.data
@@ -98,14 +120,14 @@ class PrintfBuffer:
             self._by_number[int(found[1])] = [int(size) for size in sizes if size.isdecimal()], format
 
     def _reset(self) -> None:
-        _HEADER.pack_into(self._bytes, 0, 0, self.SIZE)
+        _HEADER.pack_into(self._bytes, 0, 0, len(self._bytes))
 
     def poll(self) -> None:
         """Records may be half written while waves run, so they wait for the end."""
 
     def finish(self) -> str:
         """Print every record. Returns the kernel's last words."""
-        used = min(_HEADER.unpack_from(self._bytes)[0], self.SIZE - _HEADER.size)
+        used = min(_HEADER.unpack_from(self._bytes)[0], len(self._bytes) - _HEADER.size)
         data, position = bytes(self._bytes[_HEADER.size :][:used]), 0
         self._reset()
         while position + 4 <= used:
@@ -113,11 +135,9 @@ class PrintfBuffer:
             print_record = self._print_opencl if self._by_number else self._print_hip
             # A fault can leave a record reserved but unwritten.
             position += print_record(control, data, position + 4) + 4 if control else 4
-        if used > self.SIZE - 4096:
-            print(
-                f"wavetank: the printf buffer of {self.SIZE >> 20} MiB filled up; the rest is lost",
-                file=sys.stderr,
-            )
+        if used > len(self._bytes) - 4096:
+            size = len(self._bytes) >> 20
+            self._output.notice(f"wavetank: the printf buffer of {size} MiB filled up; the rest is lost\n")
         return self._output.last_words
 
     def _print_opencl(self, number: int, data: bytes, start: int) -> int:

@@ -135,7 +135,8 @@ class Simulation:
             preload(level.caches.array, len(level.caches), CODE_BASE + first, CODE_BASE + end)
         memory.begin(self.machine.clock)
         if memory.tlb:
-            mapped = sum(each.size for each in self.execution.request.memory.allocations)
+            own = set(self.execution.request.memory.allocations) - set(self.execution.host_buffers)
+            mapped = sum(each.size for each in own)
             memory.tlb.caches.rows["starts_warm"] = mapped <= memory.tlb.capacity
 
     def memory_counts(self) -> Counts:

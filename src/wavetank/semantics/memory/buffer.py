@@ -38,7 +38,7 @@ def _room(c: Context, descriptor: Descriptor, index: Value, offset: Value) -> Va
     records, stride, plenty = descriptor.records, descriptor.stride, offset.like(1 << 32)
     in_record = select(index < records, stride - offset, -1)
     by_index = select(index < records, plenty, -1)
-    # The gfx9 manuals leave soffset out. But AMD's rocjitsu found that cards count it, and rocBLAS needs that.
+    # The gfx9 manuals leave soffset out, but AMD's rocjitsu found that cards count it. rocBLAS needs that.
     by_bytes = records - offset - c.scalar("soffset").to(i64)
     is_swizzled = descriptor.swizzles & (stride != 0)
     if c.generation >= 10:
