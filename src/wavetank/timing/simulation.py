@@ -135,8 +135,8 @@ class Simulation:
             preload(level.caches.array, len(level.caches), CODE_BASE + first, CODE_BASE + end)
         memory.begin(self.machine.clock)
         if memory.tlb:
-            own = set(self.execution.request.memory.allocations) - set(self.execution.host_buffers)
-            mapped = sum(each.size for each in own)
+            allocations = self.execution.request.memory.allocations
+            mapped = sum(each.size for each in allocations if each not in self.execution.host_buffers)
             memory.tlb.caches.rows["starts_warm"] = mapped <= memory.tlb.capacity
 
     def memory_counts(self) -> Counts:
