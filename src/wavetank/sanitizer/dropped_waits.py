@@ -1,7 +1,7 @@
 """Whether a barrier that lacks its wait is the compiler's fault.
 
 LLVM 18 to 22 can erase the wait of a barrier in a loop, when only an earlier round leaves anything to wait
-for. Our toolchain puts it back (`toolchain.fence_waits`), but other people's binaries come without it.
+for. Our toolchain puts it back (`toolchain.repairs`), but other people's binaries come without it.
 """
 
 import re

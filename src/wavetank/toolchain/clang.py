@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wavetank.toolchain import fence_waits, includes
+from wavetank.toolchain import includes, repairs
 from wavetank.toolchain.dependencies import Dependencies
 from wavetank.toolchain.tools import Sieve, ToolFailed, Workshop
 
@@ -30,12 +30,12 @@ class Clang:
 
     def generate(self, arguments: Sequence[str], target: str, output: str, stdin: bytes = b"") -> str:
         """Make device code: an object, or whatever else the arguments ask for. Returns the warnings."""
-        audit = fence_waits.Audit(target)
-        warnings = self.run([*arguments, *fence_waits.FLAGS, "-o", output], stdin, [audit.sift])
+        audit = repairs.Audit(target)
+        warnings = self.run([*arguments, *repairs.FLAGS, "-o", output], stdin, [audit.sift])
         if audit.is_clean:
             return warnings
         if "-S" in arguments:
-            Path(output).write_bytes(os.fsencode(audit.mended(os.fsdecode(Path(output).read_bytes()))))
+            audit.mend(Path(output))
         else:
             assembly = self.shop.folder / "dropped.s"
             self.shop.run("clang", [*arguments, "-S", "-o", str(assembly)], stdin)

@@ -9,7 +9,7 @@ import msgpack
 
 from wavetank import files
 from wavetank.binary import bundles
-from wavetank.toolchain import fence_waits, host
+from wavetank.toolchain import host, repairs
 from wavetank.toolchain.tools import Workshop
 
 _MARK = b"wavetank device bitcode 1\0"
@@ -49,8 +49,8 @@ def link(shop: Workshop, arguments: Sequence[str]) -> list[str]:
 def _generate(shop: Workshop, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
     arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
-    audit = fence_waits.Audit(target)
-    code = shop.link(*arguments, *fence_waits.FLAGS, sieves=[audit.sift])
+    audit = repairs.Audit(target)
+    code = shop.link(*arguments, *repairs.FLAGS, sieves=[audit.sift])
     if audit.is_clean:
         return code
     mended = str(shop.folder / "mended.o")

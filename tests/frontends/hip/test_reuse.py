@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain.test_fence_waits import HIP as HALVE
+from tests.toolchain.test_repairs import HIP as HALVE
 from wavetank.errors import CompileError, FileError
 from wavetank.frontends import hip
 from wavetank.frontends.hip import hipcc

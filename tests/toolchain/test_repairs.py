@@ -1,4 +1,4 @@
-"""LLVM 22 drops waits that AMDGPUUsage's memory model asks for. Our code has them."""
+"""LLVM 22 drops waits that the memory model asks for, and splits scalar addresses. Our code is right."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 import wavetank as wt
 from wavetank import isa, toolchain
-from wavetank.toolchain import fence_waits
+from wavetank.toolchain import repairs
 
 BODY = """
     int t = ID, active = 128;
@@ -50,7 +50,7 @@ def unmended(monkeypatch, tmp_path):
     def compile(text, target, **options):
         with monkeypatch.context() as patch:
             patch.setenv("WAVETANK_CACHE", str(tmp_path))
-            patch.setattr(fence_waits, "FLAGS", [])
+            patch.setattr(repairs, "FLAGS", [])
             return toolchain.compile(text, target=target, lang="hip", **options)
 
     return compile
@@ -143,3 +143,15 @@ def test_in_another_compilers_binary_the_finding_names_the_compiler(
         (tmp_path / "halve.hip").unlink()
     (finding,) = check(gpu.load(data))
     assert finding.kind == "race" and words in f"{finding.message} {finding.fix}"
+
+
+@pytest.mark.parametrize("chip", ["rx590", "vega64", "rx5700xt", "rx7900xtx", "mi300x"])
+@pytest.mark.parametrize(("kind", "constant"), [("int", 2), ("int", -3), ("unsigned", 1), ("unsigned", 7)])
+def test_an_aligned_uniform_read_whose_parts_are_not_aligned(chip, kind, constant):
+    text = f"""__global__ void k(const char* __restrict__ p, int2* __restrict__ out, {kind} at) {{
+        const int* words = (const int*)(p + at + {constant});
+        *out = int2{{words[0], words[1]}};
+    }}"""
+    words, out = np.arange(8, dtype=np.int32), np.zeros(2, np.int32)
+    wt.Device(chip).compile(text, lang="hip")["k"][1, 1](words.view(np.int8), out, 12 - constant)
+    assert out.tolist() == [3, 4]

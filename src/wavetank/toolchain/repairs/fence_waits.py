@@ -3,32 +3,21 @@
 The memory model's waits start out "soft", and the pass si-insert-waitcnts erases any that it thinks has
 nothing to wait for. It errs in two ways (llvm-project pull requests 220357 and 178316): it decides on its
 first visit to a loop, before it has seen what an earlier round leaves in flight; and it does not count
-buffer_wbl2.
-
-So the compiler prints each function before and after that pass, and the question is decided again here. Code
-that lost nothing is used as the compiler made it. Otherwise the waits go into its assembly.
+buffer_wbl2. The question is decided again here, from the function before and after that pass.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
-from pathlib import Path
 from typing import NamedTuple
 
-from wavetank.binary.targets import generation
 from wavetank.isa import counters, targets
-from wavetank.toolchain.commands import DEVICE
-from wavetank.toolchain.tools import ToolFailed, Workshop
-
-FLAGS = [word for when in ("before", "after") for word in ("-mllvm", f"-print-{when}=si-insert-waitcnts")]
+from wavetank.toolchain.tools import ToolFailed
 
 # Both the dumps and the assembly have the same anchors in the same order: the instructions that touch memory,
 # barriers, calls and inline assembly. A wait does its job anywhere before the next one.
 _ANCHOR = r"(?:DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_\w+|S_BARRIER"
-_DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) SI insert wait.*\n# Machine code for function (\S+):")
-_DUMP_END = re.compile(r"\n# End machine code for function .*\n\n?")
 _DUMP_LINE = re.compile(
     r"\nbb\.(?P<block>\d+)|\n  successors: (?P<successors>.*)"
     rf"|\n +(?:[^=\n&;]* = )?(?:[a-z][\w-]* )*"
@@ -36,7 +25,6 @@ _DUMP_LINE = re.compile(
 )
 _ASSEMBLY_ANCHOR = re.compile(rf"(?i)^\t(?:(?:{_ANCHOR}|s_swappc_b64)\b|;;#ASMSTART(?s:.*?);;#ASMEND)", re.M)
 _NO_MEMORY = re.compile(r"DS_(B?PERMUTE|SWIZZLE|NOP)|SCRATCH_|BUFFER_(WBINV|INV|GL)")
-_COUNTS_LIKE = {6: "gfx803", 7: "gfx803", 8: "gfx803", 9: "gfx900", 10: "gfx1010", 11: "gfx1100"}
 
 
 class _Counter(IntFlag):
@@ -66,57 +54,29 @@ class _Block:
     steps: list[_Step] = field(default_factory=lambda: [_Step()])
 
 
-class _Losses(NamedTuple):
+class Losses(NamedTuple):
     anchors: int  # How many the function has.
     waits: dict[int, _Counter]  # What is missing before each.
 
 
-class Audit:
-    """Reads what one run of the compiler prints under `FLAGS`."""
+def find(before: str, after: str, target: targets.Target) -> Losses | None:
+    """From the dumps of one function."""
+    if "_soft" not in before and "_lds_direct" not in before:
+        return None
+    losses = _find_losses(_parse(before, target), _parse(after, target))
+    return losses if losses.waits else None
 
-    def __init__(self, processor: str) -> None:
-        # A generation's targets all count alike. We can neither run nor mend code for gfx12.
-        alike = _COUNTS_LIKE.get(generation(processor.partition(":")[0]))
-        self._target = targets.target(alike) if alike else None
-        self._losses: dict[str, _Losses] = {}
 
-    @property
-    def is_clean(self) -> bool:
-        return not self._losses
-
-    def sift(self, printed: str) -> str:
-        """Take in the dumps, and return the rest."""
-        rest, position, before = [], 0, ""
-        while (start := _DUMP.search(printed, position)) and (end := _DUMP_END.search(printed, start.end())):
-            rest.append(printed[position : start.start()])
-            body, position = printed[start.end() : end.start()], end.end()
-            if start[1] == "Before":
-                before = body
-            elif self._target and "_soft" in before:
-                losses = _find_losses(_parse(before, self._target), _parse(body, self._target))
-                self._losses |= {start[2]: losses} if losses.waits else {}
-        return "".join([*rest, printed[position:]])
-
-    def mended(self, assembly: str) -> str:
-        """The compiler's assembly for the same code, with the waits."""
-        for name, losses in self._losses.items():
-            start = assembly.find(f"\n{name}:")
-            end = assembly.find("\n.Lfunc_end", start)
-            anchors = list(_ASSEMBLY_ANCHOR.finditer(assembly, start, end))
-            if start < 0 or len(anchors) != losses.anchors:
-                raise ToolFailed(f"the compiler dropped a fence's wait in {name}, and it cannot be put back")
-            for number in sorted(losses.waits, reverse=True):
-                place = anchors[number].start()
-                assembly = _insert(assembly, place, "".join(_spelled(losses.waits[number])))
-        return assembly
-
-    def assemble(self, shop: Workshop, assembly: Path, output: str) -> None:
-        text = self.mended(os.fsdecode(assembly.read_bytes()))
-        declared = re.search(r'\.amdgcn_target "amdgcn-amd-amdhsa--(\S+)"', text)
-        assert declared
-        wave64 = ["-mwavefrontsize64"] * (".amdhsa_wavefront_size32 0" in text)
-        source = shop.write("mended.s", os.fsencode(text))
-        shop.run("clang", [DEVICE, f"-mcpu={declared[1]}", *wave64, "-w", "-c", source, "-o", output])
+def mended(assembly: str, function: str, losses: Losses) -> str:
+    start = assembly.find(f"\n{function}:")
+    end = assembly.find("\n.Lfunc_end", start)
+    anchors = list(_ASSEMBLY_ANCHOR.finditer(assembly, start, end))
+    if start < 0 or len(anchors) != losses.anchors:
+        raise ToolFailed(f"the compiler dropped a fence's wait in {function}, and it cannot be put back")
+    body = assembly[start:end]
+    for number in sorted(losses.waits, reverse=True):
+        body = _insert(body, anchors[number].start() - start, "".join(_spelled(losses.waits[number])))
+    return assembly[:start] + body + assembly[end:]
 
 
 def _parse(dump: str, target: targets.Target) -> dict[int, _Block]:
@@ -163,10 +123,11 @@ def _issued(name: str, operands: str, target: targets.Target) -> _Counter:
         return _Counter.VM | _Counter.TO_LDS
     returns = "_LOAD" in name or "_RTN" in name or not re.search("_STORE|_ATOMIC", name)
     counter = _Counter.VM if returns or "vscnt" not in target.features else _Counter.VS
-    return counter | _Counter.LGKM if name.startswith("FLAT_") else counter
+    may_be_lds = name.startswith("FLAT_") and not re.search(r"addrspace [14]\)", operands)
+    return counter | _Counter.LGKM if may_be_lds else counter
 
 
-def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> _Losses:
+def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> Losses:
     """A forward data flow of what is in flight, and of what a fence has asked for and not yet got."""
     for number, block in after.items():
         for step, original in zip(block.steps, before.get(number, block).steps, strict=True):
@@ -187,7 +148,7 @@ def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> _Losses
             merged = (entries[successor][0] | flying, entries[successor][1] | owed)
             if merged != entries[successor]:
                 entries[successor], pending[successor] = merged, None
-    return _Losses(sum(len(block.steps) - 1 for block in after.values()), waits)
+    return Losses(sum(len(block.steps) - 1 for block in after.values()), waits)
 
 
 def _spelled(missing: _Counter) -> Iterator[str]:
