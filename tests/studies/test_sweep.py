@@ -202,6 +202,8 @@ def test_a_script_is_swept_as_a_whole_program():
     ("old", "new", "words"),
     [
         ("source", "format = 2\nsource", "reads format 1"),
+        ("source", 'format = "1"\nsource', "format must be a whole number"),
+        ("source =", "source\N{NO-BREAK SPACE}=", "no-break spaces"),
         ("source", "sauce", "did you mean 'source'"),
         ("saxpy.hip", "absent.hip", "no file absent.hip"),
         ("[64, 96, 128, 2048]", "[16, 16]", 'one shape as "16, 16"'),
@@ -222,7 +224,7 @@ def test_a_script_is_swept_as_a_whole_program():
             "the limit is 1,000,000",
         ),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_wrong_file_is_refused_before_anything_runs(refused, old, new, words):
     Path("sweep.toml").write_text(FILE.replace(old, new))

@@ -498,9 +498,9 @@ def test_rows_that_a_changed_sweep_displaces_are_kept(version_1, command):
     )
 
 
-@pytest.mark.parametrize("delimiter", ",;")
-def test_notes_that_a_user_added_to_the_rows_are_kept(delimiter):
-    results = wt.SweepResults(["n"], [{"n": 1, "status": "ok", "seconds": 1.0}])
+@pytest.mark.parametrize(("delimiter", "status"), [(",", "ok"), (";", "ok"), (",", "failed")])
+def test_notes_that_a_user_added_to_the_rows_are_kept(delimiter, status):
+    results = wt.SweepResults(["n"], [{"n": 1, "status": status, "seconds": 1.0}])
     results.save("rows.csv")
     header, row = csv.reader(Path("rows.csv").read_text().splitlines())
     with open("rows.csv", "w", encoding="utf-8-sig", newline="") as stream:

@@ -67,7 +67,9 @@ def plan(path: files.PathLike) -> running.Plan:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(f"{path} is not valid TOML: {error}") from None
+        # Text that was copied from a page has them, and nobody could find one from TOML's message.
+        hint = "; the file has no-break spaces" if "\N{NO-BREAK SPACE}" in text else ""
+        raise FileError(f"{path} is not valid TOML: {error}{hint}") from None
     try:
         return _Reader(table, os.path.dirname(os.path.abspath(path))).plan(os.fspath(path))
     except Error as error:
@@ -213,7 +215,8 @@ class _Reader:
 
 def _checked(table: Mapping[str, Any]) -> dict[str, Any]:
     keys = _lowered(table)
-    if (version := keys.pop("format", FORMAT)) != FORMAT:
+    _require("format", version := keys.pop("format", FORMAT), _WHOLE)
+    if version != FORMAT:
         raise Error(f"format is {version!r}, but this wavetank reads format {FORMAT}")
     for name, value in keys.items():
         if name in _FIXED:

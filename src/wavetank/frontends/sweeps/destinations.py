@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import operator
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -75,15 +76,16 @@ def _earlier(rows: Path) -> Path:
 
 def _holds_all(new: bytes, old: bytes) -> bool:
     try:
-        return new == old or _results(old) <= _results(new)
+        return new == old or all(map(operator.le, _contents(old), _contents(new)))
     except (csv.Error, ValueError):  # A spreadsheet has saved it in a form of its own.
         return False
 
 
-def _results(data: bytes) -> set[frozenset[tuple[str, str]]]:
+def _contents(data: bytes) -> tuple[set[str], set[frozenset[tuple[str, str]]]]:
+    """The columns, among which may be the user's own, and the cells of each point that succeeded."""
     header, *lines = list(csv.reader(io.StringIO(files.decode_text(data)))) or [[]]
     rows = (list(zip(header, line, strict=True)) for line in lines if line)
-    return {
+    return set(header), {
         frozenset((name, cell) for name, cell in row if cell and name not in _PROVENANCE)
         for row in rows
         if ("status", "failed") not in row
