@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import operator
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -76,9 +75,10 @@ def _earlier(rows: Path) -> Path:
 
 def _holds_all(new: bytes, old: bytes) -> bool:
     try:
-        return new == old or all(map(operator.le, _contents(old), _contents(new)))
+        (old_columns, old_rows), (columns, rows) = _contents(old), _contents(new)
     except (csv.Error, ValueError):  # A spreadsheet has saved it in a form of its own.
-        return False
+        return new == old
+    return old_columns <= columns and old_rows <= rows
 
 
 def _contents(data: bytes) -> tuple[set[str], set[frozenset[tuple[str, str]]]]:
