@@ -3,7 +3,7 @@
 - Words: `encoding` has the formats, which `assembler` and `disassembler` read.
 - The chip: `core` executes a word on the `machine` (with `arithmetic`), for `timing` and `tally`.
 - The host: `device` and `calls` are the API; `program` records it, and `profile` reports on it.
-- Layers: `compiler`, with `quantise` and `tiling`, is under both `pytorch` and `llm`.
+- Layers: `compiler`, with `quantise` and `tiling`, is under `llm` and `pytorch` (with `live_weights`).
 - A hardware build: `bench` runs it from `images`, and `comparison` checks its dumps.
 """
 
@@ -52,8 +52,9 @@ def offload(
     calibration: Any = None,
     skip: Iterable[str] = (),
 ) -> _Module:
-    """Swap a PyTorch model's linear layers, in place, for layers that run on one NPU. Returns the model.
+    """Move a PyTorch model's linear layers to one NPU, in place. Returns the model.
 
+    The layers keep their hooks and parametrisations, and follow later changes of their weights.
     `calibration` is a typical input of the model: a tensor, a tuple of arguments or a dict of keywords.
     `skip` names modules to leave on the host. Pass `npu` to read its cycles and its profile afterwards.
     """

@@ -1,6 +1,7 @@
 """A linear layer as NPU instructions: quantised once, tiled for each number of rows, and run."""
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,6 +23,8 @@ _FIRST_PASS = int(Flags.ALIGN | Flags.SCALE)
 _ACCM, _UPDATE = int(Flags.ACCM), int(Flags.UPDATE)
 # BF16 rounds anything from here up to infinity.
 _BF16_OVERFLOW = float(np.uint32(0x7F7F8000).view(np.float32))
+# A call takes all of an NPU's memory, so threads that share a model take turns.
+_TURN = threading.RLock()
 
 
 def linear(
@@ -71,11 +74,11 @@ class Linear:
         self._bias = None if bias is None else _finite("bias", bias).copy()
         if self._bias is not None and self._bias.shape != (self.outputs,):
             raise OperandError(f"bias must have shape ({self.outputs},), not {self._bias.shape}")
-        self._balance = None if samples is None else self._calibrate(matrix, samples)
+        self.balance = None if samples is None else self._calibrate(matrix, samples)
         self._pieces = tiling.input_spans(self.inputs, npu.chip.l2_words)
         self._passes = [
             quantise.passes(
-                matrix[:, piece], bits, self.group, self._balance.factors[piece] if self._balance else None
+                matrix[:, piece], bits, self.group, self.balance.factors[piece] if self.balance else None
             )
             for piece in self._pieces
         ]
@@ -89,11 +92,12 @@ class Linear:
     def __call__(self, x: ArrayLike) -> Floats:
         array = _finite("the input", x)
         rows = self._rows("the input", array)
-        if self._balance:
-            rows = _finite("the input", (rows - self._balance.mean) / self._balance.factors)
+        if self.balance:
+            rows = _finite("the input", (rows - self.balance.mean) / self.balance.factors)
         result = np.empty((len(rows), self.outputs), np.float32)
         if len(rows):
-            self._run(rows, result)
+            with _TURN:
+                self._run(rows, result)
         if self._bias is not None:
             result += self._bias
         return result.reshape(*array.shape[:-1], self.outputs)

@@ -37,11 +37,27 @@ class Balance(NamedTuple):
 
     mean: Floats
     factors: Floats
+    weight_growth: float  # The norm of the balanced weights over that of the weights.
 
     @classmethod
     def measure(cls, weights: Floats, samples: Floats) -> "Balance":
         inputs, columns = _floored(samples.std(axis=0, dtype=np.float64)), _floored(_deviation(weights))
-        return cls(samples.mean(axis=0), np.sqrt(inputs / columns).astype(np.float32))
+        factors = np.sqrt(inputs / columns).astype(np.float32)
+        growth = np.linalg.norm(columns * factors) / np.linalg.norm(columns)
+        return cls(samples.mean(axis=0), factors, float(growth))
+
+    def error_ratio(self, x: Floats) -> float:
+        """Estimates the rounding error on `x` over that with no balance: it follows both operands' norms."""
+        with np.errstate(all="ignore"):
+            balanced = (x.astype(np.float64) - self.mean) / self.factors
+            return float(self.weight_growth * np.linalg.norm(balanced) / np.linalg.norm(x.astype(np.float64)))
+
+
+def condense(samples: Floats) -> Floats:
+    """Two rows with the samples' mean and deviation, which is all that a balance takes from them."""
+    with np.errstate(all="ignore"):
+        mean, deviation = samples.mean(axis=0, dtype=np.float64), samples.std(axis=0, dtype=np.float64)
+        return np.array([mean - deviation, mean + deviation], np.float32)
 
 
 def mean_row(weights: Floats) -> Floats:
