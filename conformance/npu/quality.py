@@ -19,7 +19,7 @@ def load(name, bits):
     try:
         return LanguageModel(name, bits)
     except ModelError as error:
-        if "Hugging Face hub" in str(error):
+        if "did not give its config.json" in str(error):
             pytest.skip(f"{name} cannot be downloaded")
         raise
 

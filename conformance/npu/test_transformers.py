@@ -1,18 +1,17 @@
-"""The host's float32 forward pass, and `offload`, against `transformers`."""
+"""Real models, in float32 on the host and under `offload`, against `transformers`."""
+
+import copy
 
 import numpy as np
 import pytest
 
 from conformance.npu import quality
-from tests.npu import tiny_models
 from wavetank.npu import NPU, offload
-from wavetank.npu.llm import LanguageModel
 from wavetank.npu.llm.model import CALIBRATION_FILE
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+prune = pytest.importorskip("torch.nn.utils.prune")
 transformers = pytest.importorskip("transformers", reason="transformers is not installed")
-
-LLAMA_3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 
 
 def theirs(name):
@@ -28,31 +27,13 @@ def centred(scores):
     return scores - scores.mean(axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize(
-    ("family", "changes"),
-    [
-        ("gpt2", {}),
-        ("gpt2", {"activation_function": "gelu", "scale_attn_by_inverse_layer_idx": True}),
-        ("gpt2", {"activation_function": "relu", "scale_attn_weights": False}),
-        ("llama", {"tie_word_embeddings": True, "rope_theta": 500.0}),
-        ("llama", {"rope_scaling": LLAMA_3 | {"original_max_position_embeddings": 48}}),
-        ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 99.0}}),
-        ("mistral", {"sliding_window": 5}),
-        ("qwen2", {}),
-    ],
-)
-def test_each_kind_of_model(tmp_path, family, changes):
-    tiny_models.make(tmp_path, family, **changes)
-    tokens = list(range(40, 100))
-    expected = centred(logits(theirs(tmp_path), tokens))
-    np.testing.assert_allclose(LanguageModel(tmp_path, None).logits(tokens), expected, atol=2e-4)
-
-
-@pytest.mark.parametrize("name", quality.MODELS)
+@pytest.mark.parametrize("name", [*quality.MODELS, "distilbert/distilgpt2"])
 def test_real_models(name):
     ours, model, text = quality.load(name, None), theirs(name), quality.TEXT.read_text()
     tokenizer, tokens = transformers.AutoTokenizer.from_pretrained(name), ours.encode(text)
     assert tokens == tokenizer(text).input_ids
+    awkward = "x =  12   345\n\n  7<|endoftext|> é\u0301<|im_end|>\t"
+    assert ours.encode(awkward) == tokenizer(awkward).input_ids
     np.testing.assert_allclose(ours.logits(tokens[:128]), centred(logits(model, tokens[:128])), atol=2e-3)
     expected = model.generate(torch.tensor([tokens[:12]]), max_new_tokens=12, do_sample=False)[0, 12:]
     assert list(ours.generate(tokens[:12], 12)) == expected.tolist()
@@ -72,3 +53,41 @@ def test_offload(name):
     assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
     assert npu.profile().layers[-1].name == "lm_head"
     assert not any(type(module).__name__ in ("Linear", "Conv1D") for module in model.modules())
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        ("distilbert/distilgpt2", {"input_ids": [[464, 20013, 2058, 287, 290, 262]]}),
+        ("distilbert/distilbert-base-uncased", {"input_ids": [[101, 1996, 10401, 3310, 1999, 102]]}),
+        ("google-t5/t5-small", {"input_ids": [[37, 19235, 639, 16, 1]], "decoder_input_ids": [[0, 316, 7]]}),
+    ],
+)
+def test_offload_follows_what_is_done_to_a_real_model(name, inputs):
+    try:
+        host = transformers.AutoModel.from_pretrained(name)
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+    inputs, npu = {key: torch.tensor(value) for key, value in inputs.items()}, NPU()
+    model = copy.deepcopy(host)
+    names = [name for name, layer in host.named_modules() if type(layer).__name__ in ("Linear", "Conv1D")]
+
+    def output(each):
+        with torch.no_grad():
+            return each(**inputs).last_hidden_state
+
+    def assert_follows(change):
+        before = output(host)
+        for each in host, model:
+            change(each)
+        expected = output(host)
+        assert (output(model) - expected).norm() < min(0.05 * expected.norm(), (before - expected).norm() / 3)
+
+    state = copy.deepcopy(host.state_dict())
+    for each in host, model:
+        each.get_submodule(names[0]).register_forward_hook(lambda _, x, y: y / 2)
+    offload(model, npu=npu, calibration=inputs)
+    assert_follows(lambda each: each.get_submodule(names[-1]).weight.data.neg_())
+    assert_follows(lambda each: each.load_state_dict(state))
+    assert_follows(lambda each: prune.l1_unstructured(each.get_submodule(names[-2]), "weight", 0.9))
+    assert sorted(layer.name for layer in npu.profile().layers) == sorted(names)

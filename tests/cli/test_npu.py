@@ -169,6 +169,19 @@ def test_generate(command, refused, tmp_path, monkeypatch, family):
     assert "end of the context" in command("npu generate --model tiny -q -").err
 
 
+def test_generate_with_unusual_input(command, refused, tmp_path, monkeypatch):
+    tiny_models.make(tmp_path / "tiny", "llama", num_hidden_layers=1, my_note=1)
+    assert "my_note = 1, which wavetank would ignore" in refused("npu generate -m tiny hi")
+    line = "npu generate -m tiny --ignore-key my_note -q -n 1"
+    outcome = command(f"{line} hi")
+    assert outcome.status == 0 and outcome.err.startswith("wavetank: tiny stores the tensor 'layers.1.")
+    tiny_models.make(tmp_path / "tiny", "llama")
+    monkeypatch.setattr("wavetank.npu.llm.tensors.Tensors.read", None)
+    for size, message in (1 << 20, "has at least"), (65 << 20, "no context holds"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a" * size)))
+        assert message in refused(f"{line} -")
+
+
 def test_the_python_example(capsys):
     runpy.run_path(str(EXAMPLES / "mlp.py"))
     assert "four weight ports" in capsys.readouterr().out

@@ -171,3 +171,61 @@ def test_a_missing_folder_or_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(Error, match="llm extra"):
         LanguageModel(tmp_path)
+
+
+def test_chat_without_the_extra(tmp_path, monkeypatch):
+    tiny_models.make(tmp_path, "gpt2")
+    tiny_models.write(tmp_path, tokenizer_config={"chat_template": "x"})
+    for module in ("jinja2", "jinja2.ext", "jinja2.sandbox"):
+        monkeypatch.setitem(sys.modules, module, None)
+    model = LanguageModel(tmp_path)
+    assert model.encode("a") == [97]
+    with pytest.raises(Error, match=r"need jinja2, .* llm extra"):
+        model.encode("a", chat=True)
+
+
+class Counting:
+    """A tokenizer that notes how much text it was given."""
+
+    def __init__(self, tokenizer):
+        self.tokenizer, self.characters = tokenizer, 0
+
+    def encode(self, text, **options):
+        self.characters += len(text)
+        return self.tokenizer.encode(text, **options)
+
+
+def test_a_long_prompt_is_refused_from_its_start_and_without_weights(tmp_path, monkeypatch):
+    tiny_models.make(tmp_path, "gpt2")
+    tiny_models.write(tmp_path, tokenizer_config={"chat_template": "{{ messages[0].content }}"})
+    monkeypatch.setattr("wavetank.npu.llm.tensors.Tensors.read", None)
+    model = LanguageModel(tmp_path)
+    counting = model._vocabulary._tokenizer = Counting(model._vocabulary._tokenizer)
+    for chat in False, True:
+        with pytest.raises(
+            ModelError, match=r"at least .* tokens, but the context .* holds 64.*must_fit=False"
+        ):
+            model.encode("word " * 6_000_000, chat=chat)
+    assert counting.characters < 20_000
+    with pytest.raises(ModelError, match="has 1,000,000,000,000 tokens"):
+        model.generate(range(10**12))
+    with pytest.raises(ModelError, match="has 65 tokens"):
+        model.encode("a" * 65, must_fit=True)
+    assert len(model.encode("a" * 64, must_fit=True)) == 64
+    assert len(model.encode("a" * 9000)) == 9000
+    monkeypatch.setattr("wavetank.npu.llm.model.LONG_TEXT", 100)
+    assert len(model.encode("a" * 9000, must_fit=False)) == 9000
+
+
+def test_a_long_text_of_few_tokens_fits(tmp_path):
+    tiny_models.make(tmp_path, "gpt2")
+    tiny_models.write(tmp_path, tokenizer_config={"added_tokens_decoder": {256: {"content": "ab" * 100}}})
+    assert LanguageModel(tmp_path).encode("ab" * 100 * 64, must_fit=True) == [END] * 64
+
+
+def test_only_the_start_of_a_long_calibration_is_tokenised(tmp_path):
+    tiny_models.make(tmp_path, "gpt2")
+    model = LanguageModel(tmp_path, calibration="a tide " * 200_000)
+    counting = model._vocabulary._tokenizer = Counting(model._vocabulary._tokenizer)
+    assert (model.logits(TOKENS) == LanguageModel(tmp_path, calibration="a tide " * 10).logits(TOKENS)).all()
+    assert counting.characters < 20_000

@@ -1,6 +1,7 @@
 """Tiny language models with random weights, written as the folders that `transformers` saves."""
 
 import json
+from contextlib import contextmanager
 
 import ml_dtypes
 import numpy as np
@@ -40,6 +41,20 @@ def make(folder, family, *, dtype=np.float32, shards=1, **changes):
         part = {name: tensor for name, tensor in tensors.items() if files[name] == file}
         safetensors.save_file(part, str(folder / file), metadata={"format": "pt"})
     return {name: tensor.astype(np.float64) for name, tensor in tensors.items()}
+
+
+def write(folder, **tables):
+    for name, table in tables.items():
+        (folder / f"{name}.json").write_text(json.dumps(table))
+
+
+@contextmanager
+def edit_tensors(folder):
+    safetensors, path = pytest.importorskip("safetensors.numpy"), folder / "model.safetensors"
+    tensors = {name: tensor.copy() for name, tensor in safetensors.load_file(path).items()}
+    yield tensors
+    path.unlink()
+    safetensors.save_file(tensors, path, metadata={"format": "pt"})
 
 
 def _gpt2(changes):

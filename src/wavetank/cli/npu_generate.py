@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -26,8 +27,11 @@ class Sampling:
         ),
     ] = 0.0
     top_k: Annotated[
-        int, option("--top-k", metavar="K", help="Sample among the K likeliest tokens only.")
-    ] = 0
+        int | None,
+        option(
+            "--top-k", metavar="K", help="Sample among the K likeliest tokens only. Default: the model's."
+        ),
+    ] = None
     seed: Annotated[int, option("--seed", metavar="N", help="The seed for sampling. Default: 0.")] = 0
 
 
@@ -53,6 +57,10 @@ def generate(
         str | None,
         option("--calibration", metavar="FILE", help="Text to calibrate with. Default: some English."),
     ] = None,
+    ignore_keys: Annotated[
+        list[str] | None,
+        option("--ignore-key", metavar="KEY", help="Run as if the model's files did not have this key."),
+    ] = None,
     chip_file: ChipFile = None,
     overrides: Overrides = None,
     views: Views,
@@ -67,13 +75,17 @@ def generate(
 
     outputs.check(views.paths(), [chip_file, calibration])
     if prompt == "-":
-        prompt = files.decode_text(sys.stdin.buffer.read(files.MAX_TEXT_BYTES)).removesuffix("\n")
+        prompt = _read_prompt()
     npu = NPU(**vars(chip.load(chip_file, parsing.overrides(overrides))))
     text = None if calibration is None else files.read_text(calibration)
-    language_model = LanguageModel(model, bits, npu=npu, calibration=text)
-    tokens = language_model.encode(prompt, chat=chat)
     meter = _Meter(npu)
-    generated = meter.watch(language_model.generate(tokens, **dataclasses.asdict(sampling)))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(
+            f"wavetank: {printable(str(message))}", file=sys.stderr
+        )
+        language_model = LanguageModel(model, bits, npu=npu, calibration=text, ignore_keys=ignore_keys or ())
+        tokens = language_model.encode(prompt, chat=chat, must_fit=True)
+        generated = meter.watch(language_model.generate(tokens, **dataclasses.asdict(sampling)))
 
     stream = sys.stderr if views.takes_stdout else sys.stdout
     lead = "" if chat else prompt
@@ -95,6 +107,16 @@ def generate(
         print(file=stream)
         report.show(record, stream)
         _summarise(figures, meter.wall_rate(), stream)
+
+
+def _read_prompt() -> str:
+    from wavetank import files
+    from wavetank.npu import ModelError
+
+    data = sys.stdin.buffer.read(files.MAX_TEXT_BYTES + 1)
+    if len(data) > files.MAX_TEXT_BYTES:
+        raise ModelError(f"the prompt has more than {files.MAX_TEXT_BYTES:,} bytes, which no context holds")
+    return files.decode_text(data).removesuffix("\n")
 
 
 class _Meter:

@@ -17,7 +17,7 @@ _MAX_CALIBRATED_ERROR = 2
 
 
 class LiveWeights:
-    """Computes x @ weights.T on an NPU, and quantises again whenever the weights are not those that it last saw.
+    """Computes x @ weights.T on an NPU, and quantises again whenever the weights have changed.
 
     It compares them with a copy, because an edit through a view leaves no other trace.
     """
@@ -62,7 +62,9 @@ class _Quantised:
     def __call__(self, x: Floats) -> Floats:
         # Changes anywhere before this layer can move its inputs far from those of the calibration.
         balance = self._layer.balance
-        misfits = balance and x.shape[-1:] == balance.mean.shape and balance.error_ratio(x) > _MAX_CALIBRATED_ERROR
+        misfits = (
+            balance and x.shape[-1:] == balance.mean.shape and balance.error_ratio(x) > _MAX_CALIBRATED_ERROR
+        )
         y = (self._uncalibrated if misfits else self._layer)(x)
         return y if self._shared is None else y + (x @ self._shared)[..., None]
 

@@ -106,7 +106,7 @@ def _quantise_early(layer: Any, on_npu: LiveWeights) -> None:
 
 
 def _class_for(layer: Any) -> type:
-    kind = type(layer)
+    kind: Any = type(layer)
     if not parametrize.is_parametrized(layer):
         return _offloaded_class(kind)
     # PyTorch keeps parametrisations in a class on top, which it drops when the last one is removed.

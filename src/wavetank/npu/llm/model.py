@@ -3,7 +3,7 @@
 import functools
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,21 +14,25 @@ from wavetank.npu.compiler import check_bits
 from wavetank.npu.device import NPU
 from wavetank.npu.encoding import check_integer
 from wavetank.npu.errors import ModelError, OperandError
-from wavetank.npu.llm.checkpoint import Config, Source, Tensors
+from wavetank.npu.llm import generation, inert_keys
 from wavetank.npu.llm.gpt2 import Gpt2
 from wavetank.npu.llm.llama import Llama
-from wavetank.npu.llm.network import VOCABULARY, Cache, Network, Tokens
+from wavetank.npu.llm.network import VOCABULARY, Cache, Network, Tokens, Weights
+from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.source import CONFIG, Source
+from wavetank.npu.llm.tensors import Tensors
 from wavetank.npu.llm.text import Vocabulary
 from wavetank.npu.words import Floats
 
-FAMILIES: dict[str, Callable[[Config, Tensors], Network]] = {
+FAMILIES: dict[str, Callable[[Settings], Network]] = {
     "gpt2": Gpt2,
     "llama": Llama,
     "mistral": Llama,
     "qwen2": Llama,
 }
-PROMPT_CHUNK = 512  # Tokens that go through the model together. It bounds attention's memory.
+PROMPT_CHUNK = 512  # Tokens that go through the model together.
 MAX_CALIBRATION_TOKENS = 1024
+LONG_TEXT = 1 << 21  # Characters. Tokenising more takes seconds.
 CALIBRATION_FILE = Path(__file__).with_name("calibration.txt")
 _ANY_COUNT = (1 << 63) - 1
 
@@ -38,6 +42,7 @@ class LanguageModel:
 
     With `bits=None` it runs in float32 on the host instead, as a reference. `calibration` is text like
     the model's future input; a few paragraphs of English are built in. Layers are quantised on first use.
+    A key in its files that would have no effect here is an error, unless it is one of `ignore_keys`.
     """
 
     def __init__(
@@ -47,25 +52,43 @@ class LanguageModel:
         *,
         npu: NPU | None = None,
         calibration: str | None = None,
+        ignore_keys: Iterable[str] = (),
     ) -> None:
         self.bits = None if bits is None else check_bits(bits)
         self.npu = npu or NPU()
-        source = Source(name_or_folder)
-        self.name = source.name
-        config = Config(source.table("config.json"), self.name)
+        self._source = source = Source(
+            name_or_folder, [ignore_keys] if isinstance(ignore_keys, str) else ignore_keys
+        )
+        self.name, config = source.name, source.settings(CONFIG)
         family = FAMILIES[config.choice("model_type", list(FAMILIES))]
         if config.get("quantization_config"):
             raise ModelError(
                 f"{self.name} is not supported: it is quantised already; use its original weights"
             )
-        self._vocabulary = Vocabulary(source, config)
-        self._network = family(config, Tensors(source))
+        self._network = family(config)
         self.context = self._network.context
+        self._generation = generation.Generation(source, config)
+        self._vocabulary = Vocabulary(source, config)
+        config.finish(inert_keys.CONFIG | generation.KEYS)
         self._calibration = files.read_text(CALIBRATION_FILE) if calibration is None else calibration
+        if source.is_local:  # From the hub, the weights are not fetched until there is a prompt that fits.
+            _ = self._tensors
 
-    def encode(self, text: str, *, chat: bool = False) -> list[int]:
-        """The tokens of a text. With `chat`, it is a user's message in the model's chat template."""
-        return self._vocabulary.encode(text, chat=chat)
+    def encode(self, text: str, *, chat: bool = False, must_fit: bool | None = None) -> list[int]:
+        """The tokens of a text. With `chat`, it is a user's message in the model's chat template.
+
+        With `must_fit`, a text is refused as soon as it is seen to overflow the context. That is the default
+        for one of more than `LONG_TEXT` characters.
+        """
+        hint = "; to encode it all the same, pass must_fit=False" if must_fit is None else ""
+        if must_fit is None:
+            must_fit = isinstance(text, str) and len(text) > LONG_TEXT
+        tokens, is_whole = self._vocabulary.encode(
+            text, as_chat=chat, enough=self.context if must_fit else None
+        )
+        if must_fit and len(tokens) > self.context:
+            raise self._too_long(f"{len(tokens):,}" if is_whole else f"at least {len(tokens):,}", hint)
+        return tokens
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._vocabulary.decode(self._known(tokens))
@@ -81,19 +104,23 @@ class LanguageModel:
         max_tokens: int = 40,
         *,
         temperature: float = 0.0,
-        top_k: int = 0,
+        top_k: int | None = None,
         seed: int = 0,
     ) -> Iterator[int]:
         """Yield tokens until an end token (which is yielded), `max_tokens` or the end of the context.
 
-        Temperature 0 picks the likeliest token; otherwise it draws from the `top_k` likeliest, or from all.
+        Temperature 0 picks the likeliest token; otherwise it draws from the `top_k` likeliest, or from all
+        if that is 0. The model's files give its default, `top_p`, `min_p` and `repetition_penalty`.
         """
-        tokens = self._prompt(prompt if len(prompt) else self._vocabulary.start)
+        tokens = self._prompt(prompt if len(prompt) else self._generation.start)
         count = min(check_integer("max_tokens", max_tokens, _ANY_COUNT, 1), self.context - len(tokens) + 1)
         if not isinstance(temperature, numbers.Real) or not 0 <= float(temperature) < math.inf:
             raise OperandError(f"temperature must be a number from 0 up, not {temperature!r}")
         random = np.random.default_rng(check_integer("seed", seed, _ANY_COUNT))
-        pick = functools.partial(_pick, temperature, check_integer("top_k", top_k, _ANY_COUNT), random)
+        top_k = self._generation.top_k if top_k is None else check_integer("top_k", top_k, _ANY_COUNT)
+        if temperature:
+            self._generation.check_sampling()
+        pick = functools.partial(self._generation.pick, temperature=temperature, top_k=top_k, random=random)
         _ = self._layers  # Quantising is no part of the first token's time.
         return self._generate(tokens, count, pick)
 
@@ -101,19 +128,24 @@ class LanguageModel:
         """The text of generated tokens, in whole characters, as they come."""
         return self._vocabulary.stream(list(prompt), tokens)
 
-    def _generate(self, tokens: Tokens, count: int, pick: Callable[[Floats], int]) -> Iterator[int]:
-        cache = Cache()
+    def _generate(
+        self, prompt: Tokens, count: int, pick: Callable[[Floats, list[int]], int]
+    ) -> Iterator[int]:
+        cache, tokens = Cache(), prompt.tolist()
         for _ in range(count):
-            *_earlier, hidden = self._hidden(tokens, cache)
-            token = pick(self._project(VOCABULARY, hidden[-1:])[0])
-            yield token
-            if token in self._vocabulary.ends:
+            # Where tokens see later ones, a cache changes the result, so the files say whether to keep one.
+            if not (self._network.is_causal or self._generation.uses_cache):
+                cache = Cache()
+            last = self._hidden(np.array(tokens[cache.length :]), cache)[-1][-1:]
+            tokens.append(pick(self._project(VOCABULARY, last)[0] + last[0] @ self._mean_vector, tokens))
+            yield tokens[-1]
+            if tokens[-1] in self._generation.ends:
                 break
-            tokens = np.array([token])
 
     def _hidden(self, tokens: Tokens, cache: Cache) -> list[Floats]:
+        _ = self._layers
         starts = range(0, len(tokens), PROMPT_CHUNK)
-        if len(tokens) == 1:
+        if len(tokens) == 1 or not self._network.is_causal:
             return [self._network.hidden(tokens, cache, self._project)]
         with progress.task("Reading the prompt", len(tokens)) as task:
             chunks = (tokens[task.done : task.done + PROMPT_CHUNK] for task.done in starts)
@@ -122,30 +154,43 @@ class LanguageModel:
     def _known(self, tokens: Sequence[int]) -> list[int]:
         if isinstance(tokens, str):
             raise ModelError("expected tokens, not text: pass it through encode() first")
-        return [check_integer("a token", token, len(self._network.embeddings) - 1) for token in tokens]
+        return [check_integer("a token", token, self._network.vocabulary - 1) for token in tokens]
 
     def _prompt(self, tokens: Sequence[int]) -> Tokens:
-        known = self._known(tokens)
-        if not known:
+        if not isinstance(tokens, str) and len(tokens) > self.context:
+            raise self._too_long(f"{len(tokens):,}")
+        if not (known := self._known(tokens)):
             raise ModelError("the prompt is empty")
-        if len(known) > self.context:
-            raise ModelError(
-                f"the prompt has {len(known):,} tokens, but the context of {self.name} holds {self.context:,}"
-            )
         return np.array(known)
+
+    def _too_long(self, count: str, hint: str = "") -> ModelError:
+        return ModelError(
+            f"the prompt has {count} tokens, but the context of {self.name} holds {self.context:,}{hint}"
+        )
 
     def _project(self, name: str, x: Floats) -> Floats:
         return self._layers[name](x)
 
     @functools.cached_property
+    def _tensors(self) -> Tensors:
+        tensors = Tensors(self._source, self._network.prefix)
+        self._network.check(tensors)
+        return tensors
+
+    @functools.cached_property
+    def _readers(self) -> dict[str, Callable[[], Weights]]:
+        return self._network.load(self._tensors)
+
+    @functools.cached_property
     def _layers(self) -> dict[str, Callable[[Floats], Floats]]:
         if self.bits is None:
-            return {name: functools.partial(_on_host, *self._read(name)) for name in self._network.linears}
+            return {name: functools.partial(_on_host, *self._read(name)) for name in self._readers}
         return self._compile(self.bits)
 
     def _compile(self, bits: int) -> dict[str, Callable[[Floats], Floats]]:
         """Run the calibration text in float32, quantising and then dropping each layer in turn."""
-        tokens = self.encode(self._calibration)[: min(self.context, MAX_CALIBRATION_TOKENS)]
+        count = min(self.context, MAX_CALIBRATION_TOKENS)
+        tokens = self._vocabulary.encode(self._calibration, enough=count)[0][:count]
         if len(tokens) < 3:
             raise ModelError(f"calibration needs at least 3 tokens of text, but has {len(tokens)}")
         layers: dict[str, Callable[[Floats], Floats]] = {}
@@ -159,27 +204,19 @@ class LanguageModel:
             task.done += 1
             return x if name == VOCABULARY else _on_host(weights, bias, x)
 
-        with progress.task("Quantising", len(self._network.linears)) as task:
+        with progress.task("Quantising", len(self._readers)) as task:
             compile_layer(VOCABULARY, self._network.hidden(self._prompt(tokens), Cache(), compile_layer))
         return layers
 
     def _read(self, name: str) -> tuple[Floats, Floats | None]:
-        weights, bias = self._network.linears[name]()
+        weights, bias = self._readers[name]()
+        if name != VOCABULARY:
+            return weights, bias
         # Logits share a large offset, which would cost them most of BF16's precision; softmax ignores it.
-        return (weights - quantise.mean_row(weights) if name == VOCABULARY else weights), bias
+        self._mean_vector = quantise.mean_row(weights)
+        return weights - self._mean_vector, bias
 
 
 def _on_host(weights: Floats, bias: Floats | None, x: Floats) -> Floats:
     y: Floats = x @ weights.T
     return y if bias is None else y + bias
-
-
-def _pick(temperature: float, top_k: int, random: np.random.Generator, logits: Floats) -> int:
-    if temperature == 0:
-        return int(logits.argmax())
-    candidates = (
-        np.argpartition(logits, -top_k)[-top_k:] if 0 < top_k < len(logits) else np.arange(len(logits))
-    )
-    with np.errstate(over="ignore"):
-        odds = np.exp((logits[candidates].astype(np.float64) - logits.max()) / temperature)
-    return int(random.choice(candidates, p=odds / odds.sum()))

@@ -1,16 +1,21 @@
 """What every decoder shares: attention over a KV cache, and the seam at which linear layers plug in."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.npu.llm.checkpoint import Tensors
+from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.tensors import Shape, Tensors
 from wavetank.npu.words import Floats
 
 VOCABULARY = "vocabulary"
+_HEAD = "lm_head.weight"
+_QUERIES_AT_ONCE = 512  # It bounds the memory of attention's scores.
 
 Tokens = NDArray[np.int64]
 Weights = tuple[Floats, Floats | None]  # [N, K], and the bias.
@@ -38,8 +43,16 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "gelu_pytorch_tanh": _gelu_tanh,
     "gelu": _gelu,
     "silu": _silu,
+    "swish": _silu,
     "relu": lambda x: np.maximum(x, 0),
 }
+
+
+class Reach(NamedTuple):
+    """The tokens that one attends to: all, or only itself and earlier ones, perhaps within a window."""
+
+    is_causal: bool
+    window: int | None = None
 
 
 class Cache:
@@ -63,15 +76,21 @@ class Cache:
         return store[:, :, :end]
 
 
-def attend(queries: Floats, cached: Floats, scale: float, window: int | None = None) -> Floats:
-    """Causal attention of the last tokens [tokens, head, channel]; heads may share a cached head."""
+def attend(queries: Floats, cached: Floats, scale: float, reach: Reach) -> Floats:
+    """The attention of the last tokens [tokens, head, channel]; heads may share a cached head."""
+    positions = np.arange(cached.shape[2])[-len(queries) :]
+    parts = (slice(start, start + _QUERIES_AT_ONCE) for start in range(0, len(queries), _QUERIES_AT_ONCE))
+    return np.concatenate([_attend(queries[part], positions[part], cached, scale, reach) for part in parts])
+
+
+def _attend(queries: Floats, positions: Tokens, cached: Floats, scale: float, reach: Reach) -> Floats:
     keys, values = cached
     count, (shared, length, channels) = len(queries), keys.shape
     grouped = queries.swapaxes(0, 1).reshape(shared, -1, channels) * np.float32(scale)
     scores = (grouped @ keys.swapaxes(1, 2)).reshape(-1, count, length)
-    if count > 1 or window:
-        age = np.arange(length - count, length)[:, None] - np.arange(length)
-        scores += np.where((age < 0) | (age >= (window or length)), np.float32(-np.inf), np.float32(0))
+    if reach.is_causal and (positions[0] < length - 1 or reach.window):
+        age = positions[:, None] - np.arange(length)
+        scores += np.where((age < 0) | (age >= (reach.window or length)), np.float32(-np.inf), np.float32(0))
     scores -= scores.max(axis=-1, keepdims=True)
     np.exp(scores, out=scores)
     scores /= scores.sum(axis=-1, keepdims=True)
@@ -80,21 +99,49 @@ def attend(queries: Floats, cached: Floats, scale: float, window: int | None = N
 
 
 class Network(ABC):
-    """The host's share of a model, in float32: everything but its linear layers."""
+    """The host's share of a model, in float32: everything but its linear layers.
 
+    Making one reads only the configuration. It runs once it has been given its tensors by `load`.
+    """
+
+    prefix: str  # Of its tensors' names, under a head.
+    embedding_name: str
     context: int
-    embeddings: Floats
-    ties_embeddings: bool
 
-    def __init__(self, tensors: Tensors) -> None:
-        self.tensors = tensors
-        self.linears: dict[str, Callable[[], Weights]] = {VOCABULARY: self._vocabulary}  # Read on demand.
+    def __init__(self, config: Settings, vocabulary: int, width: int, ties_embeddings: bool) -> None:
+        self.vocabulary, self.width = config.size("vocab_size", vocabulary), width
+        self.is_causal = config.flag("is_causal", True)
+        self._ties_embeddings = config.flag("tie_word_embeddings", ties_embeddings)
+        config.require({"add_cross_attention": False, "is_encoder_decoder": False, "pruned_heads": {}})
+
+    def check(self, tensors: Tensors) -> None:
+        tables = [(name, (self.vocabulary, self.width)) for name in dict.fromkeys(self._tables(tensors))]
+        tensors.check(itertools.chain(tables, self._shapes()))
+
+    def load(self, tensors: Tensors) -> dict[str, Callable[[], Weights]]:
+        """Read what the host keeps. Returns a reader for each linear layer."""
+        embeddings, head = self._tables(tensors)
+        self.embeddings = tensors.read(embeddings)
+
+        def vocabulary() -> Weights:
+            return self.embeddings if head == embeddings else tensors.read(head), None
+
+        return {VOCABULARY: vocabulary} | self._load_blocks(tensors)
 
     @abstractmethod
     def hidden(self, tokens: Tokens, cache: Cache, project: Project) -> Floats:
         """The input of the vocabulary projection for these tokens, which follow those in the cache."""
 
-    def _vocabulary(self) -> Weights:
-        if self.ties_embeddings:
-            return self.embeddings, None
-        return self.tensors.read("lm_head.weight", *self.embeddings.shape), None
+    @abstractmethod
+    def _shapes(self) -> Iterator[tuple[str, Shape]]:
+        """Every tensor but the embeddings and the head."""
+
+    @abstractmethod
+    def _load_blocks(self, tensors: Tensors) -> dict[str, Callable[[], Weights]]: ...
+
+    def _tables(self, tensors: Tensors) -> tuple[str, str]:
+        """The tensors of the embeddings and of the head. Tying only supplies one that is not stored."""
+        if not self._ties_embeddings or (_HEAD in tensors and self.embedding_name in tensors):
+            return self.embedding_name, _HEAD
+        stored = _HEAD if _HEAD in tensors else self.embedding_name
+        return stored, stored

@@ -1,39 +1,53 @@
 """Text to tokens and back."""
 
-import datetime
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from contextlib import contextmanager
 
-from wavetank import files
+from wavetank.errors import Error
 from wavetank.npu.errors import ModelError
-from wavetank.npu.llm.checkpoint import Config, Source, first_line, need
+from wavetank.npu.llm import chat
+from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.source import Source, first_line, need
+from wavetank.npu.llm.tokenizer_classes import CODE_LLAMA
+from wavetank.npu.llm.tokenizer_files import TokenizerFiles
 
 _INCOMPLETE = "\ufffd"  # What part of a character decodes to.
+_UNSURE_TOKENS = 1024  # Far more than the last tokens of a text that what follows could change.
 
 
 class Vocabulary:
-    def __init__(self, source: Source, config: Config) -> None:
-        self._source = source
-        # A long prompt must be refused, never cut short.
-        text = json.dumps(source.table("tokenizer.json") | {"truncation": None, "padding": None})
+    def __init__(self, source: Source, config: Settings) -> None:
+        self._source, self._config = source, config
         tokenizers = need("tokenizers")
-        try:
-            tokenizer = tokenizers.Tokenizer.from_str(text)
+        with self._reading():
+            stored = TokenizerFiles(source, config)
+            tokenizer = tokenizers.Tokenizer.from_str(json.dumps(stored.merged()))
             # From release 1.0, only a compiled tokenizer encodes.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        except Exception as error:  # It raises nothing more specific.
-            raise ModelError(f"tokenizer.json of {source.name} is damaged: {first_line(error)}") from None
-        generation = source.table("generation_config.json", required=False)
-        self.ends = {*_ids(config.get("eos_token_id")), *_ids(generation.get("eos_token_id"))}
-        self.start = _ids(config.get("bos_token_id"))[:1]
+        self._gap = stored.special_tokens.get("fill_token") if stored.kind is CODE_LLAMA else None
 
-    def encode(self, text: str, *, chat: bool = False) -> list[int]:
+    def encode(
+        self, text: str, *, as_chat: bool = False, enough: int | None = None
+    ) -> tuple[list[int], bool]:
+        """The tokens, and whether they are all. It may stop once it has more than `enough`."""
         if not isinstance(text, str):
             raise ModelError(f"a prompt is text, not {type(text).__name__}")
-        text = (self._as_chat(text) if chat else text).encode(errors="replace").decode()
-        # A chat template spells out its own special tokens.
-        return list(self._tokenizer.encode(text, add_special_tokens=not chat).ids)
+        if as_chat:
+            with self._reading():
+                stored = TokenizerFiles(self._source, self._config)
+            text = chat.render(self._source, stored.chat_template, stored.special_tokens, text)
+        if self._gap and self._gap in text:
+            raise ModelError(
+                f"the prompt has {self._gap}, but wavetank only continues text, and fills no gaps"
+            )
+        if enough is not None:
+            length = 4 * (enough + _UNSURE_TOKENS)
+            while length < len(text):
+                if len(tokens := self._tokens(text[:length], as_chat)[:-_UNSURE_TOKENS]) > enough:
+                    return tokens, False
+                length *= 2
+        return self._tokens(text, as_chat), True
 
     def decode(self, tokens: Iterable[int]) -> str:
         return str(self._tokenizer.decode(list(tokens)))
@@ -50,34 +64,22 @@ class Vocabulary:
         if rest := self.decode(known + waiting)[len(self.decode(known)) :]:
             yield rest
 
-    def _as_chat(self, text: str) -> str:
-        source = self._source
-        settings = source.table("tokenizer_config.json", required=False)
-        template = settings.get("chat_template")
-        if not isinstance(template, str):
-            if (path := source.find("chat_template.jinja")) is None:
-                raise ModelError(f"{source.name} has no chat template; give it a plain prompt instead")
-            template = files.read_text(path)
-        sandbox = need("jinja2.sandbox").ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        specials = {
-            key: value.get("content") if isinstance(value, dict) else value
-            for key, value in settings.items()
-            if key.endswith("_token")
-        }
-        helpers = {"raise_exception": _refuse, "strftime_now": datetime.date.today().strftime}
-        messages = [{"role": "user", "content": text}]
+    def _tokens(self, text: str, is_chat: bool) -> list[int]:
+        with self._reading():
+            # A chat template spells out its own special tokens.
+            encoding = self._tokenizer.encode(
+                text.encode(errors="replace").decode(), add_special_tokens=not is_chat
+            )
+        return list(encoding.ids)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            page = sandbox.from_string(template, helpers)
-            return str(page.render(**specials, messages=messages, add_generation_prompt=True))
-        except Exception as error:  # A template is a program, and can fail in any way.
-            raise ModelError(f"the chat template of {source.name} failed: {first_line(error)}") from None
-
-
-def _ids(value: Any) -> list[int]:
-    return [token for token in (value if isinstance(value, list) else [value]) if type(token) is int]
-
-
-def _refuse(message: str) -> NoReturn:
-    raise ValueError(message)
+            yield
+        except Error:
+            raise
+        except Exception as error:  # The library raises nothing more specific, and the files nest deeply.
+            raise ModelError(
+                f"tokenizer.json of {self._source.name}, or a token in the files beside it, is damaged: "
+                + first_line(error)
+            ) from None
