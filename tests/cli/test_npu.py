@@ -9,6 +9,7 @@ import pytest
 
 from tests.npu import tiny_models
 from tests.npu.support import EXAMPLE_WORDS
+from wavetank.errors import FileError
 from wavetank.npu import NPU, to_bf16
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "npu"
@@ -180,6 +181,46 @@ def test_generate_with_unusual_input(command, refused, tmp_path, monkeypatch):
     for size, message in (1 << 20, "has at least"), (65 << 20, "no context holds"):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a" * size)))
         assert message in refused(f"{line} -")
+
+
+def test_generate_changes_no_byte_of_its_text(command, refused, tmp_path, monkeypatch):
+    tiny_models.make(tmp_path / "tiny", "gpt2")
+    Path("old.txt").write_bytes(b"caf\xe9 au lait")
+    assert "old.txt has bytes that are not UTF-8" in refused("npu generate -m tiny --calibration old.txt hi")
+    assert "not valid Unicode" in refused("npu generate -m tiny caf\udce9")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"caf\xe9")))
+    assert "the prompt has bytes that are not UTF-8" in refused("npu generate -m tiny -")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("café \ufffd".encode())))
+    assert command("npu generate -m tiny -q -n 1 -").out.startswith("café \ufffd")
+
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [
+        ("--dump-host mine.hex", "mine.hex"),
+        ("--dump-l2 mine.bin", "mine.bin"),
+        ("--export out", "out/l2_expected.hex"),
+        ("--export out --binary", "out/listing.txt"),
+    ],
+)
+def test_only_our_own_files_are_replaced(command, refused, option, name):
+    Path("out").mkdir()
+    Path(name).write_text("0123\n")
+    assert "a file of that name exists" in refused(f"{RUN} {option}")
+    assert Path(name).read_text() == "0123\n" and len(list(Path("out").iterdir())) <= 1
+    Path(name).unlink()
+    assert [command(f"{RUN} {option}").status for _ in range(2)] == [0, 0]
+
+
+def test_a_recording_replaces_only_a_recording():
+    with NPU().record() as program:
+        pass
+    Path("mine.wtnpu").write_text("notes")
+    with pytest.raises(FileError, match="is not a recorded NPU program"):
+        program.save("mine.wtnpu")
+    assert Path("mine.wtnpu").read_text() == "notes"
+    for _ in range(2):
+        program.save("new.wtnpu")
 
 
 def test_the_python_example(capsys):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, TextIO
 
-from wavetank.cli import outputs
+from wavetank import output_files
 from wavetank.cli.npu_options import ChipFile, Overrides, Views
 from wavetank.cli.options import argument, grouped, option
 
@@ -67,17 +67,17 @@ def generate(
     quiet: Annotated[bool, option("--quiet", "-q", help="Print only the text.")] = False,
 ) -> None:
     """Generate text with a GPT-2 or Llama-style model on the NPU."""
-    from wavetank import files, report
+    from wavetank import report
     from wavetank.cli import parsing
     from wavetank.npu import NPU, chip
     from wavetank.npu.llm import LanguageModel
+    from wavetank.npu.llm.source import read_exactly
     from wavetank.report.words import printable
 
-    outputs.check(views.paths(), [chip_file, calibration])
-    if prompt == "-":
-        prompt = _read_prompt()
+    output_files.check(views.paths(), [chip_file, calibration])
+    prompt = _read_prompt(prompt)
     npu = NPU(**vars(chip.load(chip_file, parsing.overrides(overrides))))
-    text = None if calibration is None else files.read_text(calibration)
+    text = None if calibration is None else read_exactly(calibration)
     meter = _Meter(npu)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(
@@ -109,14 +109,17 @@ def generate(
         _summarise(figures, meter.wall_rate(), stream)
 
 
-def _read_prompt() -> str:
+def _read_prompt(argument: str) -> str:
     from wavetank import files
     from wavetank.npu import ModelError
+    from wavetank.npu.llm.source import decode_exactly
 
+    if argument != "-":
+        return argument
     data = sys.stdin.buffer.read(files.MAX_TEXT_BYTES + 1)
     if len(data) > files.MAX_TEXT_BYTES:
         raise ModelError(f"the prompt has more than {files.MAX_TEXT_BYTES:,} bytes, which no context holds")
-    return files.decode_text(data).removesuffix("\n")
+    return decode_exactly(data, "the prompt").removesuffix("\n")
 
 
 class _Meter:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavetank.cli import outputs, status
+from wavetank import output_files
+from wavetank.cli import status
 from wavetank.cli.npu_options import ChipFile, Overrides, Views
 from wavetank.cli.options import argument, grouped, option
 from wavetank.errors import Error, KernelFault
@@ -114,9 +115,10 @@ def run(
         if path is not None
     }
     suffix = ".bin" if dumps.binary else ".hex"
-    exported = [] if dumps.export is None else bench.export_paths(Path(dumps.export), suffix).values()
+    exported = [] if dumps.export is None else bench.files_to_replace(Path(dumps.export), suffix)
     sources = [program, chip_file, *vars(inputs).values(), *(path for _, path in expected)]
-    outputs.check([*wanted.values(), *views.paths(), *(path for path in exported if path.exists())], sources)
+    dumped = [(path, output_files.NPU_IMAGE) for path in wanted.values()]
+    output_files.check([*dumped, *views.paths(), *exported], sources)
     for path in wanted.values():
         images.is_hex(path)
 

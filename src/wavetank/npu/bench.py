@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files, progress
+from wavetank import files, output_files, progress
 from wavetank.errors import FileError
 from wavetank.npu import images, program_file
 from wavetank.npu.assembler import assemble_lines
@@ -74,6 +74,15 @@ def export_paths(folder: Path, suffix: str) -> dict[str, Path]:
     memories = [f"{name}{state}" for name in MEMORY_TITLES for state in ("", "_expected")]
     paths = {name: folder / f"{name}{suffix}" for name in ("program", *streams, *memories)}
     return paths | {"listing": folder / "listing.txt"}
+
+
+def files_to_replace(folder: Path, suffix: str) -> list[output_files.Output]:
+    """Those of an export that exist already."""
+    return [
+        (path, output_files.NPU_LISTING if name == "listing" else output_files.NPU_IMAGE)
+        for name, path in export_paths(folder, suffix).items()
+        if os.path.lexists(path)
+    ]
 
 
 class Feed:
@@ -172,9 +181,12 @@ class Bench:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise FileError(f"cannot make the folder {folder}: {str(error.strerror).lower()}") from None
+        output_files.check(files_to_replace(folder, suffix))
         paths = export_paths(folder, suffix)
         write_program(paths["program"], self._exported_words)
-        files.write_bytes(paths["listing"], disassemble(self._exported_words).encode())
+        output_files.write(
+            paths["listing"], output_files.NPU_LISTING, disassemble(self._exported_words).encode()
+        )
         for engine, packets in self._packets.items():
             beats, scales = [packet.beats() for packet in packets], [packet.scales() for packet in packets]
             images.write(paths[f"{engine}_weights"], _joined(beats), images.BEATS)

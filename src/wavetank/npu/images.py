@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.errors import FileError
 
 HEX_SUFFIXES = (".hex", ".mem", ".memh", ".vmem")
@@ -73,7 +73,7 @@ def read_stream(path: files.PathLike, kind: Kind) -> NDArray[np.uint16]:
 
 def write(path: files.PathLike, words: NDArray[Any], kind: Kind) -> None:
     data = np.ascontiguousarray(words).tobytes()
-    files.write_bytes(path, to_hex(data, kind).encode() if is_hex(path) else data)
+    output_files.write(path, output_files.NPU_IMAGE, to_hex(data, kind).encode() if is_hex(path) else data)
 
 
 def to_hex(data: bytes, kind: Kind) -> str:

@@ -11,7 +11,7 @@ import msgpack
 import numpy as np
 import zstandard
 
-from wavetank import files
+from wavetank import files, output_files
 from wavetank.errors import FileError
 from wavetank.npu.effects import HOST, L2
 from wavetank.npu.encoding import SIZE_BITS, check_integer, check_word
@@ -23,6 +23,7 @@ from wavetank.npu.words import WORD_ELEMENTS
 MAGIC = b"wavetank-npu\0"
 VERSION = 1
 MAX_BYTES = 4 << 30
+_KIND = output_files.Kind("a recorded NPU program", MAGIC)
 _ROWS = {
     HOST: ("<u2", WORD_ELEMENTS),
     L2: ("<u2", WORD_ELEMENTS),
@@ -40,7 +41,7 @@ def save(steps: list[Step], path: files.PathLike) -> None:
         raise FileError(
             f"cannot write {path}: the program has {len(body):,} bytes; the limit is {MAX_BYTES:,}"
         )
-    files.write_bytes(path, MAGIC + zstandard.ZstdCompressor(write_checksum=True).compress(body))
+    output_files.write(path, _KIND, MAGIC + zstandard.ZstdCompressor(write_checksum=True).compress(body))
 
 
 def load(path: files.PathLike) -> list[Step]:

@@ -4,9 +4,8 @@ import datetime
 import json
 from typing import Any, NoReturn
 
-from wavetank import files
 from wavetank.npu.errors import ModelError
-from wavetank.npu.llm.source import Source, first_line, need
+from wavetank.npu.llm.source import Source, first_line, need, read_exactly
 
 
 def render(source: Source, stored_template: Any, special_tokens: dict[str, str], message: str) -> str:
@@ -26,7 +25,7 @@ def render(source: Source, stored_template: Any, special_tokens: dict[str, str],
 
 def _template(source: Source, stored: Any) -> str:
     if path := source.find("additional_chat_templates/default.jinja") or source.find("chat_template.jinja"):
-        return files.read_text(path)
+        return read_exactly(path)
     if stored is None:
         raise ModelError(f"{source.name} has no chat template; give it a plain prompt instead")
     if isinstance(stored, list):

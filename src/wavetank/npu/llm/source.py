@@ -14,6 +14,7 @@ from wavetank.npu.errors import ModelError
 from wavetank.npu.llm.settings import Settings
 
 CONFIG = "config.json"
+REPLACEMENT = "\ufffd"  # What a bad byte, or part of a character, decodes to.
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -29,6 +30,18 @@ def need(module: str) -> Any:
 
 def first_line(error: Exception) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
+
+
+def read_exactly(path: files.PathLike) -> str:
+    return decode_exactly(files.read_bytes(path, files.MAX_TEXT_BYTES), os.fspath(path))
+
+
+def decode_exactly(data: bytes, name: str) -> str:
+    """Text that becomes tokens must not have a byte replaced. A U+FFFD that is spelled out may stay."""
+    text = files.decode_text(data)
+    if text.count(REPLACEMENT) > data.count(REPLACEMENT.encode()):
+        raise ModelError(f"{name} has bytes that are not UTF-8; save it as UTF-8")
+    return text
 
 
 class Source:
@@ -69,7 +82,7 @@ class Source:
     def table(self, filename: str, *, required: bool = True) -> dict[str, Any]:
         path = self.get(filename) if required else self.find(filename)
         try:
-            table = json.loads(files.read_text(path)) if path else {}
+            table = json.loads(read_exactly(path)) if path else {}
         except (ValueError, RecursionError) as error:
             raise ModelError(f"{filename} of {self.name} is not valid JSON: {first_line(error)}") from None
         if not isinstance(table, dict):

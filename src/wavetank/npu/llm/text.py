@@ -8,11 +8,10 @@ from wavetank.errors import Error
 from wavetank.npu.errors import ModelError
 from wavetank.npu.llm import chat
 from wavetank.npu.llm.settings import Settings
-from wavetank.npu.llm.source import Source, first_line, need
+from wavetank.npu.llm.source import REPLACEMENT, Source, first_line, need
 from wavetank.npu.llm.tokenizer_classes import CODE_LLAMA
 from wavetank.npu.llm.tokenizer_files import TokenizerFiles
 
-_INCOMPLETE = "\ufffd"  # What part of a character decodes to.
 _UNSURE_TOKENS = 1024  # Far more than the last tokens of a text that what follows could change.
 
 
@@ -58,18 +57,20 @@ class Vocabulary:
         for token in tokens:
             waiting.append(token)
             piece = self.decode(known + waiting)[len(self.decode(known)) :]
-            if piece and not piece.endswith(_INCOMPLETE):
+            if piece and not piece.endswith(REPLACEMENT):
                 yield piece
                 known, waiting = waiting, []
         if rest := self.decode(known + waiting)[len(self.decode(known)) :]:
             yield rest
 
     def _tokens(self, text: str, is_chat: bool) -> list[int]:
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:  # Python keeps bad bytes of a command line as lone surrogates.
+            raise ModelError(f"the text is not valid Unicode: it has {text[error.start]!r}") from None
         with self._reading():
             # A chat template spells out its own special tokens.
-            encoding = self._tokenizer.encode(
-                text.encode(errors="replace").decode(), add_special_tokens=not is_chat
-            )
+            encoding = self._tokenizer.encode(text, add_special_tokens=not is_chat)
         return list(encoding.ids)
 
     @contextmanager
