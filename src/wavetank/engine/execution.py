@@ -33,8 +33,8 @@ class Execution:
             if not self._repeat():
                 self._release()
                 self.plan = self._make_plan()
-            overreads = self.request.overreads
-            self.plan.dispatch.reads_whole_pages = overreads is not None and overreads.seen
+            if self.request.overreads and self.request.overreads.seen:
+                self.plan.dispatch.reads_whole_pages = True
         except BaseException:
             self._release()
             raise

@@ -124,7 +124,7 @@ class DeviceMemory:
 
     def adopt(self, allocation: Allocation) -> None:
         """Take in an allocation that has its addresses already. Give them in address order."""
-        self.check_room(allocation.name, allocation.size)
+        self.check_room(allocation.name, allocation.data.nbytes)
         self._insert(allocation)
 
     def passing_addresses(self, name: str, size: int) -> tuple[int, int]:
@@ -212,8 +212,9 @@ class DeviceMemory:
     def in_place(self, host: int, size: int) -> Allocation | None:
         """The allocation through which kernels see this host memory at the host's own addresses."""
         found = self.holding(host)
-        fits = found is not None and host + size <= found.address + found.size
-        return found if found and fits and found.data.ctypes.data == found.address else None
+        if found is None or host + size > found.address + found.size:
+            return None
+        return found if found.data.ctypes.data == found.address else None
 
     def freed(self, address: int) -> Freed | None:
         """The array that lay at this address, if it was freed lately."""

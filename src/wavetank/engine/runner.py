@@ -36,7 +36,14 @@ class Runner:
 
     def run(self, request: Request, slots: int, threads: int | None) -> int:
         """Run every workgroup to its end. Returns the number of wave-instructions."""
-        key = request.program, request.geometry, request.lds_bytes, request.scratch_bytes, slots
+        key = (
+            request.program,
+            request.geometry,
+            request.lds_bytes,
+            request.scratch_bytes,
+            request.overreads,
+            slots,
+        )
         execution, scheduler = self._kept.pop(key, None) or (Execution(request, slots), None)
         execution.request, jit = request, self.jit(request.program)
         with execution:

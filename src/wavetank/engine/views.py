@@ -3,9 +3,9 @@
 Only the bytes that were passed become visible: a gap between two views faults like any other stray access.
 """
 
-import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,23 @@ from wavetank.engine.memory import Allocation, DeviceMemory
 from wavetank.semantics.state import PAGE_BYTES
 
 
-class View(NamedTuple):
+@dataclass(eq=False, slots=True)
+class View:
     name: str
     data: NDArray[Any]
     start: int  # On the host.
     owner: range  # The host addresses of the whole array that it is part of.
+    shift: int = 0  # From the host's addresses to the device's, once it has been placed.
 
     @property
     def end(self) -> int:
         return self.start + self.data.nbytes
 
 
-def families(views: Sequence[View]) -> Iterable[list[View]]:
+def families(views: Collection[View]) -> Iterable[list[View]]:
     """Those that share an owner, or whose owners overlap. They keep the order of the arguments."""
     firsts, first, end = {}, 0, 0
-    for start, stop in sorted((view.owner.start, view.owner.stop) for view in views):
+    for start, stop in sorted([(view.owner.start, view.owner.stop) for view in views]):
         if start >= end:
             first = start
         firsts[start], end = first, max(end, stop)
@@ -43,25 +45,27 @@ def place(memory: DeviceMemory, family: Sequence[View], backed: bool) -> list[Al
 
     If they are `backed`, a read that is let past the end of one gets what the owner holds there.
     """
+    first = family[0]
+    if len(family) == 1 and len(first.owner) == first.data.nbytes:  # A whole array, as most are.
+        address, cache_address = memory.passing_addresses(first.name, first.data.nbytes)
+        first.shift = address - first.start
+        return [Allocation(first.name, first.data, address, cache_address, lasting=False)]
     origin, spans = _origin(family), _spans(family)
-    address, cache_address = memory.passing_addresses(family[0].name, spans[-1][1] - origin)
-    owner_end = max(view.owner.stop for view in family)
-    found = []
+    address, cache_address = memory.passing_addresses(first.name, spans[-1][1] - origin)
+    shift, cache_shift = address - origin, cache_address - origin
+    owner_end, found = max(view.owner.stop for view in family), []
+    for view in family:
+        view.shift = shift
     for start, end, writable in spans:
         members = [
-            Allocation(name, data, address + at - origin, cache_address + at - origin, lasting=False)
-            for name, data, at, _ in family
-            if at <= end and start <= at + data.nbytes
+            Allocation(view.name, view.data, view.start + shift, view.start + cache_shift, lasting=False)
+            for view in family
+            if view.start <= end and start <= view.end
         ]
-        allocation = _joined(members, start - origin + address, start, end - start, writable)
+        allocation = _joined(members, start + shift, start, end - start, writable)
         allocation.backing = owner_end - end if backed else 0
         found.append(allocation)
     return found
-
-
-def shift(family: Sequence[View], allocations: Sequence[Allocation]) -> int:
-    """From a host address in the family to the device's."""
-    return allocations[0].address - min(view.start for view in family)
 
 
 def _origin(family: Sequence[View]) -> int:
@@ -106,9 +110,7 @@ def _joined(members: list[Allocation], address: int, host: int, size: int, writa
     if not size % first.data.itemsize and all(_lines_up(each, first, address) for each in members):
         data = data.view(first.data.dtype)
     cache_address = first.cache_address + address - first.address
-    return dataclasses.replace(
-        first, data=data, address=address, cache_address=cache_address, views=tuple(members)
-    )
+    return Allocation(first.name, data, address, cache_address, lasting=False, views=tuple(members))
 
 
 def _lines_up(member: Allocation, first: Allocation, address: int) -> bool:

@@ -63,9 +63,11 @@ def _parameters(kernel: KernelInfo, in_full: bool = False) -> list[tuple[Argumen
     return found
 
 
-def _lacks_type(parameter: Argument, value: object) -> bool:
-    """Whether the value cannot be packed without what only debug information may tell."""
-    return parameter.dtype is None and parameter.kind == "by_value" and not by_value.has_own_type(value)
+@functools.lru_cache(maxsize=256)
+def _untyped(kernel: KernelInfo) -> list[int]:
+    """The by-value parameters whose types only debug information that is slow to read may tell."""
+    parameters = enumerate(each for each, _ in _parameters(kernel))
+    return [index for index, each in parameters if each.kind == "by_value" and each.dtype is None]
 
 
 def _plain_number(value: object, dtype: Dtype) -> bytes | None:
@@ -107,7 +109,8 @@ class Binding:
                 f"{self._kernel.source_name}({listed}) takes {len(parameters)} "
                 f"argument{'s' * (len(parameters) != 1)}, but got {len(values)}"
             )
-        if any(_lacks_type(each, value) for (each, _), value in zip(parameters, values, strict=True)):
+        untyped = _untyped(self._kernel)
+        if untyped and not all(by_value.has_own_type(values[index]) for index in untyped):
             parameters = _parameters(self._kernel, in_full=True)
         segment = bytearray(self._kernel.kernarg_size)
         for (parameter, label), value in zip(parameters, values, strict=True):
@@ -116,17 +119,13 @@ class Binding:
         return self._with_host_arrays(segment)
 
     def _with_host_arrays(self, segment: bytearray) -> bytes:
-        memory, shifts = self._device.memory, dict[int, int]()
-        for family in views.families(list(self._views.values())):
-            allocations = views.place(memory, family, self._backed)
-            for allocation in allocations:
+        memory = self._device.memory
+        for family in views.families(self._views.values()):
+            for allocation in views.place(memory, family, self._backed):
                 memory.adopt(allocation)
                 self._mapped.append(allocation)
-            shifts |= dict.fromkeys(map(id, family), views.shift(family, allocations))
         for position, view in self._pointers:
-            _ADDRESS.pack_into(
-                segment, position, _ADDRESS.unpack_from(segment, position)[0] + shifts[id(view)]
-            )
+            _ADDRESS.pack_into(segment, position, _ADDRESS.unpack_from(segment, position)[0] + view.shift)
         self.arrays += self._mapped
         return bytes(segment)
 
@@ -197,7 +196,7 @@ class Binding:
         if isinstance(value, Pointer):
             offset = conversions.whole(value.offset, f"the offset of {label.full}", 0, 2**48)
             return self._address(value.array, label, position) + offset
-        array = value if isinstance(value, DeviceArray) else foreign.view(value, label.full)
+        array = value if isinstance(value, (np.ndarray, DeviceArray)) else foreign.view(value, label.full)
         if array is None:
             raise LaunchError(
                 f"{label.full} takes a NumPy array, a device array or None, not {describe(value)}"

@@ -40,6 +40,8 @@ def extent(array: NDArray[Any], source: object) -> tuple[int, range]:
     """Where an array lies on the host, and the whole of which it is a view. It was made from `source`."""
     start = array.ctypes.data
     owner: object = array.base
+    if owner is None and source is array:
+        return start, range(start, start + array.nbytes)
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.Tensor) and not array.size:  # PyTorch gives NumPy no address then.
         owner = source
