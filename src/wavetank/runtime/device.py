@@ -1,5 +1,6 @@
 """A simulated GPU."""
 
+import copy
 import functools
 import itertools
 import threading
@@ -100,7 +101,9 @@ class Device:
         options: dict[str, Any] = {"wave": wave, "cu_mode": cu_mode, "defines": defines, "flags": flags}
         build = functools.partial(toolchain.compile, source, target=self.target.name, lang=lang, **options)
         module = self.load(build())
-        module.recompile = build
+        # Advice rebuilds it later, when a loop may have changed the caller's dict or list.
+        kept = {"defines": dict(defines or {}), "flags": copy.copy(flags)}
+        module.recompile = functools.partial(build, **kept)
         return module
 
     def load(self, source: files.PathLike | bytes | binary.CodeObject) -> Module:
