@@ -209,6 +209,9 @@ class Chip:
 
     dram_gbps: float = _key("Peak DRAM bandwidth, in 10^9 bytes a second.", 0.01, 10_000_000)
     dram_channels: int = _key("DRAM channels.", 1, 1024)
+    dram_bus_bits: int = _key(
+        "The width of the memory bus, which only runtimes report.", 8, 65_536, default=256
+    )
     dram_read_efficiency: float = _key("The share of the peak that reads sustain.", 0.01, 1)
     dram_write_efficiency: float = _key("The share that writes sustain.", 0.01, 1)
     dram_burst: int = _key("The fewest bytes that DRAM moves.", choices=(32, 64, 128, 256))
