@@ -206,3 +206,29 @@ def test_what_if_runs_combine_and_keep_to_lines(tmp_path):
 def test_a_wrong_what_if_run_is_an_error(costs, lines, words):
     with pytest.raises(wt.Error, match=words):
         slow("structs").what_if(*costs, lines=lines)
+
+
+HANDOVER = """
+#include <hip/hip_runtime.h>
+// The waves take turns at slow work. From workgroup `first` on, they also pass values through LDS.
+__global__ void handover(float* out, int first) {
+    __shared__ float passed[8][256];
+    float x = threadIdx.x;
+#pragma nounroll
+    for (int i = 0; i < 8; i++) {
+        int steps = __builtin_amdgcn_readfirstlane(threadIdx.x / 64 == i % 4 ? 256 : 8);
+        for (int step = 0; step < steps; step++) x = x * 0.5f + 1;
+        if (blockIdx.x >= first) passed[i][threadIdx.x] = x;
+        __syncthreads();
+        if (blockIdx.x >= first) x += passed[i][255 - threadIdx.x];
+    }
+    out[blockIdx.x * 256 + threadIdx.x] = x;
+}
+"""
+
+
+@pytest.mark.parametrize(("first", "is_needless"), [(7, False), (8, True)])
+def test_a_barrier_that_only_the_last_workgroup_needs_stays(first, is_needless):
+    kernel = wt.Device("rx5700xt").compile(HANDOVER, lang="hip")["handover"]
+    profile = kernel[8, 256].profile(np.zeros(8 * 256, np.float32), first)
+    assert ("barriers" in [advice.rule for advice in profile.advice]) == is_needless

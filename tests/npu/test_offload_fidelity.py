@@ -302,9 +302,17 @@ def test_weights_that_turn_bad_are_refused_at_every_call():
             model(X)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 def test_a_traced_model_is_no_constant():
     traced = torch.jit.trace(offload(make()), X, check_trace=False)
     assert_close(traced(-X), make()(-X))
+
+
+def test_a_compiled_model_still_uses_the_npu():
+    model, npu = torch.compile(make(), backend="eager"), NPU()
+    model(X)
+    assert_close(offload(model, npu=npu)(X), make()(X))
+    assert len(layers_run(npu)) == 2
 
 
 def test_threads_that_share_a_model():

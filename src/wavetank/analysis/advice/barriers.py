@@ -14,8 +14,15 @@ from wavetank.errors import Error
 from wavetank.sanitizer.session import Session
 
 _S_NOP = np.frombuffer((0xBF800000).to_bytes(4, "little"), np.uint8)  # On every target.
-_GROUPS = 4  # A barrier orders the waves of one workgroup, so a few tell as much as all.
+_GROUPS = 4  # At a time. The first few usually show that a barrier is needed, but not that it is needless.
+_MOST_CHECKED = 60_000_000  # Wave-instructions.
 _MOST_TRIED = 6  # Source lines.
+
+
+def groups_checked(study: Study) -> int:
+    """All the workgroups, or the first so many of a very long launch."""
+    count = study.geometry.group_count
+    return min(count, max(_GROUPS, count * _MOST_CHECKED // max(study.reruns.instructions, 1)))
 
 
 def needless(study: Study, barriers: Sequence[Site]) -> list[Site]:
@@ -25,14 +32,14 @@ def needless(study: Study, barriers: Sequence[Site]) -> list[Site]:
         lines[study.code.line(site.address) or site.address].append(site)
     gone: list[Site] = []
     # A kernel that has races already gives no evidence.
-    if _is_clean(study, gone):
+    if _is_clean(study, gone, _GROUPS):
         for sites in list(lines.values())[:_MOST_TRIED]:
-            if _is_clean(study, gone + sites):
+            if all(_is_clean(study, gone + sites, groups) for groups in (_GROUPS, groups_checked(study))):
                 gone += sites
     return gone
 
 
-def _is_clean(study: Study, without: Sequence[Site]) -> bool:
+def _is_clean(study: Study, without: Sequence[Site], groups: int) -> bool:
     request = study.reruns.request_on(study.subject.inputs.copy())
     old = request.program
     for site in without:
@@ -40,7 +47,7 @@ def _is_clean(study: Study, without: Sequence[Site]) -> bool:
     request = replace(request, program=Program(old.code, old.image, old.kernel, old.target))
     try:
         with Execution(request, _GROUPS, silent=True) as execution:
-            execution.plan.group_count = execution.slots
+            execution.plan.group_count = min(groups, study.geometry.group_count)
             return not Session(execution, study.chip, request.scratch_bytes).run()
     except Error:
         return False

@@ -191,9 +191,11 @@ def needless_barriers(study: Study) -> Iterator[Suggestion]:
         return
     if not (sites := barriers.needless(study, worst_first(every, lambda site: site.stalled(Reason.BARRIER)))):
         return
+    checked, count = barriers.groups_checked(study), study.geometry.group_count
+    where = "any workgroup" if checked == count else f"the first {checked:,} of {count:,} workgroups"
     yield Suggestion(
         f"Waves spend {study.share(Reason.BARRIER, of=sites):.0%} of their time at a barrier that orders "
-        f"nothing: without it, check finds no race in the first workgroups on wave{study.wave}.",
+        f"nothing: without it, check finds no race in {where} on wave{study.wave}.",
         "Remove it, or use __builtin_amdgcn_wave_barrier() if the lanes of one wave share data. "
         "Then confirm with `wavetank check --portable`.",
         edited(sites, FREE),
