@@ -214,10 +214,11 @@ class Session:
     ) -> None:
         """`placed` is its entry on the device's clock, if the program has put it there itself."""
         self.count_launch(launch, profile.instructions)
+        if self.mode != "profile":
+            if placed is None:
+                self._place(profile.outline(), stream)
+            return
         with self._lock:
-            if self.mode != "profile" and stream is None:
-                self.seconds += profile.seconds
-                return
             record = self._entries.record(launch, profile)
         if placed is None:
             self._place(record.launches[0], stream)
@@ -230,7 +231,8 @@ class Session:
         with self._lock:
             entry.start = round(self.seconds * entry.chip.clock_mhz * 1e6)
             self.seconds += entry.seconds
-        clocks.spend(entry.seconds)
+        if self.mode == "profile":
+            clocks.spend(entry.seconds)
 
     def _place(self, entry: analysis.Launch, stream: "Stream | None") -> None:
         if stream is None:

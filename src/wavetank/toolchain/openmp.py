@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from wavetank.toolchain.tools import ToolFailed
@@ -21,17 +22,11 @@ def refuse_target_regions(unit: "Unit") -> None:
     """The preprocessor's output has those of macros and `_Pragma` too, and none that are left out."""
     if unit.line.openmp_on_host or unit.language.startswith("assembler"):
         return
-    output, warnings = unit.shop.folder / "preprocessed", list(unit.warnings)
-    # Both expand macros in directives. The first defines _OPENMP, as the compiler that the user meant would.
-    mode = "-fopenmp" if unit.line.openmp else "-fopenmp-simd"
-    try:
-        unit.host_step("-E", str(output), [mode])
-    except ToolFailed:
-        if not unit.line.openmp:
-            return  # The compiler is about to say why.
-        unit.host_step("-E", str(output), ["-fopenmp-simd"])
-    unit.warnings[:] = warnings
-    text = output.read_bytes()
+    # Both flags expand macros in directives. The first also defines _OPENMP, as the user expects.
+    text = b""
+    for flag in ["-fopenmp", "-fopenmp-simd"] if unit.line.openmp else ["-fopenmp-simd"]:
+        with suppress(ToolFailed):  # If the source is wrong, the compiler is about to say why.
+            text = text or unit.preprocess(flag)
     if found := _TARGET.search(text):
         raise ToolFailed(
             f"{_place(text, found.start(), unit.given.path)}: error: this is an OpenMP target region, and "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wavetank import files, output_files, progress
 from wavetank.binary import bundles
 from wavetank.errors import CompileError
-from wavetank.toolchain import host, rdc
+from wavetank.toolchain import host, openmp, rdc
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.inputs import Inputs
@@ -30,8 +30,8 @@ class Built(NamedTuple):
     inputs: Inputs | None  # If they were asked for.
 
 
-def build(line: CommandLine, runtime: Callable[[], Path], *, list_inputs: bool = False) -> Built:
-    """Carry out a command line that names its targets. `runtime` gives the folder with libamdhip64."""
+def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: bool = False) -> Built:
+    """Carry out a command line that names its targets. `runtime` gives the linker's arguments for HIP."""
     if not any(isinstance(each, Input) or not each.startswith("-") for each in line.linked):
         raise CompileError("there are no input files")
     with workshop() as shop:
@@ -68,7 +68,7 @@ class _Job:
             else:
                 self.text += self._compile(source, stop, output)
 
-    def link(self, runtime: Path, list_inputs: bool) -> None:
+    def link(self, runtime: list[str], list_inputs: bool) -> None:
         line, output = self.line, self.line.output or "a.out"
         self._check(output, output_files.COMPILED)
         arguments = [
@@ -86,9 +86,10 @@ class _Job:
             self._write(output, output_files.COMPILED, draft.read_bytes())
             return
         arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + ["-v"] * line.verbose
-        # A RUNPATH, unlike an RPATH, gives way to LD_LIBRARY_PATH.
-        arguments += [f"-L{runtime}", "-lamdhip64", "-Wl,--enable-new-dtags"]
-        arguments += ["-Xlinker", "-rpath", "-Xlinker", str(runtime), "-pthread", "-lm", "-ldl"]
+        if "-static" in arguments:
+            raise CompileError("-static cannot apply: a HIP program loads its runtime when it starts")
+        if "-r" not in arguments:  # A partial link leaves libraries to the last one.
+            arguments += [*runtime, "-pthread", "-lm", "-ldl"]
         log = self.shop.folder / "link.log" if list_inputs else None
         self.warnings.append(self.host.link(self.shop, [*arguments, "-o", str(draft)], log))
         if log:
@@ -126,6 +127,8 @@ class _Job:
         self._check(rules := _rules_file(line), output_files.MAKE_RULES)
         with progress.task(f"Compiling {os.path.basename(source.path)}"):
             unit = Unit(source, line, self.host, self.clang)
+            if stop in ("-c", "-S"):
+                openmp.refuse_target_regions(unit)
             if self.line.side != "device" or not unit.is_hip:
                 unit.host_step(stop, str(draft))
                 if rules or stop in ("-M", "-MM"):

@@ -88,6 +88,15 @@ class Unit:
         command = self._command(self.targets[0], [*arguments, *self.line.dependencies])
         self._warn(self.shop.run("clang", [*command, "-o", output]))
 
+    def preprocess(self, flag: str) -> bytes:
+        """The host's side with one more flag. It counts for no warning and no dependency."""
+        output = self.shop.folder / "preprocessed"
+        side = ["--cuda-host-only", "-nogpulib"] if self.is_hip else []
+        self.shop.run(
+            "clang", [*self._command(self.targets[0], ["-E", "-fPIE", flag, *side]), "-o", str(output)]
+        )
+        return output.read_bytes()
+
     def device_step(self, stop: str, target: Options, output: str) -> None:
         libraries = (
             self._libraries(target, f"{self.given.path} is compiled to text") if stop == "-S" else None

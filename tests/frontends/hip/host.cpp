@@ -53,13 +53,13 @@ void errors() {
   EXPECT(hipMalloc((void**)nullptr, 8) == hipErrorInvalidValue);
   OK(hipDeviceSynchronize());
   EXPECT(hipGetLastError() == (HIP_VERSION_MAJOR < 7 ? hipSuccess : hipErrorInvalidValue));
-  EXPECT(hipMalloc(&pointer, size_t(1) << 50) == hipErrorOutOfMemory && !pointer);
+  EXPECT(hipMalloc(&pointer, size_t(1) << 50) == hipErrorOutOfMemory);
   EXPECT(hipMalloc(&pointer, SIZE_MAX) == hipErrorOutOfMemory);
   EXPECT(hipMalloc(&pointer, 0) == hipSuccess && !pointer);
   EXPECT(hipMemcpy(memory, host, 101, hipMemcpyHostToDevice) == hipErrorInvalidValue);
   EXPECT(hipMemcpy(host, memory + 1, 100, hipMemcpyDeviceToHost) == hipErrorInvalidValue);
   EXPECT(hipMemcpy(nullptr, host, 1, hipMemcpyDefault) == hipErrorInvalidValue);
-  EXPECT(hipMemcpy(memory, host, 1, hipMemcpyKind(7)) == hipErrorInvalidMemcpyDirection);
+  EXPECT(hipMemcpy(memory, host, 1, hipMemcpyKind(7)) == (HIP_VERSION_MAJOR > 5 ? hipErrorInvalidMemcpyDirection : hipSuccess));
   EXPECT(hipMemcpy2D(memory, 4, host, 8, 8, 2, hipMemcpyHostToDevice) == hipErrorInvalidPitchValue);
   EXPECT(hipMemset(host, 0, 8) == hipErrorInvalidValue && hipMemset(memory, 0, 101) == hipErrorInvalidValue);
   OK(hipMemcpy(nullptr, nullptr, 0, hipMemcpyDefault));
@@ -93,7 +93,7 @@ void copies() {
   size_t pitch;
   unsigned char* rows;
   OK(hipMallocPitch((void**)&rows, &pitch, 30, 5));
-  EXPECT(pitch >= 30);
+  EXPECT(pitch == 256);
   OK(hipMemset2D(rows, pitch, 9, 30, 5));
   OK(hipMemcpy2D(rows + pitch + 2, pitch, in.data(), 11, 10, 3, hipMemcpyHostToDevice));
   hip_Memcpy2D back = {};

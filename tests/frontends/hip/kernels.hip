@@ -73,7 +73,7 @@ void host_memory() {
   OK(hipHostMalloc(&pinned, 256));
   OK(hipMallocManaged(&managed, 256));
   OK(hipHostRegister(own + 1, 256, hipHostRegisterMapped));
-  EXPECT(hipHostRegister(own + 2, 8, 0) == hipErrorHostMemoryAlreadyRegistered);
+  OK(hipHostRegister(own + 2, 8, 0));
   for (int* data : {pinned, managed, own + 1}) {
     for (int i = 0; i < 64; ++i) data[i] = i;
     add<<<1, 64>>>(data, 5);
@@ -83,7 +83,56 @@ void host_memory() {
     EXPECT(data[1] == 0 && data[2] == 7);
   }
   EXPECT(!own[0] && !own[65]);
+  OK(hipHostUnregister(own + 2));
   OK(hipHostUnregister(own + 1));
+}
+
+__global__ void add_through(int** table) { **table += 1; }
+
+// The kernel gets the registered memory's address only from other memory.
+static hipError_t reach_registered(size_t size, bool asks) {
+  int **table, *own = (int*)calloc(size, 1), *seen = own;
+  *own = 41;
+  OK(hipHostRegister(own, size, hipHostRegisterMapped));
+  if (asks) OK(hipHostGetDevicePointer((void**)&seen, own, 0));
+  OK(hipHostMalloc(&table, 8));
+  *table = seen;
+  add_through<<<1, 1>>>(table);
+  hipError_t error = hipDeviceSynchronize();
+  EXPECT(error || *own == 42);
+  return error;
+}
+
+void registered() {
+  OK(reach_registered(4096, false));
+  OK(reach_registered(4 << 20, true));
+}
+
+void registered_unasked() { EXPECT(reach_registered(4 << 20, false) == hipErrorIllegalAddress); }
+
+__global__ void handshake(int* own, volatile int* flags) {
+  own[0] = own[2] = 1;
+  flags[0] = 1;
+  while (!flags[1]) {}
+}
+
+// While a kernel writes two elements, another thread writes the one between them.
+void registered_neighbours() {
+  static int own[3];
+  volatile int* flags;
+  OK(hipHostRegister(own, sizeof own, 0));
+  OK(hipHostMalloc((void**)&flags, 8));
+  flags[0] = flags[1] = 0;
+  std::thread other([&] {
+    while (!flags[0]) usleep(1000);
+    own[1] = 7;
+    __sync_synchronize();
+    flags[1] = 1;
+  });
+  handshake<<<1, 1>>>(own, flags);
+  OK(hipDeviceSynchronize());
+  other.join();
+  EXPECT(own[0] == 1 && own[1] == 7 && own[2] == 1);
 }
 
 void occupancy() {
@@ -94,11 +143,11 @@ void occupancy() {
   OK(hipFuncGetAttributes(&attributes, (const void*)reverse));
   EXPECT(attributes.maxThreadsPerBlock == 128 && attributes.sharedSizeBytes == 0 && attributes.numRegs > 0);
   OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 256, 0));
-  EXPECT(blocks == p.maxThreadsPerMultiProcessor / 256);
+  EXPECT(blocks == 8);  // AMD's runtime counts on at most 2,048 work-items.
   OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, reverse, 64, 32768));
   EXPECT(blocks == int(p.maxSharedMemoryPerMultiProcessor / 32768));
   OK(hipOccupancyMaxPotentialBlockSize(&blocks, &size, add, 0, 0));
-  EXPECT(blocks * size == p.multiProcessorCount * p.maxThreadsPerMultiProcessor);
+  EXPECT(blocks * size == p.multiProcessorCount * 2048);
 }
 
 static void count_to(int steps) {
@@ -182,6 +231,7 @@ void dies_in_a_kernel() {
 
 int main(int, char** argv) {
   CASE(launches) CASE(symbols) CASE(host_memory) CASE(occupancy) CASE(threads) CASE(forks) CASE(prints) CASE(overlap)
+  CASE(registered) CASE(registered_unasked) CASE(registered_neighbours)
   CASE(overruns) CASE(asserts) CASE(reads_blank) CASE(crashes) CASE(dies_in_a_kernel)
   return 64;
 }

@@ -110,3 +110,8 @@ def test_an_sdk_answers_as_rocm_does_and_spares_other_files():
     assert b"clang version" in subprocess.check_output(["sdk/bin/hipcc", "--version"])
     with pytest.raises(FileError, match="holds other files"):
         sdk.write(Path(), "gfx942")
+    sdk.write(Path("sdk"), "gfx1010")
+    Path("sdk/bin/hipconfig").write_text("mine")
+    with pytest.raises(FileError, match="hipconfig is not as wavetank wrote it"):
+        sdk.write(Path("sdk"), "gfx942")
+    assert Path("sdk/bin/hipconfig").read_text() == "mine"

@@ -35,12 +35,17 @@ def test_kernels(run, kernels, case):
 @pytest.mark.parametrize(
     ("device", "expected"),
     [
-        ("rx5700xt", "gfx1010 10.1 wave32 20 units 2560 threads 8 GiB 448 GB/s"),
-        ("mi300x", "gfx942 9.4 wave64 304 units 2048 threads 192 GiB 53"),
+        ("rx5700xt", "gfx1010:xnack- 10.1 wave32 20 units 2560 threads 8 GiB 448 GB/s"),
+        ("mi300x", "gfx942:sramecc+:xnack- 9.4 wave64 304 units 2048 threads 192 GiB 53"),
     ],
 )
 def test_properties_are_the_chips(run, host_calls, device, expected):
     assert run(host_calls, "properties", device=device).out.startswith(expected)
+
+
+@pytest.mark.parametrize("case", ["registered", "registered_unasked", "registered_neighbours"])
+def test_registered_memory_is_never_stale(run, kernels, case):
+    assert run(kernels, case)[:2] == (0, "done\n")
 
 
 def test_a_call_that_is_lacking_is_named_once(run, host_calls):
@@ -63,7 +68,8 @@ def test_modules_load_from_files_and_memory(run, host_calls, tmp_path, monkeypat
     (tmp_path / "my module").write_bytes(data)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MODULE", "my module")
-    assert run(host_calls, "modules")[:2] == (0, "done\n")
+    ran = run(host_calls, "modules", device="rx5700xt")
+    assert ran[:3] == (0, "done\n", "")  # It probes for a kernel that is absent.
 
 
 def test_a_kernel_prints_in_order_with_the_program(run, kernels):

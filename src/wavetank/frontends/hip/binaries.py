@@ -78,6 +78,7 @@ class Function:
         self.slots = b"".join(struct.pack("<2I", each.offset, each.size) for each in explicit)
         self.size = max((each.offset + each.size for each in explicit), default=0)
         self.launches: dict[tuple[int, ...], Launch] = {}  # By shape.
+        self.allowed_lds: int | None = None  # From hipFuncSetAttribute, which launches do not heed.
 
 
 class Binaries:
@@ -129,10 +130,11 @@ class Binaries:
         ]
         return common or (offers[-1] if offers else [])
 
-    def function(self, device: "Device", handle: int) -> Function:
+    def function(self, device: "Device", handle: int, missing: str = "InvalidDeviceFunction") -> Function:
+        """`missing` is the error if there is none. It has no reason, since libraries probe for kernels."""
         if handle not in self._functions:
             if handle not in self.kernel_names:
-                raise Refusal("InvalidDeviceFunction", f"{handle:#x} is no kernel of this program")
+                raise Refusal(missing)
             owner, name = self.kernel_names[handle]
             self._functions[handle] = self._function(device, owner, self._name(name), "InvalidDeviceFunction")
         return self._functions[handle]
@@ -155,19 +157,19 @@ class Binaries:
         if host in self.managed:
             return host, self.managed[host]
         if host not in self.variable_names:
-            raise Refusal("InvalidSymbol", f"{host:#x} is no __device__ or __constant__ variable")
+            raise Refusal("InvalidSymbol")
         return self.variable(device, *self.variable_names[host], "InvalidSymbol")
 
     def _function(self, device: "Device", module: int, name: str, missing: str) -> Function:
         binary = self._binary(module)
         binary.module(device)
         if name not in binary.kernels:
-            raise Refusal(missing, f"the device code has no kernel {name}")
+            raise Refusal(missing)
         return Function(binary.kernels[name])
 
     def _binary(self, handle: int) -> Binary:
         if handle not in self.loaded:
-            raise Refusal("InvalidHandle")
+            raise Refusal("NotFound" if handle else "InvalidHandle")
         return self.loaded[handle]
 
     def _name(self, address: int) -> str:

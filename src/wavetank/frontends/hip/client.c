@@ -20,6 +20,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define PAGE 4096
 #define NESTED_LAUNCHES 64
+#define PER_THREAD_LOOKUP 2
 #define GLUE_NANOSECONDS 50000  // Less host work than this beside a call is only the way to it or back.
 
 #include "majors.h"
@@ -208,10 +209,41 @@ static int forward(Call* call, int major) {
 }
 
 // Before HIP 7, a call that succeeds clears the last error.
-static hipError_t make_call(Call* call, int major) {
-  hipError_t error = forward(call, major);
-  if (major < 7 || (error && error != hipErrorNotReady)) last_error = error;
+static hipError_t remember(hipError_t error, int major) {
+  if (major % OWN_CODE < 7 || (error && error != hipErrorNotReady)) last_error = error;
   return error;
+}
+
+static hipError_t make_call(Call* call, int major) { return remember(forward(call, major), major); }
+
+// It is the one call that returns something other than an error.
+int hipGetStreamDeviceId(hipStream_t stream) {
+  return forward(&(Call){"hipGetStreamDeviceId", 0, {(uint64_t)stream}}, CALLERS_MAJOR) ? -1 : 0;
+}
+
+static hipError_t find_function(const char* name, void** out, int version, int is_per_thread, int* status) {
+  Dl_info own;
+  char full[sizeof ((Call*)0)->name + 8];
+  if (!name || !*name || !out) return hipErrorInvalidValue;
+  int is_revised = version >= 600 && (!strcmp(name, "hipGetDeviceProperties") || !strcmp(name, "hipChooseDevice"));
+  snprintf(full, sizeof full, "%s%s", name, is_revised ? "R0600" : is_per_thread ? "_spt" : "");
+  dladdr(find_function, &own);
+  void* library = dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  *out = dlsym(library, full) ?: dlsym(library, name);
+  if (status) *status = !*out;
+  return *out ? hipSuccess : hipErrorInvalidValue;
+}
+
+hipError_t hipGetProcAddress(const char* name, void** out, int version, uint64_t flags, hipDriverProcAddressQueryResult* status) {
+  return remember(find_function(name, out, version, flags == PER_THREAD_LOOKUP, (int*)status), CALLERS_MAJOR);
+}
+
+EXPORT hipError_t hipGetDriverEntryPoint(const char* name, void** out, uint64_t flags, int* status) {
+  return remember(find_function(name, out, 700, flags == PER_THREAD_LOOKUP, status), CALLERS_MAJOR);
+}
+
+EXPORT hipError_t hipGetDriverEntryPoint_spt(const char* name, void** out, uint64_t flags, int* status) {
+  return remember(find_function(name, out, 700, !flags || flags == PER_THREAD_LOOKUP, status), CALLERS_MAJOR);
 }
 
 static hipError_t lacking(const char* name, int major) {
@@ -298,8 +330,9 @@ const char* hipGetErrorName(hipError_t error) {
 }
 
 const char* hipGetErrorString(hipError_t error) {
-  const char* text = "unknown error";
-  describe(error, CALLERS_MAJOR > 5, &text);
+  int as_text = CALLERS_MAJOR > 5;
+  const char* text = as_text ? "unknown error" : "hipErrorUnknown";
+  describe(error, as_text, &text);
   return text;
 }
 

@@ -85,15 +85,10 @@ def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struc
     name = padded_name.rstrip(b"\0").decode(errors="replace")
     plain = name.removesuffix("_spt")  # Such a call takes stream 0 for the thread's own.
     if name == "__hipServeMajor":
-        return name, _serve_major, struct.Struct("<i")
+        return name, lambda process, caller: process.client.serve(caller), struct.Struct("<i")
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))
-
-
-def _serve_major(process: Process, major: int) -> None:
-    """The calls that follow come from code that was built for this release of HIP."""
-    process.client.major = major
 
 
 def _lacking(process: Process) -> None:

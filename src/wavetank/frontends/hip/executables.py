@@ -21,7 +21,7 @@ def cached(sources: Sequence[Path], arguments: Sequence[str], flags: Sequence[st
     entry = compiler.lookup(_SECTION, key)
     folder = entry and folders.find(_SECTION, entry["folder"])
     if not entry or not folder:
-        entry, folder = _build(line, runtime, name)
+        entry, folder = _build(line, name)
         compiler.store(_SECTION, key, entry)
     if entry["warnings"]:
         print(entry["warnings"], file=sys.stderr)
@@ -30,13 +30,13 @@ def cached(sources: Sequence[Path], arguments: Sequence[str], flags: Sequence[st
     return folder / name
 
 
-def _build(line: command_line.CommandLine, runtime: Path, name: str) -> tuple[dict[str, Any], Path]:
+def _build(line: command_line.CommandLine, name: str) -> tuple[dict[str, Any], Path]:
     from wavetank.toolchain import programs
     from wavetank.toolchain.tools import workshop
 
     with workshop() as shop:
         line.output = str(shop.folder / name)
-        built = programs.build(line, lambda: runtime, list_inputs=True)
+        built = programs.build(line, library.link_arguments, list_inputs=True)
         program = Path(line.output).read_bytes()
     # Named by its contents, so that it never replaces a program that another process is about to run.
     key = cache.key(name, program)

@@ -57,7 +57,7 @@ def run(arguments: Sequence[str], sdk: Path | None = None, target: str | None = 
         each for given in line.targets for each in (default_targets(target) if given == "native" else [given])
     ]
     line.targets = list(dict.fromkeys(named)) or default_targets(target)
-    built = programs.build(line, lambda: sdk / "lib" if sdk else library.folder())
+    built = programs.build(line, library.link_arguments)
     sys.stdout.buffer.write(built.text)
     if built.warnings:
         print(built.warnings, file=sys.stderr)

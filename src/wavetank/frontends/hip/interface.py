@@ -20,6 +20,7 @@ _POINTERS = set(re.findall(r"typedef [\w ]+\(?\* ?(\w+)", _TEXT))
 _SCALARS: dict[str, Any] = {
     "char": ctypes.c_char,
     "size_t": ctypes.c_uint64,
+    "uint64_t": ctypes.c_uint64,
     "uint32_t": ctypes.c_uint32,
     "unsigned": ctypes.c_uint32,
     "unsigned char": ctypes.c_uint8,

@@ -36,8 +36,8 @@ def _owners() -> dict[str, int]:
 
 @functools.cache
 def _key() -> str:
-    sources = [*_HERE.glob("*.[ch]"), *(paths.HEADERS / "wavetank").glob("api_*.h")]
-    sources += [_HERE / name for name in ("exports.txt", "library.py", "stubs.py", "../c_libraries.py")]
+    sources = [*_HERE.glob("*.[ch]"), *_HERE.glob("*.txt"), *(paths.HEADERS / "wavetank").glob("api_*.h")]
+    sources += [_HERE / name for name in ("library.py", "stubs.py", "../c_libraries.py")]
     return cache.key(*python_command(""), repr(_owners()), *(path.read_bytes() for path in sorted(sources)))
 
 

@@ -2,6 +2,7 @@
 #include <link.h>
 
 #define MAX_ADOPTED 256
+#define OWN_CODE 0x100  // Added to the major of code that wavetank linked. wire.py reads it.
 
 typedef struct { uintptr_t start, end; int major; } Object;
 
@@ -63,10 +64,10 @@ static int major_of(void* caller) {
     object = (Object){(uintptr_t)caller, (uintptr_t)caller + 1};
     dl_iterate_phdr(find_object, &object);
   }
-  if (object.major) return object.major;
   for (unsigned i = 0; i < adopted_count && i < MAX_ADOPTED; ++i) {
-    if (adopted[i] >= object.start && adopted[i] < object.end) return OWN_MAJOR;
+    if (adopted[i] >= object.start && adopted[i] < object.end) return OWN_MAJOR + OWN_CODE;
   }
+  if (object.major) return object.major;
   int major = OWN_MAJOR;
   for (const Name* name = own_map ? own_map->names : NULL; name; name = name->next) major = major_in(name->text) ?: major;
   return major;

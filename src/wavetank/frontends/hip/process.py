@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -38,6 +39,7 @@ class Process:
         self.binaries = Binaries(client, self.handles)
         self.host_time = HostTime()
         self.choices: dict[str, int] = {}  # What the program has set and can ask for again.
+        self.contexts: Counter[int] = Counter()  # The depth of each thread's stack of them.
         self.fault: Refusal | None = None  # After a kernel's fault, calls fail until the device is reset.
         self.name = ""  # Of the call in progress.
         self.thread = 0  # The one that made it.
@@ -60,9 +62,9 @@ class Process:
     def queue(self, stream: int) -> Queue:
         return self.queues[self._resolved(stream)]
 
-    def enter(self, stream: int) -> "Stream":
-        """The stream, ready for a command."""
-        return self.queues.enter(self._resolved(stream))
+    def enter(self, stream: int, if_missing: str = "ContextIsDestroyed") -> "Stream":
+        """The stream, ready for a command. Calls differ in their error for one that does not exist."""
+        return self.queues.enter(self._resolved(stream), if_missing)
 
     def _resolved(self, handle: int) -> int:
         return self.queues.resolve(handle, self.thread, per_thread=self.name.endswith("_spt"))

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from typing import Any
 
 from wavetank import isa
@@ -14,12 +15,28 @@ PITCH_ALIGNMENT = 256
 INT_MAX = 2**31 - 1
 
 _BITS_PER_CHANNEL = 32  # Nominal: only the product of the bus's width and clock is the chip's.
+_ASYNC_QUEUES = 8
+_TIMESTAMP_KHZ = 1_000_000
+_GRID_ROWS = 1 << 16
+_REGISTERS_BEFORE_7 = 65536  # It counts the 256 that a wave can address, in four SIMDs of 64 lanes.
+# Those of a discrete card, less what is not simulated: images, pools, IPC and launches on several devices.
 _ABILITIES = (
-    "canMapHostMemory canUseHostPointerForRegisteredMem concurrentKernels concurrentManagedAccess "
-    "cooperativeLaunch deviceOverlap directManagedMemAccessFromHost fineGrainSupport globalL1CacheSupported "
-    "hostNativeAtomicSupported hostRegisterSupported isLargeBar localL1CacheSupported managedMemory "
-    "streamPrioritiesSupported unifiedAddressing"
+    "canMapHostMemory concurrentKernels concurrentManagedAccess deviceOverlap fineGrainSupport "
+    "globalL1CacheSupported hostNativeAtomicSupported hostRegisterSupported isLargeBar localL1CacheSupported "
+    "managedMemory streamPrioritiesSupported"
 )
+# The parts of a target's name that a card has under Linux's default settings.
+_SETTINGS = {
+    **dict.fromkeys(("gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"), ":xnack-"),
+    **dict.fromkeys(("gfx1010", "gfx1011", "gfx1012", "gfx1013"), ":xnack-"),
+    **dict.fromkeys(("gfx906", "gfx90a", "gfx942"), ":sramecc+:xnack-"),
+}
+# AMD's runtime declares these attributes, but does not answer for them.
+_UNANSWERED = re.compile(
+    r"Unused\d|Luid|MaxSurface(?!1D$).*|MaxTexture(.*Layered|2D(Gather|Linear|Mipmap)|3DAlt)|MaxThreadsDim"
+    r"|SingleToDouble.*|TccDriver|ClockInstructionRate"
+)
+_SINCE_7 = ("NumberOfXccs", "MaxAvailableVgprsPerThread", "PciChipId", "HostNumaId")
 _LACKING_IN_ARCH = ("hasFunnelShift", "hasSyncThreadsExt", "hasSurfaceFuncs", "hasDynamicParallelism")
 # Attributes whose names differ from those of their properties by more than case.
 _PROPERTY_OF = {
@@ -40,18 +57,21 @@ def multiprocessors(chip: Chip) -> int:
 
 
 @functools.cache
-def of(chip: Chip) -> dict[str, Any]:
-    """By the names of the members of hipDeviceProp_t. Any other is zero."""
+def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
+    """By the names of the members of hipDeviceProp_t, as that major of HIP gives them. Any other is zero."""
     cus = chip.cus // multiprocessors(chip)
     simds, lds = cus * chip.simds_per_cu, chip.lds_kib_per_group << 10
     bus_bits = chip.dram_channels * _BITS_PER_CHANNEL
-    registers = simds * chip.vgprs_per_simd * chip.default_wave
+    registers = simds * chip.vgprs_per_simd * chip.default_wave if rules > 6 else _REGISTERS_BEFORE_7
+    threads = simds * chip.wave_slots * chip.default_wave
+    target = isa.target(chip.target)
     return dict.fromkeys(_ABILITIES.split(), 1) | {
         "name": f"wavetank {chip.name}".encode()[:255],
         "uuid": (hashlib.sha256(chip.name.encode()).hexdigest()[:16].encode(),),
-        "gcnArchName": chip.target.encode(),
+        "gcnArchName": (chip.target + _SETTINGS.get(chip.target, "")).encode(),
         "gcnArch": int(chip.target[3:-2]) * 100 + int(chip.target[-2], 16) * 10 + int(chip.target[-1], 16),
-        "major": isa.target(chip.target).generation,
+        "cooperativeLaunch": int(target.generation > 8),
+        "major": target.generation,
         "minor": int(chip.target[-2], 16),
         "arch": tuple(
             int(name not in _LACKING_IN_ARCH) for name, *_ in interface.ctype("hipDeviceArch_t")._fields_
@@ -60,43 +80,44 @@ def of(chip: Chip) -> dict[str, Any]:
         "totalConstMem": INT_MAX,
         "memPitch": INT_MAX,
         **dict.fromkeys(("textureAlignment", "texturePitchAlignment", "surfaceAlignment"), PITCH_ALIGNMENT),
-        **dict.fromkeys(("sharedMemPerBlock", "sharedMemPerBlockOptin"), lds),
         **dict.fromkeys(
-            ("sharedMemPerMultiprocessor", "maxSharedMemoryPerMultiProcessor"),
-            cus * chip.lds_kib_per_cu << 10,
+            ("sharedMemPerBlock", "sharedMemPerBlockOptin", "maxSharedMemoryPerMultiProcessor"), lds
         ),
+        "sharedMemPerMultiprocessor": lds if rules > 6 else lds * multiprocessors(chip),
         **dict.fromkeys(("regsPerBlock", "regsPerMultiprocessor"), registers),
-        **dict.fromkeys(("clockRate", "clockInstructionRate"), round(chip.clock_mhz * 1000)),
+        "clockRate": round(chip.clock_mhz * 1000),
+        "clockInstructionRate": _TIMESTAMP_KHZ,
         "wallClockRate": REAL_TIME_KHZ,
         "warpSize": chip.default_wave,
         "maxThreadsPerBlock": MAX_GROUP_SIZE,
         "maxThreadsDim": (MAX_GROUP_SIZE,) * 3,
-        "maxGridSize": (INT_MAX, 65535, 65535),
+        "maxGridSize": (INT_MAX, _GRID_ROWS, _GRID_ROWS),
         "multiProcessorCount": multiprocessors(chip),
-        "maxThreadsPerMultiProcessor": simds * chip.wave_slots * chip.default_wave,
-        "maxBlocksPerMultiProcessor": cus * chip.groups_per_cu,
-        "l2CacheSize": chip.l2_kib << 10,
+        "maxThreadsPerMultiProcessor": threads,
+        "maxBlocksPerMultiProcessor": threads // (chip.default_wave if rules > 6 else MAX_GROUP_SIZE),
+        **dict.fromkeys(("l2CacheSize", "persistingL2CacheMaxSize"), chip.l2_kib << 10),
         "memoryBusWidth": bus_bits,
         "memoryClockRate": min(round(chip.dram_gbps * 1e6 * 8 / (2 * bus_bits)), INT_MAX),
-        "asyncEngineCount": chip.copy_engines,
+        "asyncEngineCount": _ASYNC_QUEUES,
         "numberOfXccs": chip.dies,
+        "maxAvailableVgprsPerThread": 512 if "agprs" in target.features else 256,
     }
 
 
-def packed(chip: Chip, structure: str) -> bytes:
-    kind, values = interface.ctype(structure), of(chip)
+def packed(chip: Chip, structure: str, rules: int) -> bytes:
+    kind, values = interface.ctype(structure), of(chip, rules)
     return bytes(kind(**{name: values[name] for name, _ in kind._fields_ if name in values}))
 
 
 @functools.cache
-def attributes(chip: Chip) -> dict[int, int]:
-    values = {name.lower(): value for name, value in of(chip).items() if isinstance(value, int)}
+def attributes(chip: Chip, rules: int) -> dict[int, int]:
+    values = {name.lower(): value for name, value in of(chip, rules).items() if isinstance(value, int)}
     for axis, block, grid in zip("xyz", of(chip)["maxThreadsDim"], of(chip)["maxGridSize"], strict=True):
         values |= {f"maxblockdim{axis}": block, f"maxgriddim{axis}": grid}
-    values["maxthreadsdim"] = MAX_GROUP_SIZE
+    values["unifiedaddressing"] = 1  # Though the property of that name is 0.
     found = {}
     for attribute, number in interface.ENUMS["hipDeviceAttribute_t"].items():
         name = attribute.removeprefix("hipDeviceAttribute")
-        if not name.startswith(("Unused", "Hdp")):
+        if not _UNANSWERED.fullmatch(name) and (rules > 6 or name not in _SINCE_7):
             found[number] = min(values.get(_PROPERTY_OF.get(name, name).lower(), 0), INT_MAX)
     return found

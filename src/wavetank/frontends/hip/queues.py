@@ -36,8 +36,11 @@ class Queues:
         self.markers: dict[int, Marker] = {}
 
     def __getitem__(self, handle: int) -> Queue:
+        return self._find(handle, "ContextIsDestroyed")
+
+    def _find(self, handle: int, if_missing: str) -> Queue:
         if handle not in self._queues:
-            raise Refusal("ContextIsDestroyed", f"{handle:#x} is no stream, or one that has been destroyed")
+            raise Refusal(if_missing, f"{handle:#x} is no stream, or one that has been destroyed")
         return self._queues[handle]
 
     def create(self, non_blocking: bool = False, priority: int = 0) -> int:
@@ -58,9 +61,9 @@ class Queues:
             return self._of_threads[thread]
         return NULL if handle == LEGACY else handle
 
-    def enter(self, handle: int) -> "Stream":
+    def enter(self, handle: int, if_missing: str) -> "Stream":
         """The stream, ready for a command. The null stream and the blocking ones wait for each other."""
-        queue = self[handle]
+        queue = self._find(handle, if_missing)
         if handle == NULL:
             for other in self._queues.values():
                 if other is not queue and not other.non_blocking:

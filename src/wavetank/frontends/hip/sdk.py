@@ -1,5 +1,6 @@
 """`wavetank sdk`: a folder shaped like a ROCm install, for CMake and for Makefiles that name one."""
 
+import hashlib
 import os
 import shlex
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from wavetank.frontends.hip import library
 from wavetank.frontends.hip.hipcc import HIP_VERSION, TARGET_VARIABLE
 from wavetank.toolchain import host, paths
 
-_MARK = ".info/wavetank"
+_MARK = ".info/wavetank"  # The format's number, and from 2 on the digests of all that we have put there.
 _TEMPLATES = Path(__file__).parent / "sdk_files"
 _COMPILERS = ("bin/hipcc", "bin/amdclang++", "llvm/bin/clang++")
 
@@ -25,11 +26,11 @@ def write(folder: Path, target: str) -> None:
             raise FileError(
                 f"cannot write an SDK to {folder}: it holds other files; name a new or empty folder"
             )
-        for name, data in _contents(root, target):
+        contents = dict(_contents(root, target))
+        digests = _check_ours(root, contents)
+        for name, data in {_MARK: " ".join(["2", *sorted(digests)]).encode(), **contents}.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            files.write_bytes(root / name, data)
-            if "bin" in Path(name).parts:
-                (root / name).chmod(0o755)
+            files.write_bytes(root / name, data, 0o777 if "bin" in Path(name).parts else 0o666)
         plain = root / "lib" / library.PLAIN_NAME
         plain.unlink(missing_ok=True)
         plain.symlink_to(f"{plain.name}.{library.OWN_MAJOR}")
@@ -37,8 +38,24 @@ def write(folder: Path, target: str) -> None:
         raise FileError(f"cannot write an SDK to {folder}: {str(error.strerror).lower()}") from None
 
 
+def _check_ours(root: Path, contents: dict[str, bytes]) -> set[str]:
+    """Refuse to replace a file that the user has changed or added. Returns the digests for the mark."""
+    mark = files.read_text(root / _MARK) if (root / _MARK).exists() else ""
+    version, *written = mark.split() or ["2"]
+    digests = {*written, *map(_digest, contents.values())}
+    for path in (root / name for name in (*contents, f"lib/{library.PLAIN_NAME}")):
+        if version != "1" and path.exists() and _digest(path.read_bytes()) not in digests:
+            raise FileError(
+                f"cannot renew the SDK: {path} is not as wavetank wrote it; move or delete that file"
+            )
+    return digests
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
 def _contents(root: Path, target: str) -> Iterator[tuple[str, bytes]]:
-    yield _MARK, b"1\n"
     yield ".info/version", f"{HIP_VERSION}\n".encode()
     for part in ("hip", "wavetank"):
         for header in sorted((paths.HEADERS / part).rglob("*.*")):

@@ -9,22 +9,6 @@ from wavetank.frontends.hip import interface, library
 # Events are timed only in a program that names this call, so it is linked only where it is used.
 TIMER_CALL = "hipEventElapsedTime"
 
-# The rest are worded after their names.
-_ERROR_TEXTS = {
-    "hipSuccess": "no error",
-    "hipErrorInvalidValue": "invalid argument",
-    "hipErrorInvalidConfiguration": "invalid configuration argument",
-    "hipErrorInvalidPitchValue": "invalid pitch argument",
-    "hipErrorInvalidSymbol": "invalid device symbol",
-    "hipErrorInvalidDevice": "invalid device ordinal",
-    "hipErrorInvalidHandle": "invalid resource handle",
-    "hipErrorNoBinaryForGpu": "no kernel image for this device",
-    "hipErrorNotFound": "named symbol not found",
-    "hipErrorNotReady": "device not ready",
-    "hipErrorIllegalAddress": "illegal memory access",
-    "hipErrorNotSupported": "operation not supported",
-    "hipErrorUnknown": "unknown error",
-}
 _LACKING_TEXT = ("hipApiName", "hipKernelNameRef", "hipKernelNameRefByPtr", "hipGetCmdName")
 
 
@@ -36,7 +20,7 @@ def client(own_server: list[str]) -> str:
         f"#define PROTOCOL {library.PROTOCOL}",
         f"#define OWN_MAJOR {library.OWN_MAJOR}",
         f"#define OWN_SERVER {', '.join(map(_literal, own_server))}",
-        f"#define ERRORS {', '.join(map(_error, interface.ENUMS['hipError_t']))}",
+        f"#define ERRORS {_errors()}",
         text,
         *map(_function, names),
     ]
@@ -81,9 +65,9 @@ def _literal(text: str) -> str:
     return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'
 
 
-def _error(name: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.removeprefix("hipError")).lower()
-    return f'{{{name}, "{name}", "{_ERROR_TEXTS.get(name, words)}"}}'
+def _errors() -> str:
+    rows = re.findall(r"(?m)^(\w+): (.*)", (interface.HERE / "error_texts.txt").read_text())
+    return ", ".join(f'{{{name}, "{name}", "{text}"}}' for name, text in rows)
 
 
 def _function(symbol: str) -> str:

@@ -15,6 +15,7 @@ from wavetank.frontends.hip import interface
 CALL = struct.Struct("<64sQ112sq")  # The name, the thread, the arguments, and the program's clock.
 MAX_STRING_BYTES = 1 << 20
 
+_OWN_CODE = 0x100
 _GREETING = struct.Struct("<3Q")
 _ORDER = struct.Struct("<7Q")
 _WORD = struct.Struct("<Q")
@@ -57,9 +58,16 @@ class Client:
         self._connection = connection
         self._pending = bytearray()
         self.protocol: int
-        self.major: int  # Of the HIP that the caller was built for.
         self.pid: int
-        self.protocol, self.major, self.pid = _GREETING.unpack(self.receive(_GREETING.size))
+        self.protocol, caller, self.pid = _GREETING.unpack(self.receive(_GREETING.size))
+        self.serve(caller)
+
+    def serve(self, caller: int) -> None:
+        """The calls that follow come from this kind of code, as majors.h tells it."""
+        is_own, major = divmod(caller, _OWN_CODE)
+        self.major = min(max(major, 5), 7)  # Of the HIP that it was built for.
+        # The major whose results it gets. Ours has HIP 6's types, but need not have its mistakes.
+        self.rules = 7 if is_own else self.major
 
     def order(
         self, kind: Order, a: int = 0, b: int = 0, c: int = 0, d: int = 0, e: int = 0, f: int = 0

@@ -6,14 +6,17 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from wavetank.frontends.hip.blocks import Block
+from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.calls.devices import check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
+from wavetank.frontends.hip.properties import INT_MAX
 from wavetank.frontends.hip.wire import Order, Refusal, require
 from wavetank.runtime.streams import CopyKind
 
-_DEFAULT = CONSTANTS["hipMemcpyDefault"]
+_WITHIN_HOST, _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _DEFAULT, _WITHOUT_CUS = ENUMS[
+    "hipMemcpyKind"
+].values()
 _KINDS: dict[tuple[bool, bool], CopyKind] = {
     (False, True): "host to device",
     (True, False): "device to host",
@@ -64,8 +67,27 @@ def _locate(process: Process, end: End, extent: Extent) -> Block | None:
     return block
 
 
-def _transfer(process: Process, to: End, source: End, extent: Extent, kind: int, stream: int) -> None:
-    require(kind in ENUMS["hipMemcpyKind"].values(), "InvalidMemcpyDirection")
+def _check_kind(process: Process, kind: int) -> None:
+    require(kind in ENUMS["hipMemcpyKind"].values() or process.client.rules == 5, "InvalidMemcpyDirection")
+
+
+def _check_on_device(process: Process, *addresses: int) -> None:
+    """At least one of them must be. Pinned memory counts."""
+    if not any(map(process.blocks.find, addresses)):
+        for address in addresses:
+            process.blocks.check_alive(address)
+        raise Refusal(reason="the kind of the copy names the device, but its memory is not from HIP")
+
+
+def _check_sides(process: Process, to: End, source: End, extent: Extent, kind: int) -> None:
+    """Copies of rows take the kind at its word, where plain ones go by the pointers."""
+    if extent.size and kind in (_TO_DEVICE, _WITHIN_DEVICE, _WITHOUT_CUS):
+        _check_on_device(process, to.address)
+    if extent.size and kind in (_FROM_DEVICE, _WITHIN_DEVICE, _WITHOUT_CUS):
+        _check_on_device(process, source.address)
+
+
+def _transfer(process: Process, to: End, source: End, extent: Extent, stream: int) -> None:
     queue = process.enter(stream)
     if not extent.size:
         return
@@ -114,12 +136,17 @@ def _store(process: Process, to: End, block: Block | None, extent: Extent, data:
 
 @call("hipMemcpy", "hipMemcpyAsync", "hipMemcpyWithStream")
 def copy(process: Process, to: int, source: int, size: int, kind: int, stream: int = 0) -> None:
-    _transfer(process, End(to), End(source), Extent(size), kind, stream)
+    require(not size or (to and source))
+    if size or "Async" in process.name:
+        _check_kind(process, kind)
+    if size and kind not in (_WITHIN_HOST, _DEFAULT):
+        _check_on_device(process, to, source)
+    _transfer(process, End(to), End(source), Extent(size), stream)
 
 
 @call(*(f"hipMemcpy{way}{end}" for way in ("HtoD", "DtoH", "DtoD") for end in ("", "Async")))
 def copy_one_way(process: Process, to: int, source: int, size: int, stream: int = 0) -> None:
-    copy(process, to, source, size, _DEFAULT, stream)
+    copy(process, to, source, size, _WITHIN_DEVICE, stream)
 
 
 @call("hipMemcpyPeer", "hipMemcpyPeerAsync")
@@ -127,7 +154,7 @@ def copy_peer(
     process: Process, to: int, device: int, source: int, peer: int, size: int, stream: int = 0
 ) -> None:
     check_device(device, peer)
-    copy(process, to, source, size, _DEFAULT, stream)
+    copy(process, to, source, size, _WITHIN_DEVICE, stream)
 
 
 @call("hipMemcpy2D", "hipMemcpy2DAsync")
@@ -142,8 +169,12 @@ def copy_rows(
     kind: int,
     stream: int = 0,
 ) -> None:
+    _check_kind(process, kind)
+    process.enter(stream, "InvalidValue")
     require(width <= min(to_pitch, pitch) or not height, "InvalidPitchValue")
-    _transfer(process, End(to, to_pitch), End(source, pitch), Extent(width, height), kind, stream)
+    ends = End(to, to_pitch), End(source, pitch), Extent(width, height)
+    _check_sides(process, *ends, kind)
+    _transfer(process, *ends, stream)
 
 
 @call("hipMemcpy3D", "hipMemcpy3DAsync")
@@ -151,11 +182,17 @@ def copy_slices(process: Process, description: int, stream: int = 0) -> None:
     given = process.client.structure("hipMemcpy3DParms", description)
     _refuse_arrays(given)
     extent = Extent(given.extent.width, given.extent.height, given.extent.depth)
+    sides = (given.dstPtr, given.dstPos), (given.srcPtr, given.srcPos)
+    require(all(pitched.ptr for pitched, _ in sides))
+    require(all(pitched.pitch >= pitched.xsize for pitched, _ in sides), "InvalidPitchValue")
+    require(all(at.x + extent.width <= pitched.pitch < INT_MAX for pitched, at in sides))
+    _check_kind(process, given.kind)
     to, source = (
         _corner(pitched.ptr, pitched.pitch, pitched.ysize, (at.x, at.y, at.z), extent)
-        for pitched, at in ((given.dstPtr, given.dstPos), (given.srcPtr, given.srcPos))
+        for pitched, at in sides
     )
-    _transfer(process, to, source, extent, given.kind, stream)
+    _check_sides(process, to, source, extent, given.kind)
+    _transfer(process, to, source, extent, stream)
 
 
 @call(
@@ -179,9 +216,11 @@ def copy_described(process: Process, description: int, stream: int = 0) -> None:
         if kind == (2 if is_old else CONSTANTS["hipMemoryTypeArray"]):
             _refuse_arrays(given)
         on_host = kind == (0 if is_old else CONSTANTS["hipMemoryTypeHost"])
+        if extent.size and kind == (1 if is_old else CONSTANTS["hipMemoryTypeDevice"]):
+            _check_on_device(process, device)
         return _corner(host if on_host else device, pitch or extent.width, height, tuple(at), extent)
 
-    _transfer(process, end("dst"), end("src"), extent, _DEFAULT, stream)
+    _transfer(process, end("dst"), end("src"), extent, stream)
 
 
 def _refuse_arrays(given: Any) -> None:
@@ -190,19 +229,27 @@ def _refuse_arrays(given: Any) -> None:
 
 
 def _corner(address: int, pitch: int, height: int, at: tuple[int, ...], extent: Extent) -> End:
-    require(address)
-    require(extent.width <= pitch, "InvalidPitchValue")
+    require(not extent.size or (address and extent.width <= pitch and not 0 < height < extent.height))
     (x, y, z), slice_pitch = at, pitch * (height or extent.height)
     return End(address + x + y * pitch + z * slice_pitch, pitch, slice_pitch)
 
 
 @call("hipGetSymbolAddress", "hipGetSymbolSize")
 def find_symbol(process: Process, out: int, symbol: int) -> None:
+    require(out)
     address, size = process.binaries.symbol(process.device, symbol)
     process.client.give_word(out, size if process.name.endswith("Size") else address)
 
 
+def _check_symbol_kind(process: Process, kind: int, across: int) -> None:
+    if kind == _DEFAULT and process.client.rules > 5:
+        raise Refusal("InvalidMemcpyDirection", "AMD's runtime takes no hipMemcpyDefault for a symbol")
+    require(kind in (across, _WITHIN_DEVICE, _WITHOUT_CUS, _DEFAULT), "InvalidMemcpyDirection")
+
+
 def _in_symbol(process: Process, symbol: int, size: int, offset: int) -> int:
+    if symbol not in process.binaries.variable_names and symbol not in process.binaries.managed:
+        raise Refusal("InvalidSymbol", f"{symbol:#x} is no __device__ or __constant__ variable")
     address, room = process.binaries.symbol(process.device, symbol)
     if offset + size > room:
         raise Refusal(reason=f"{size:,} bytes at offset {offset:,} pass the end of a variable of {room:,}")
@@ -213,10 +260,7 @@ def _in_symbol(process: Process, symbol: int, size: int, offset: int) -> int:
 def copy_to_symbol(
     process: Process, symbol: int, source: int, size: int, offset: int, kind: int, stream: int = 0
 ) -> None:
-    require(
-        kind not in (CONSTANTS["hipMemcpyHostToHost"], CONSTANTS["hipMemcpyDeviceToHost"]),
-        "InvalidMemcpyDirection",
-    )
+    _check_symbol_kind(process, kind, _TO_DEVICE)
     copy(process, _in_symbol(process, symbol, size, offset), source, size, kind, stream)
 
 
@@ -224,10 +268,7 @@ def copy_to_symbol(
 def copy_from_symbol(
     process: Process, to: int, symbol: int, size: int, offset: int, kind: int, stream: int = 0
 ) -> None:
-    require(
-        kind not in (CONSTANTS["hipMemcpyHostToHost"], CONSTANTS["hipMemcpyHostToDevice"]),
-        "InvalidMemcpyDirection",
-    )
+    _check_symbol_kind(process, kind, _FROM_DEVICE)
     copy(process, to, _in_symbol(process, symbol, size, offset), size, kind, stream)
 
 

@@ -4,11 +4,15 @@ from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Refusal, require
-from wavetank.runtime.launch import MAX_SCRATCH_BYTES
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}
 _RESIZE_IN_5 = 0x16  # There, hipDeviceLmemResizeToMax overlaps the scheduling flags.
-_CONTEXT = 0xC0  # Every context is the device's primary one.
+CONTEXT = 0xC0  # Every context is the device's primary one.
+_DEFAULT_STACK_BYTES = 1024
+_DEFAULT_HEAP_BYTES = 8 << 20
+_WAVE_SCRATCH_BYTES = (2**15 - 1) * 256  # What COMPUTE_TMPRING_SIZE can give a wave.
+_COMPILER_STACK_BYTES = 64  # What the runtime keeps back from that, for each lane.
+_BUS_ID = b"0000:00:00.0"
 
 
 def check_device(*ordinals: int) -> None:
@@ -32,6 +36,7 @@ def count(process: Process, out: int) -> None:
 
 @call("hipGetDevice", "hipCtxGetDevice", "hipDeviceGet")
 def get(process: Process, out: int, ordinal: int = 0) -> None:
+    require(out)
     check_device(ordinal)
     process.client.give_int(out, 0)
 
@@ -52,23 +57,26 @@ def get_properties(process: Process, out: int, device: int) -> None:
     require(out)
     check_device(device)
     structure = "hipDeviceProp_tR0600" if process.name.endswith("R0600") else "hipDeviceProp_tR0000"
-    process.client.write(out, properties.packed(process.device.chip, structure))
+    process.client.write(out, properties.packed(process.device.chip, structure, process.client.rules))
 
 
 @call("hipDeviceGetAttribute")
 def get_attribute(process: Process, out: int, attribute: int, device: int) -> None:
+    require(out)
     check_device(device)
-    known = properties.attributes(process.device.chip)
+    known = properties.attributes(process.device.chip, process.client.rules)
     require(attribute in known)
-    process.client.give_int(out, known[attribute])
+    is_pointer = attribute in (CONSTANTS[f"hipDeviceAttributeHdp{part}FlushCntl"] for part in ("Mem", "Reg"))
+    (process.client.give_word if is_pointer else process.client.give_int)(out, known[attribute])
 
 
 @call("hipDeviceGetName", "hipDeviceGetPCIBusId")
 def get_name(process: Process, out: int, size: int, device: int) -> None:
     check_device(device)
     require(size > 0)
-    text = properties.of(process.device.chip)["name"] if process.name.endswith("Name") else b"0000:00:00.0"
+    text = properties.of(process.device.chip)["name"] if process.name.endswith("Name") else _BUS_ID
     process.client.write(out, text[: size - 1] + b"\0")
+    require(text != _BUS_ID or size > len(text))
 
 
 @call("hipDeviceGetUuid")
@@ -86,6 +94,7 @@ def total_memory(process: Process, out: int, device: int) -> None:
 @call("hipDeviceComputeCapability")
 def capability(process: Process, major: int, minor: int, device: int) -> None:
     check_device(device)
+    require(major and minor)
     values = properties.of(process.device.chip)
     process.client.give_int(major, values["major"])
     process.client.give_int(minor, values["minor"])
@@ -93,21 +102,35 @@ def capability(process: Process, major: int, minor: int, device: int) -> None:
 
 @call("hipDeviceGetLimit")
 def get_limit(process: Process, out: int, limit: int) -> None:
-    _check_limit(limit)
-    process.client.give_word(out, process.device.stack_bytes)
+    require(out)
+    device = process.device
+    if _is_stack(process, limit):
+        value = _DEFAULT_STACK_BYTES if device.chosen_stack_bytes is None else device.stack_bytes
+    elif process.client.rules == 5:
+        value = device.memory.capacity
+    else:
+        value = process.choices.get("heap", _DEFAULT_HEAP_BYTES)
+    process.client.give_word(out, value)
 
 
 @call("hipDeviceSetLimit")
 def set_limit(process: Process, limit: int, value: int) -> None:
-    _check_limit(limit)
-    require(value <= MAX_SCRATCH_BYTES)
-    process.device.stack_bytes = value
+    device = process.device
+    if _is_stack(process, limit):
+        require(value <= _WAVE_SCRATCH_BYTES // device.chip.default_wave - _COMPILER_STACK_BYTES)
+        device.stack_bytes = value + -value % 16
+    else:
+        require(value < device.memory.capacity)
+        process.choices["heap"] = value
 
 
-def _check_limit(limit: int) -> None:
-    require(limit in ENUMS["hipLimit_t"].values())
-    if limit != CONSTANTS["hipLimitStackSize"]:
-        raise Refusal("UnsupportedLimit", "only the stack has a limit; kernels have no heap")
+def _is_stack(process: Process, limit: int) -> bool:
+    """The other limit that there is, is the heap's."""
+    require(limit in ENUMS["hipLimit_t"].values() or process.client.rules > 6)
+    require(
+        limit in (CONSTANTS["hipLimitStackSize"], CONSTANTS["hipLimitMallocHeapSize"]), "UnsupportedLimit"
+    )
+    return limit == CONSTANTS["hipLimitStackSize"]
 
 
 @call("hipSetDeviceFlags")
@@ -121,13 +144,13 @@ def set_flags(process: Process, flags: int) -> None:
 
 @call("hipGetDeviceFlags")
 def get_flags(process: Process, out: int) -> None:
-    process.client.give_int(out, process.choices.get("flags", 0))
+    process.client.give_int(out, process.choices.get("flags", CONSTANTS["hipDeviceScheduleSpin"]))
 
 
 # AMD's chips have one split of cache and LDS and one width of bank, so their runtime only checks these too.
 @call("hipDeviceSetCacheConfig")
 def set_cache(process: Process, choice: int) -> None:
-    require(choice in ENUMS["hipFuncCache_t"].values())
+    require(choice in ENUMS["hipFuncCache_t"].values() or process.client.rules == 5)
 
 
 @call("hipDeviceSetSharedMemConfig")
@@ -147,16 +170,23 @@ def get_banks(process: Process, out: int) -> None:
 
 @call("hipDeviceCanAccessPeer")
 def can_access_peer(process: Process, out: int, device: int, peer: int) -> None:
-    check_device(device, peer)
+    require(out)
+    if device != peer:
+        check_device(device, peer)
     process.client.give_int(out, 0)
 
 
 @call("hipDeviceEnablePeerAccess", "hipDeviceDisablePeerAccess")
 def peer_access(process: Process, peer: int, flags: int = 0) -> None:
-    raise Refusal("InvalidDevice")
+    raise Refusal("InvalidValue" if flags else "InvalidDevice")
 
 
-@call("hipDeviceSynchronize", "hipCtxSynchronize")
+@call("hipCtxSynchronize")
+def synchronize_context(process: Process) -> None:
+    raise Refusal("NotSupported", "AMD's runtime lacks it too; use hipDeviceSynchronize")
+
+
+@call("hipDeviceSynchronize")
 def synchronize(process: Process) -> None:
     process.device.clock.synchronize()
 
@@ -169,25 +199,44 @@ def reset(process: Process) -> None:
     for block in process.blocks:
         if block.allocation.address not in process.binaries.managed:
             process.blocks.release(block)
+    process.blocks.registry.clear()
 
 
 @call("hipCtxCreate")
 def create_context(process: Process, out: int, flags: int, device: int) -> None:
-    get_context(process, out, device)
+    require(not device)
+    get_context(process, out)
+    process.choices["flags"] = flags
+    process.contexts[process.thread] += 1
 
 
 @call("hipCtxGetCurrent", "hipDevicePrimaryCtxRetain")
 def get_context(process: Process, out: int, device: int = 0) -> None:
     check_device(device)
-    process.client.give_word(out, _CONTEXT)
+    process.client.give_word(out, CONTEXT)
+
+
+@call("hipCtxPushCurrent")
+def push_context(process: Process, context: int) -> None:
+    require(context == CONTEXT, "InvalidContext")
+    process.contexts[process.thread] += 1
 
 
 @call("hipCtxPopCurrent")
 def pop_context(process: Process, out: int) -> None:
+    require(process.contexts[process.thread], "InvalidContext")
+    process.contexts[process.thread] -= 1
     if out:
         get_context(process, out)
 
 
-@call("hipCtxSetCurrent", "hipCtxPushCurrent", "hipCtxDestroy")
-def use_context(process: Process, context: int) -> None:
-    require(context == _CONTEXT or (not context and process.name == "hipCtxSetCurrent"), "InvalidContext")
+@call("hipCtxSetCurrent")
+def replace_context(process: Process, context: int) -> None:
+    require(context in (0, CONTEXT), "InvalidContext")
+    process.contexts[process.thread] = max(process.contexts[process.thread] - 1, 0) + bool(context)
+
+
+@call("hipCtxDestroy")
+def destroy_context(process: Process, context: int) -> None:
+    require(context == CONTEXT)
+    replace_context(process, 0)

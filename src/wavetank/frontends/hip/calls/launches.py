@@ -1,16 +1,21 @@
 """Kernel launches, in each of HIP's spellings."""
 
 import math
+import operator
+import struct
 
 from wavetank.binary.kernels import MAX_KERNARG_BYTES
 from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.errors import BudgetExceeded, KernelFault, LaunchError, UnsupportedInstruction
+from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.binaries import Function
 from wavetank.frontends.hip.calls import streams
+from wavetank.frontends.hip.occupancy import Occupancy
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Refusal, require
-from wavetank.runtime import Launch
+from wavetank.runtime import Launch, Stream
 from wavetank.runtime.arguments import RawArguments
+from wavetank.runtime.geometry import MAX_ITEMS
 
 _SHAPES_KEPT = 256
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3
@@ -19,6 +24,7 @@ _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3
 @call("hipLaunchKernel", "hipLaunchCooperativeKernel", "hipExtLaunchKernel")
 def launch_kernel(process: Process, kernel: int, *rest: int) -> None:
     arguments, lds, stream, start, stop = (*rest[6:], 0, 0)[:5]
+    require(all(event in process.queues.markers for event in (start, stop) if event))
     _launch(process, kernel, (*rest[:6], lds), stream, arguments, 0, start, stop)
 
 
@@ -30,6 +36,10 @@ def launch_kernel(process: Process, kernel: int, *rest: int) -> None:
 )
 def launch_function(process: Process, function: int, *rest: int) -> None:
     stream, arguments, extra, start, stop = (*rest[7:], 0, 0, 0)[:5]
+    if process.name == "hipModuleLaunchKernel" and process.client.rules > 5:
+        limits = properties.of(process.device.chip)["maxGridSize"]
+        if any(map(operator.gt, rest[:3], limits)):
+            raise Refusal(reason=f"the grid {rest[:3]} passes this call's limit of {limits}")
     require(function, "InvalidHandle")
     _launch(process, function, rest[:7], stream, arguments, extra, start, stop)
 
@@ -45,7 +55,10 @@ def _launch(
     stop: int,
 ) -> None:
     """`shape` is the grid, the block and the dynamic LDS."""
-    function = process.binaries.function(process.device, handle)
+    queue = process.enter(
+        stream, "ContextIsDestroyed" if "hipLaunchCooperative" in process.name else "InvalidValue"
+    )
+    function = _function(process, handle)
     counts_items = process.name.endswith(("ExtModuleLaunchKernel", "HccModuleLaunchKernel"))
     launch = function.launches.get((*shape, counts_items)) or _shaped(process, function, shape, counts_items)
     if "Cooperative" in process.name:
@@ -53,18 +66,31 @@ def _launch(
     arguments = _arguments(process, function, pointers, extra)
     if start:
         streams.record(process, start, stream)
-    _run(process, launch, arguments, stream)
+    _run(process, launch, arguments, queue)
     if stop:
         streams.record(process, stop, stream)
 
 
+def _function(process: Process, handle: int) -> Function:
+    is_symbol = handle and process.name.startswith("hipLaunchCooperative")
+    try:
+        return process.binaries.function(
+            process.device, handle, "InvalidSymbol" if is_symbol else "InvalidDeviceFunction"
+        )
+    except Refusal as refusal:
+        reason = refusal.reason or f"{handle:#x} is no kernel with code in this program"
+        raise Refusal(refusal.name.removeprefix("hipError"), reason) from None
+
+
 def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts_items: bool) -> Launch:
     kernel, grid, block, lds = function.kernel, shape[:3], shape[3:6], shape[6]
+    if counts_items and all(grid) and math.prod(block) <= kernel.info.max_group_size:
+        block = tuple(map(min, grid, block))
     try:
         launch = kernel.ndrange(grid, block, lds_bytes=lds) if counts_items else kernel[grid, block, lds]
     except LaunchError as error:
         raise Refusal(
-            _error_for(process, function, shape),
+            _error_for(process, function, shape, counts_items),
             str(error) if kernel.name in str(error) else f"{kernel.name}: {error}",
         ) from None
     if len(function.launches) == _SHAPES_KEPT:
@@ -73,21 +99,38 @@ def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts
     return launch
 
 
-def _error_for(process: Process, function: Function, shape: tuple[int, ...]) -> str:
-    info, size = function.kernel.info, math.prod(shape[3:6])
-    if shape[6] + info.descriptor.lds_bytes > process.device.chip.lds_kib_per_group << 10:
-        return "InvalidValue"
-    if info.max_group_size < size <= MAX_GROUP_SIZE:
-        return "LaunchFailure"
-    return "InvalidConfiguration"
+def _error_for(process: Process, function: Function, shape: tuple[int, ...], counts_items: bool) -> str:
+    """The calls check in different orders, and HIP 7 changed the errors of some."""
+    grid, block, size, rules = shape[:3], shape[3:6], math.prod(shape[3:6]), process.client.rules
+    items = grid if counts_items else tuple(map(operator.mul, grid, block))
+    has_too_much_lds = shape[6] > process.device.chip.lds_kib_per_group << 10
+    is_cooperative = process.name.startswith("hipLaunchCooperative")
+    if process.name == "hipModuleLaunchKernel" and rules > 6:
+        return (
+            "LaunchFailure"
+            if function.kernel.info.max_group_size < size <= MAX_GROUP_SIZE
+            else "InvalidValue"
+        )
+    checks = (
+        (max(items) > MAX_ITEMS or (is_cooperative and size > MAX_GROUP_SIZE), "InvalidConfiguration"),
+        (is_cooperative and has_too_much_lds, "CooperativeLaunchTooLarge"),
+        (not all(items), "InvalidConfiguration" if rules > 6 else "InvalidValue"),
+        (not size, "InvalidConfiguration"),
+        (has_too_much_lds, "InvalidValue"),
+        (size > MAX_GROUP_SIZE, "InvalidValue" if rules == 6 else "InvalidConfiguration"),
+        (size > function.kernel.info.max_group_size, "LaunchFailure"),
+    )
+    return next((error for fails, error in checks if fails), "InvalidValue")
 
 
 def _check_resident(launch: Launch) -> None:
-    wanted, room = launch.geometry.group_count, launch.occupancy.resident_groups
+    kernel, device = launch.kernel, launch.device
+    if not properties.of(device.chip)["cooperativeLaunch"]:
+        raise Refusal("LaunchFailure", f"AMD's runtime has no cooperative launches on {device.target.name}")
+    reckoned = Occupancy(kernel, launch.lds_bytes).grid(launch.geometry.group_size)
+    wanted, room = launch.geometry.group_count, min(launch.occupancy.resident_groups, reckoned)
     if wanted > room:
-        reason = (
-            f"{launch.kernel.name} has {wanted:,} workgroups, and {launch.device.name} holds {room:,} at once"
-        )
+        reason = f"{kernel.name} has {wanted:,} workgroups, and {device.name} takes {room:,} at once"
         raise Refusal("CooperativeLaunchTooLarge", reason)
 
 
@@ -95,15 +138,15 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
     client, info = process.client, function.kernel.info
     require(not (pointers and extra))
     if extra:
-        given: dict[int, int] = {}
-        while len(given) < 2 and (key := client.word(extra + 16 * len(given))) != _END:
-            require(key in (_BUFFER_POINTER, _BUFFER_SIZE) and key not in given)
-            given[key] = client.word(extra + 16 * len(given) + 8)
-        require(len(given) == 2)
+        first, buffer, second, length, last = struct.unpack("<5Q", client.read(extra, 40))
+        if (first, second, last) != (_BUFFER_POINTER, _BUFFER_SIZE, _END):
+            raise Refusal(
+                reason="`extra` must have the buffer, its size and HIP_LAUNCH_PARAM_END, in that order"
+            )
         # Programs often round the size up, or give that of a struct with padding at its end.
-        size = min(client.word(given[_BUFFER_SIZE]), info.kernarg_size or MAX_KERNARG_BYTES)
-        return client.read(given[_BUFFER_POINTER], size) if size else b""
-    if info.arguments is None and pointers:
+        size = min(client.word(length), info.kernarg_size or MAX_KERNARG_BYTES)
+        return client.read(buffer, size) if size else b""
+    if info.stated_arguments is None and pointers:
         raise Refusal(reason=f"{info.source_name} has no metadata, so pass its arguments in `extra`")
     if not function.slots:
         return b""
@@ -111,13 +154,12 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
     return client.gather(pointers, function.slots, function.size)
 
 
-def _run(process: Process, launch: Launch, arguments: bytes, stream: int) -> None:
+def _run(process: Process, launch: Launch, arguments: bytes, queue: Stream) -> None:
     """A fault shows from the next call on, since the launch would have returned before it."""
-    queue = process.enter(stream)
     packed = RawArguments(arguments.ljust(launch.kernel.info.kernarg_size, b"\0"))
     try:
-        if process.blocks.has_registered:
-            with process.blocks.mirrored(arguments):
+        if process.blocks.registry:
+            with process.blocks.registry.mirrored(arguments):
                 process.session.launch(launch, packed, stream=queue)
         else:
             process.session.launch(launch, packed, stream=queue)

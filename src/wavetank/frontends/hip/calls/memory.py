@@ -2,22 +2,32 @@
 
 import struct
 
-from wavetank.frontends.hip.blocks import Block, Kind
-from wavetank.frontends.hip.calls.devices import check_device
+from wavetank.frontends.hip.block import Block, Kind
+from wavetank.frontends.hip.calls.devices import CONTEXT, check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.properties import PITCH_ALIGNMENT
 from wavetank.frontends.hip.wire import Refusal, require
 
-_CPU = -1
+_CPU, _INVALID_DEVICE = -1, -2
+_POINTER_ATTRIBUTES = {
+    number: name.removeprefix("HIP_POINTER_ATTRIBUTE_")
+    for name, number in ENUMS["hipPointer_attribute"].items()
+}
+# How much AMD's runtime writes for each that it supports.
+_ATTRIBUTE_BYTES = {
+    **dict.fromkeys(("SYNC_MEMOPS", "IS_MANAGED", "MAPPED"), 1),
+    **dict.fromkeys(("MEMORY_TYPE", "BUFFER_ID", "DEVICE_ORDINAL", "RANGE_SIZE", "ACCESS_FLAGS"), 4),
+    **dict.fromkeys(("CONTEXT", "DEVICE_POINTER", "HOST_POINTER", "RANGE_START_ADDR"), 8),
+}
+_COHERENCE = CONSTANTS["hipHostMallocCoherent"] | CONSTANTS["hipHostMallocNonCoherent"]
 _TYPES = {"device": "Device", "code": "Device", "pinned": "Host", "registered": "Host", "managed": "Managed"}
 _TYPES_IN_5 = {"Host": 0, "Device": 1, "Managed": 0}  # There, only isManaged tells managed memory apart.
 
 
 def _allocate(process: Process, out: int, kind: Kind, size: int, flags: int = 0) -> None:
-    process.client.give_word(out, 0)
-    if size:
-        process.client.give_word(out, process.blocks.allocate(kind, size, process.name, flags))
+    require(out)
+    process.client.give_word(out, size and process.blocks.allocate(kind, size, process.name, flags))
 
 
 def _block(process: Process, address: int, missing: str = "InvalidValue") -> Block:
@@ -28,44 +38,52 @@ def _block(process: Process, address: int, missing: str = "InvalidValue") -> Blo
 
 @call("hipMalloc", "hipExtMallocWithFlags")
 def allocate(process: Process, out: int, size: int, flags: int = 0) -> None:
-    _allocate(process, out, "device", size, flags)
+    is_signal = flags == CONSTANTS["hipMallocSignalMemory"]
+    require(size == 8 if is_signal else flags <= CONSTANTS["hipDeviceMallocContiguous"])
+    _allocate(process, out, "pinned" if is_signal else "device", size, flags)
 
 
 @call("hipMallocAsync")
 def allocate_in_stream(process: Process, out: int, size: int, stream: int) -> None:
-    process.enter(stream)
+    require(out)
+    process.enter(stream, "InvalidHandle")
     _allocate(process, out, "device", size)
 
 
 @call("hipMallocManaged")
 def allocate_managed(process: Process, out: int, size: int, flags: int) -> None:
     require(size and flags in (CONSTANTS["hipMemAttachGlobal"], CONSTANTS["hipMemAttachHost"]))
-    _allocate(process, out, "managed", size, flags)
+    _allocate(process, out, "managed", size)
 
 
 @call("hipHostMalloc", "hipHostAlloc", "hipMallocHost", "hipMemAllocHost")
 def allocate_pinned(process: Process, out: int, size: int, flags: int = 0) -> None:
-    require(
-        not (flags & CONSTANTS["hipHostMallocCoherent"] and flags & CONSTANTS["hipHostMallocNonCoherent"])
-    )
+    if process.name == "hipHostAlloc" and process.client.rules > 5:
+        require(flags < 2 * CONSTANTS["hipHostAllocWriteCombined"])
+    process.client.give_word(out, 0)
+    require(not size or flags & _COHERENCE != _COHERENCE)
     _allocate(process, out, "pinned", size, flags)
 
 
 @call("hipMallocPitch", "hipMemAllocPitch")
 def allocate_rows(process: Process, out: int, pitch: int, width: int, height: int, element: int = 4) -> None:
-    require(out and element in (4, 8, 16))
-    process.client.give_word(pitch, _pitch(width))
+    require(out and pitch)
+    if process.name == "hipMemAllocPitch":
+        require(width and height and element in (4, 8, 16))
+    if width and height:
+        process.client.give_word(pitch, _pitch(width))
     _allocate(process, out, "device", _pitch(width) * height)
 
 
 @call("hipMalloc3D")
 def allocate_slices(process: Process, out: int, width: int, height: int, depth: int) -> None:
-    process.client.write(out, struct.pack("<4Q", 0, _pitch(width), width, height))
-    _allocate(process, out, "device", _pitch(width) * height * depth)
+    pitch = _pitch(width) if height and depth else 0
+    _allocate(process, out, "device", pitch * height * depth)
+    process.client.write(out + 8, struct.pack("<3Q", pitch, width, height))
 
 
 def _pitch(width: int) -> int:
-    require(width < 2**63)
+    require(width < 2**64 - PITCH_ALIGNMENT)
     return width + -width % PITCH_ALIGNMENT
 
 
@@ -78,7 +96,8 @@ def free(process: Process, address: int) -> None:
 
 @call("hipFreeAsync")
 def free_in_stream(process: Process, address: int, stream: int) -> None:
-    process.enter(stream)
+    require(address or process.client.rules > 6)
+    process.enter(stream, "InvalidHandle")
     if address:
         _free(process, address)
 
@@ -94,7 +113,7 @@ def _free(process: Process, address: int) -> None:
 
 @call("hipHostRegister")
 def register(process: Process, address: int, size: int, flags: int) -> None:
-    require(address and size)
+    require(address and size and flags < 2 * CONSTANTS["hipHostRegisterReadOnly"])
     process.blocks.register(address, size, flags)
 
 
@@ -103,19 +122,22 @@ def unregister(process: Process, address: int) -> None:
     require(address)
     block = _block(process, address, "HostMemoryNotRegistered")
     require(block.kind == "registered", "HostMemoryNotRegistered")
-    process.blocks.release(block)
+    process.blocks.registry.remove(block, address)
+    process.device.clock.synchronize()
 
 
 @call("hipHostGetDevicePointer")
 def device_pointer(process: Process, out: int, address: int, flags: int) -> None:
     require(not flags)
-    _block(process, address).exposed = True
+    process.blocks.registry.expose(_block(process, address))
     process.client.give_word(out, address)
 
 
 @call("hipHostGetFlags")
 def host_flags(process: Process, out: int, address: int) -> None:
-    process.client.give_int(out, _block(process, address).flags)
+    block = _block(process, address)
+    require(block.kind in ("pinned", "managed"))
+    process.client.give_int(out, block.flags)
 
 
 @call("hipMemGetInfo")
@@ -137,22 +159,22 @@ def address_range(process: Process, start: int, size: int, address: int) -> None
 
 @call("hipMemPtrGetInfo")
 def size_of(process: Process, address: int, out: int) -> None:
-    process.client.give_word(out, _block(process, address).allocation.size)
+    is_null = not address and process.client.rules > 6
+    process.client.give_word(out, 0 if is_null else _block(process, address).allocation.size)
 
 
-def _memory_type(process: Process, block: Block) -> int:
-    name = _TYPES[block.kind]
+def _memory_type(process: Process, name: str) -> int:
     return _TYPES_IN_5[name] if process.client.major == 5 else CONSTANTS[f"hipMemoryType{name}"]
 
 
 @call("hipPointerGetAttributes")
 def pointer_attributes(process: Process, out: int, address: int) -> None:
-    require(address)
-    found = ctype("hipPointerAttribute_t")(device=-2)
+    require(address or process.client.rules > 6)
+    found = ctype("hipPointerAttribute_t")(device=_INVALID_DEVICE)
     if block := process.blocks.find(address):
-        block.exposed = True
-        found.type, found.device, found.devicePointer = _memory_type(process, block), 0, address
-        found.hostPointer = address * (block.kind not in ("device", "code"))
+        process.blocks.registry.expose(block)
+        found.type, found.device, found.devicePointer = _memory_type(process, _TYPES[block.kind]), 0, address
+        found.hostPointer = address if block.has_host_pointer else 0
         found.isManaged, found.allocationFlags = block.kind == "managed", block.flags
     else:
         require(process.client.major > 5)  # Later ones call it unregistered.
@@ -161,38 +183,64 @@ def pointer_attributes(process: Process, out: int, address: int) -> None:
 
 @call("hipPointerGetAttribute")
 def pointer_attribute(process: Process, out: int, attribute: int, address: int) -> None:
-    block = _block(process, address)
-    names = {number: name for name, number in ENUMS["hipPointer_attribute"].items()}
-    name = names.get(attribute, "").removeprefix("HIP_POINTER_ATTRIBUTE_")
-    require(name != "HOST_POINTER" or block.kind not in ("device", "code"))
-    words = {"DEVICE_POINTER": address, "HOST_POINTER": address}
-    words |= {"RANGE_START_ADDR": block.allocation.address, "RANGE_SIZE": block.allocation.size}
-    numbers = {"MEMORY_TYPE": _memory_type(process, block), "IS_MANAGED": block.kind == "managed"}
-    numbers |= {"DEVICE_ORDINAL": 0, "MAPPED": 1}
-    if name in words:
-        block.exposed = True
-        process.client.give_word(out, words[name])
-    elif name in numbers:
-        process.client.give_int(out, numbers[name])
-    else:
-        raise Refusal("NotSupported", f"the attribute {attribute} is not simulated")
+    require(out and address and attribute in _POINTER_ATTRIBUTES)
+    name = _POINTER_ATTRIBUTES[attribute]
+    require(name in _ATTRIBUTE_BYTES, "NotSupported")
+    block = process.blocks.find(address)
+    value = _attribute_of(process, block, name, address) if block else None
+    missing = _INVALID_DEVICE if name == "DEVICE_ORDINAL" else 0
+    process.client.write(
+        out, struct.pack("<q", missing if value is None else value)[: _ATTRIBUTE_BYTES[name]]
+    )
+    require(value is not None or name == "ACCESS_FLAGS")
+
+
+def _attribute_of(process: Process, block: Block, name: str, address: int) -> int | None:
+    if name == "DEVICE_POINTER":
+        process.blocks.registry.expose(block)
+    return {
+        "CONTEXT": None if block.has_host_pointer else CONTEXT,
+        "MEMORY_TYPE": _memory_type(process, "Host" if block.has_host_pointer else "Device"),
+        "DEVICE_POINTER": address,
+        "HOST_POINTER": address if block.has_host_pointer else None,
+        "SYNC_MEMOPS": process.client.rules == 5,
+        "BUFFER_ID": block.number,
+        "IS_MANAGED": block.kind == "managed",
+        "DEVICE_ORDINAL": 0,
+        "RANGE_START_ADDR": block.allocation.address,
+        "RANGE_SIZE": block.allocation.size & 0xFFFFFFFF,
+        "MAPPED": True,
+        "ACCESS_FLAGS": block.flags,
+    }[name]
 
 
 # Managed memory does not migrate, so these hints are only checked.
 @call("hipMemAdvise")
 def advise(process: Process, address: int, size: int, advice: int, device: int) -> None:
+    if advice not in (CONSTANTS["hipMemAdviseSetReadMostly"], CONSTANTS["hipMemAdviseUnsetReadMostly"]):
+        check_device(device != _CPU and device)
     require(advice in ENUMS["hipMemoryAdvise"].values())
-    prefetch(process, address, size, device, 0)
+    _check_range(process, address, size)
 
 
 @call("hipMemPrefetchAsync")
 def prefetch(process: Process, address: int, size: int, device: int, stream: int) -> None:
-    check_device(device != _CPU and device)
-    require(0 < size <= len(_block(process, address).bytes_from(address)))
+    _check_range(process, address, size)
     process.enter(stream)
+    check_device(device != _CPU and device)
+    require(device == _CPU or process.blocks.find(address), "NotSupported")
+
+
+def _check_range(process: Process, address: int, size: int) -> None:
+    block = process.blocks.find(address)
+    require(address and size and (block is None or size <= len(block.bytes_from(address))))
 
 
 @call("hipStreamAttachMemAsync")
 def attach(process: Process, stream: int, address: int, size: int, flags: int) -> None:
-    require(_block(process, address).kind == "managed")
+    require(address)
     process.enter(stream)
+    scopes = ("Global", "Host", "Single") if stream else ("Global", "Host")
+    require(flags in (CONSTANTS[f"hipMemAttach{scope}"] for scope in scopes))
+    block = _block(process, address)
+    require(block.kind not in ("pinned", "managed") or size in (0, block.allocation.size))

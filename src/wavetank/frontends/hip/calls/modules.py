@@ -2,10 +2,10 @@
 
 import os
 
-from wavetank import binary, chips, files
+from wavetank import binary, files
 from wavetank.binary import in_memory
-from wavetank.errors import FileError, LaunchError
-from wavetank.frontends.hip import properties
+from wavetank.errors import FileError
+from wavetank.frontends.hip import occupancy, properties
 from wavetank.frontends.hip.binaries import Binary
 from wavetank.frontends.hip.interface import ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
@@ -54,13 +54,14 @@ def register_managed(
 @call("hipModuleLoad")
 def load_file(process: Process, out: int, path: int) -> None:
     name = os.fsdecode(process.client.string(path))
+    require(out and name)
     try:
         data = files.read_bytes(
             os.path.join(f"/proc/{process.client.pid}/cwd", name), binary.MAX_BINARY_BYTES
         )
     except FileError as error:
         raise Refusal("FileNotFound", f"cannot read {name}: {str(error).rpartition(': ')[2]}") from None
-    _load(process, out, in_memory.of(binary.read(data, os.path.basename(name))))
+    _load(process, out, in_memory.of(binary.read(data, os.path.basename(name), process.device.runs)))
 
 
 @call("hipModuleLoadData", "hipModuleLoadDataEx")
@@ -90,17 +91,22 @@ def unload(process: Process, module: int) -> None:
 
 @call("hipModuleGetFunction")
 def get_function(process: Process, out: int, module: int, name: int) -> None:
+    require(out and process.client.string(name))
     process.client.give_word(out, process.binaries.function_handle(process.device, module, name))
 
 
 @call("hipGetFuncBySymbol")
 def function_of(process: Process, out: int, kernel: int) -> None:
+    require(out, "InvalidDeviceFunction")
     _kernel(process, kernel)
     process.client.give_word(out, kernel)
 
 
 @call("hipModuleGetGlobal")
 def get_variable(process: Process, address: int, size: int, module: int, name: int) -> None:
+    require((address or size) and process.client.string(name))
+    if address and module in process.binaries.loaded:
+        process.client.give_word(address, 0)
     found = process.binaries.variable(process.device, module, name, "NotFound")
     for out, value in zip((address, size), found, strict=True):
         if out:
@@ -118,50 +124,57 @@ def _attributes(process: Process, handle: int) -> dict[str, int]:
         "sharedSizeBytes": info.descriptor.lds_bytes,
         "localSizeBytes": info.descriptor.scratch_bytes,
         "numRegs": info.vgprs,
-        "binaryVersion": device["major"] * 10 + device["minor"],
+        "constSizeBytes": 0 if process.client.rules == 5 else -1,  # It takes one from a size that is 0.
+        **dict.fromkeys(("binaryVersion", "ptxVersion"), device["major"] * 10 + device["minor"]),
         "maxDynamicSharedSizeBytes": device["sharedMemPerBlock"] - info.descriptor.lds_bytes,
     }
 
 
 @call("hipFuncGetAttributes")
 def get_attributes(process: Process, out: int, kernel: int) -> None:
-    process.client.write(out, bytes(ctype("hipFuncAttributes")(**_attributes(process, kernel))))
+    require(out)
+    function = process.binaries.function(
+        process.device, kernel, "InvalidSymbol" if kernel else "InvalidDeviceFunction"
+    )
+    found = ctype("hipFuncAttributes")(**_attributes(process, kernel))
+    if function.allowed_lds is not None:
+        found.maxDynamicSharedSizeBytes = function.allowed_lds
+    process.client.write(out, bytes(found))
 
 
 @call("hipFuncGetAttribute")
 def get_attribute(process: Process, out: int, attribute: int, function: int) -> None:
+    require(out)
+    require(function, "InvalidHandle")
     require(attribute in ENUMS["hipFunction_attribute"].values())
     process.client.give_int(out, _attributes(process, function)[_ATTRIBUTES.split()[attribute]])
 
 
 @call("hipFuncSetAttribute")
 def set_attribute(process: Process, kernel: int, attribute: int, value: int) -> None:
-    """A kernel may use all of the LDS without asking, so this only checks."""
+    """A kernel may use all of the LDS without asking, so this changes no launch."""
+    if process.client.rules == 5:
+        return
     lds, carveout = ENUMS["hipFuncAttribute"].values()
-    room = _attributes(process, kernel)["maxDynamicSharedSizeBytes"]
-    require((attribute == lds and 0 <= value <= room) or (attribute == carveout and -1 <= value <= 100))
+    function = process.binaries.function(process.device, kernel)
+    require(0 <= attribute <= carveout + 1 and (attribute != carveout or -1 <= value <= 100))
+    if attribute == lds:
+        require(0 <= value <= _attributes(process, kernel)["maxDynamicSharedSizeBytes"])
+        function.allowed_lds = value
 
 
 @call("hipFuncSetCacheConfig", "hipFuncSetSharedMemConfig")
 def set_preference(process: Process, kernel: int, choice: int) -> None:
-    _kernel(process, kernel)
-    require(choice in ENUMS["hipFuncCache_t" if "Cache" in process.name else "hipSharedMemConfig"].values())
+    if process.client.rules > 5:
+        require(kernel, "InvalidDeviceFunction")
+        require(
+            choice in ENUMS["hipFuncCache_t" if "Cache" in process.name else "hipSharedMemConfig"].values()
+        )
 
 
-def _resident_groups(kernel: Kernel, size: int, lds: int) -> int:
-    own = kernel.info.descriptor
-    try:
-        return chips.occupancy(
-            kernel.module.device.chip,
-            wave=own.wave,
-            wgp_mode=own.wgp_mode,
-            vgprs=own.vgprs,
-            sgprs=own.sgprs,
-            lds_bytes=own.lds_bytes + lds,
-            group_size=size,
-        ).resident_groups
-    except LaunchError:
-        return 0
+def _occupancy(process: Process, handle: int, lds: int, flags: int) -> occupancy.Occupancy:
+    require(flags <= 1 and (handle or "Module" not in process.name))
+    return occupancy.Occupancy(_kernel(process, handle), lds)
 
 
 @call(
@@ -172,9 +185,10 @@ def _resident_groups(kernel: Kernel, size: int, lds: int) -> int:
     )
 )
 def active_blocks(process: Process, out: int, kernel: int, size: int, lds: int, flags: int = 0) -> None:
-    require(size > 0 and flags <= 1)
-    resident = _resident_groups(_kernel(process, kernel), size, lds)
-    process.client.give_int(out, resident // properties.multiprocessors(process.device.chip))
+    require(out)
+    found = _occupancy(process, kernel, lds, flags)
+    process.client.give_int(out, found.blocks(size) if size > 0 else 0)
+    require(size > 0)
 
 
 @call(
@@ -185,12 +199,7 @@ def active_blocks(process: Process, out: int, kernel: int, size: int, lds: int, 
 def best_block(
     process: Process, blocks: int, size: int, handle: int, lds: int, limit: int, flags: int = 0
 ) -> None:
-    """The largest of the sizes that keep the most work-items resident."""
-    require(flags <= 1)
-    kernel = _kernel(process, handle)
-    most, wave = kernel.info.max_group_size, kernel.info.descriptor.wave
-    most = min(limit, most) if limit > 0 else most
-    fits = {each: _resident_groups(kernel, each, lds) for each in (most, *range(wave, most, wave))}
-    best = max(fits, key=lambda each: (fits[each] * each, each))
-    process.client.give_int(blocks, fits[best])
-    process.client.give_int(size, best if fits[best] else 0)
+    require(blocks and size)
+    found = _occupancy(process, handle, lds, flags)
+    process.client.give_int(blocks, found.grid(found.best_size(limit)))
+    process.client.give_int(size, found.best_size(limit))

@@ -10,6 +10,9 @@ from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Client, Order, require
 
 _LOWEST, _HIGHEST = 1, -1  # Priorities.
+_RELEASE_FLAGS = sum(
+    CONSTANTS[f"hipEvent{name}"] for name in ("ReleaseToDevice", "ReleaseToSystem", "DisableSystemFence")
+)
 _EVENT_FLAGS = sum(value for name, value in CONSTANTS.items() if name.startswith("hipEvent"))
 
 
@@ -34,6 +37,7 @@ def priorities(process: Process, least: int, greatest: int) -> None:
 
 @call("hipStreamGetFlags")
 def get_flags(process: Process, stream: int, out: int) -> None:
+    require(out and (stream or process.name.endswith("_spt")))
     process.client.give_int(out, process.queue(stream).non_blocking)
 
 
@@ -51,7 +55,7 @@ def get_zero(process: Process, stream: int, out: int) -> None:
 
 @call("hipGetStreamDeviceId")
 def device_of(process: Process, stream: int) -> None:
-    """It returns the device, 0, where other calls return success."""
+    """client.c makes a device's number of the result."""
     process.queue(stream)
 
 
@@ -63,7 +67,7 @@ def synchronize(process: Process, stream: int) -> None:
 
 @call("hipStreamWaitEvent")
 def wait(process: Process, stream: int, event: int, flags: int) -> None:
-    queue, marker = process.enter(stream), process.queues.marker(event)
+    queue, marker = process.enter(stream, "InvalidHandle"), process.queues.marker(event)
     require(not flags)
     if marker.event:
         queue.wait(marker.event)
@@ -87,6 +91,7 @@ def host_function(process: Process, stream: int, function: int, data: int) -> No
 def create_event(process: Process, out: int, flags: int = 0) -> None:
     timed = not flags & CONSTANTS["hipEventDisableTiming"]
     require(out and not flags & ~_EVENT_FLAGS and not (timed and flags & CONSTANTS["hipEventInterprocess"]))
+    require((flags & _RELEASE_FLAGS).bit_count() <= 1)
     handle = next(process.handles)
     process.queues.markers[handle] = queues.Marker(timed)
     process.client.give_word(out, handle)
@@ -94,7 +99,8 @@ def create_event(process: Process, out: int, flags: int = 0) -> None:
 
 @call("hipEventDestroy")
 def destroy_event(process: Process, event: int) -> None:
-    process.queues.marker(event)
+    require(event, "InvalidHandle")
+    require(event in process.queues.markers, "ContextIsDestroyed")
     del process.queues.markers[event]
 
 

@@ -47,6 +47,7 @@ hipError_t hipDeviceCanAccessPeer(int* can, int device, int peer);
 hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags);
 hipError_t hipDeviceDisablePeerAccess(int peer);
 hipError_t hipDeviceSynchronize(void);
+hipError_t hipCtxSynchronize(void);
 hipError_t hipDeviceReset(void);
 hipError_t hipProfilerStart(void);
 hipError_t hipProfilerStop(void);
@@ -216,6 +217,9 @@ hipError_t hipExtModuleLaunchKernel(hipFunction_t function, unsigned items_x, un
                                     unsigned block_x, unsigned block_y, unsigned block_z, size_t lds, hipStream_t stream,
                                     void** arguments, void** extra, hipEvent_t start __WT_OR(0),
                                     hipEvent_t stop __WT_OR(0), unsigned flags __WT_OR(0));
+
+hipError_t hipGetProcAddress(const char* name, void** function, int version, uint64_t flags,
+                             hipDriverProcAddressQueryResult* status);
 
 // These compile, and return hipErrorNotSupported.
 hipError_t hipConfigureCall(dim3 grid, dim3 block, size_t lds __WT_OR(0), hipStream_t stream __WT_OR(0));

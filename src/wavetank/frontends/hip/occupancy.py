@@ -1,0 +1,40 @@
+"""Occupancy as AMD's runtime reckons it. Programs size their grids by this, though a chip may hold more."""
+
+from wavetank.chips.residency import MAX_GROUP_SIZE
+from wavetank.runtime import Kernel
+
+_SGPR_GRANULE = 16
+
+
+def _rounded_up(value: int, unit: int) -> int:
+    return value + -value % unit
+
+
+class Occupancy:
+    """It gives a WGP the LDS of one workgroup, and heeds neither launch bounds nor the count of barriers."""
+
+    def __init__(self, kernel: Kernel, dynamic_lds: int) -> None:
+        chip, info = kernel.module.device.chip, kernel.info
+        self._wave = info.descriptor.wave
+        widening = self._wave // chip.default_wave
+        vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // widening)
+        waves = min(16 if chip.rdna else 8, chip.vgprs_per_simd // widening // vgprs)
+        if chip.sgprs_per_simd and info.sgprs:
+            waves = min(waves, chip.sgprs_per_simd // _rounded_up(info.sgprs, _SGPR_GRANULE))
+        cus = 2 if info.descriptor.wgp_mode else 1
+        self._units, self._threads = chip.cus // cus, cus * chip.simds_per_cu * waves * self._wave
+        lds = info.descriptor.lds_bytes + dynamic_lds
+        self._by_lds = (chip.lds_kib_per_group << 10) // lds if lds else self._threads
+
+    def blocks(self, size: int) -> int:
+        """On one CU or WGP."""
+        return (
+            min(self._threads // _rounded_up(size, self._wave), self._by_lds) if size <= MAX_GROUP_SIZE else 0
+        )
+
+    def grid(self, size: int) -> int:
+        return self._units * self.blocks(size)
+
+    def best_size(self, limit: int) -> int:
+        largest = limit if 0 < limit < MAX_GROUP_SIZE else MAX_GROUP_SIZE
+        return max(min(self._threads, _rounded_up(largest, self._wave)), self._wave)
