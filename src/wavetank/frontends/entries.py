@@ -75,9 +75,9 @@ class Entries:
 
 
 def _shape(launch: "Launch") -> object:
-    """Kernels of one name may differ in their code, as Triton's configurations do."""
+    """Kernels of one name may differ in their code, as Triton's configurations do, and so may chips."""
     info = launch.kernel.info
-    return info.name, info.descriptor, launch.device.name, launch.geometry, launch.lds_bytes
+    return info.name, info.descriptor, launch.device.chip, launch.geometry, launch.lds_bytes
 
 
 def guess(launch: "Launch", instructions: int) -> analysis.Launch:

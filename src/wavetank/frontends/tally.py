@@ -15,7 +15,7 @@ MAX_TIMELINES = 8
 MAX_FAULTS = 20
 
 Transfer = TypeVar("Transfer", analysis.Copy, analysis.Command)
-KernelKey = tuple[str, str, str]
+KernelKey = tuple[str, str, str, float]
 
 
 @dataclass
@@ -129,7 +129,7 @@ class Tally:
             launch.timeline = launch.timeline.emptied()
 
     def _add_transfer(self, transfer: Transfer, listed: list[Transfer]) -> None:
-        key = type(transfer), transfer.kind, transfer.chip.name
+        key = type(transfer), transfer.kind, transfer.chip.name, transfer.chip.clock_mhz
         if total := self._transfer_sums.get(key):
             total.calls += transfer.calls
             total.cycles += transfer.cycles
@@ -141,7 +141,8 @@ class Tally:
 
 
 def kernel_key(launch: analysis.Launch) -> KernelKey:
-    return launch.kernel, launch.symbol, launch.chip.name
+    """Overrides leave a chip its name, and cycles of two clocks cannot be added or compared."""
+    return launch.kernel, launch.symbol, launch.chip.name, launch.chip.clock_mhz
 
 
 def outline(launch: analysis.Launch) -> analysis.Launch:

@@ -47,7 +47,7 @@ def kernels(record: Record) -> list[Kernel]:
         groups[launch.kernel, launch.symbol, launch.chip.name].append(launch)
     found = [
         Kernel(
-            shown=max(launches, key=lambda launch: (bool(launch.code), launch.calls == 1, launch.cycles)),
+            shown=max(launches, key=lambda launch: (bool(launch.code), launch.calls == 1, launch.seconds)),
             launches=launches,
             calls=sum(launch.calls for launch in launches),
             seconds=sum(launch.seconds for launch in launches),

@@ -141,7 +141,7 @@ class Client:
         self.write(address, _WORD.pack(value))
 
     def print(self, text: str, to_stderr: bool) -> None:
-        data = text.encode(errors="replace")
+        data = text.encode(errors="surrogateescape")
         self.order(Order.PRINT, to_stderr, len(data))
         self._pending += data
         self.flush()

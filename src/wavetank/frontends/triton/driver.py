@@ -13,7 +13,7 @@ from wavetank import binary
 from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.frontends import clocks
 from wavetank.frontends.python import attached, torch_device
-from wavetank.frontends.triton import benchmarks, pairings
+from wavetank.frontends.triton import autotuning, benchmarks, pairings
 from wavetank.frontends.triton.launcher import Function, Launcher
 from wavetank.runtime import Device
 
@@ -30,6 +30,7 @@ class Driver(DriverBase):  # type: ignore[misc]
         self._device = device
         self._checked: Device | None = None
         self.utils, self.launcher_cls = _Utilities(self), Launcher
+        autotuning.separate_chips()
 
     @property
     def device(self) -> Device:
