@@ -16,9 +16,7 @@ BATCH = 10  # Kernels in one program, which spreads the compilers' start-up.
 COUNT = int(os.environ.get("WAVETANK_RANDOM_KERNELS", 2 * BATCH))
 # No warnings, no line tables, and no second copy of each kernel for other kernels to call.
 QUICKLY = ["-w", "-g0", "-mllvm", "-amdgpu-internalize-symbols"]
-
-# By batch. In kernel 1881, LLVM 22's SDWA pass turns the zero extension of a byte into a sign extension.
-AVOIDING_MISCOMPILES = {188: ["-mllvm", "-amdgpu-sdwa-peephole=0"]}
+SDWA_BATCH = 188  # Plain LLVM 22 turns the zero extension of a byte in kernel 1881 into a sign extension.
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +52,7 @@ def agrees(module, seed, expected):
 
 
 @pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
-@pytest.mark.parametrize("batch", range(COUNT // BATCH))
+@pytest.mark.parametrize("batch", sorted({*range(COUNT // BATCH), SDWA_BATCH}))
 @pytest.mark.parametrize("turn", range(len(CONFIGURATIONS)), ids="turn{}".format)
 def test_agreement_with_pocl(queue, turn, batch):
     """Each turn takes every batch to its next target, so a run that is cut short covers them evenly."""
@@ -64,6 +62,6 @@ def test_agreement_with_pocl(queue, turn, batch):
     program = cl.Program(queue.context, source).build("-w")
     expected = {seed: on_pocl(queue, cl.Kernel(program, f"random{seed}"), seed) for seed in seeds}
     for level in ("-O0", "-O3"):
-        flags = [level, *QUICKLY, *AVOIDING_MISCOMPILES.get(batch, ())]
+        flags = [level, *QUICKLY]
         module = wt.Device(device).compile(source, lang="opencl", wave=wave, flags=flags)
         assert not [seed for seed in seeds if not agrees(module, seed, expected[seed])], (device, wave, level)

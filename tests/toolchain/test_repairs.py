@@ -1,4 +1,4 @@
-"""LLVM 22 drops waits that the memory model asks for, and splits scalar addresses. Our code is right."""
+"""Correct source from which plain LLVM 22 makes wrong code."""
 
 import re
 from pathlib import Path
@@ -50,7 +50,7 @@ def unmended(monkeypatch, tmp_path):
     def compile(text, target, **options):
         with monkeypatch.context() as patch:
             patch.setenv("WAVETANK_CACHE", str(tmp_path))
-            patch.setattr(repairs, "FLAGS", [])
+            patch.setattr(repairs.Audit, "run", lambda _, generate: generate([], []))
             return toolchain.compile(text, target=target, lang="hip", **options)
 
     return compile

@@ -31,14 +31,16 @@ class Clang:
     def generate(self, arguments: Sequence[str], target: str, output: str, stdin: bytes = b"") -> str:
         """Make device code: an object, or whatever else the arguments ask for. Returns the warnings."""
         audit = repairs.Audit(target)
-        warnings = self.run([*arguments, *repairs.FLAGS, "-o", output], stdin, [audit.sift])
+        warnings = audit.run(
+            lambda flags, sieves: self.run([*arguments, *flags, "-o", output], stdin, sieves)
+        )
         if audit.is_clean:
             return warnings
         if "-S" in arguments:
             audit.mend(Path(output))
         else:
             assembly = self.shop.folder / "dropped.s"
-            self.shop.run("clang", [*arguments, "-S", "-o", str(assembly)], stdin)
+            self.shop.run("clang", [*arguments, *audit.flags, "-S", "-o", str(assembly)], stdin)
             audit.assemble(self.shop, assembly, output)
         return warnings
 

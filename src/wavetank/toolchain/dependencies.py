@@ -22,6 +22,7 @@ _LINKER_ATTEMPT = re.compile(
 _QUOTED = re.compile(rb'#[ \t]*(?:include|include_next|import|embed)[ \t]*"([^"\n]+)"')
 _COMPUTED = re.compile(rb"#[ \t]*(?:include|include_next|import|embed)\b[ \t]*[^<\"\s]")
 _PROBED = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*[<"]([^>"\n]+)[>"]')
+# Not "#define __has_include(x) 0", which is for other compilers.
 _COMPUTED_PROBE = re.compile(rb'__has_(?:include|include_next|embed)\s*\(\s*[^<"\s](?![^\n]*\)\s+0\s*\n)')
 _CLOCK = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__")
 _ASSEMBLER_FILE = re.compile(rb'\.(?:include|incbin)\s+\\?"')

@@ -50,11 +50,11 @@ def _generate(shop: Workshop, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
     arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
     audit = repairs.Audit(target)
-    code = shop.link(*arguments, *repairs.FLAGS, sieves=[audit.sift])
+    code = audit.run(lambda flags, sieves: shop.link(*arguments, *flags, sieves=sieves))
     if audit.is_clean:
         return code
     mended = str(shop.folder / "mended.o")
-    shop.run("ld.lld", ["-shared", *arguments, "--lto-emit-asm", "-o", mended])
+    shop.run("ld.lld", ["-shared", *arguments, *audit.flags, "--lto-emit-asm", "-o", mended])
     audit.assemble(shop, Path(f"{mended}.lto.s"), mended)
     return shop.link(mended)
 

@@ -1,53 +1,72 @@
 """Repairs the wrong code that LLVM 22 is known to make from correct source.
 
-The compiler prints each function around its last pass that matters, and `fence_waits` and `scalar_offsets`
-look there for their faults. Code with none is used as the compiler made it. Otherwise the compiler is asked
-for the same code as assembly, which is mended and assembled.
+The compiler prints each function around the passes that matter, and each module here looks there for its
+fault. Code with none is used as the compiler made it. Otherwise it is compiled again: without the pass that
+is at fault, or to assembly, which is mended and assembled.
 """
 
 import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from wavetank.binary.targets import generation
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
-from wavetank.toolchain.repairs import fence_waits, scalar_offsets
-from wavetank.toolchain.tools import Workshop
+from wavetank.toolchain.repairs import fence_waits, scalar_offsets, sdwa
+from wavetank.toolchain.tools import Sieve, Workshop
 
-FLAGS = [word for when in ("before", "after") for word in ("-mllvm", f"-print-{when}=si-insert-waitcnts")]
+Result = TypeVar("Result")
+Generate = Callable[[list[str], Sequence[Sieve]], Result]  # Runs the compiler with more flags.
 
-_DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) SI insert wait.*\n# Machine code for function (\S+):")
+_WAITS, _SDWA = "si-insert-waitcnts", "si-peephole-sdwa"
+_DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) .*\((\S+)\) \*\*\*:\n# Machine code for function (\S+):")
 _DUMP_END = re.compile(r"\n# End machine code for function .*\n\n?")
 # A generation's targets all count alike. We can neither run nor mend code for gfx12.
 _COUNTS_LIKE = {6: "gfx803", 7: "gfx803", 8: "gfx803", 9: "gfx900", 10: "gfx1010", 11: "gfx1100"}
 
 
 class Audit:
-    """Reads what one run of the compiler prints under `FLAGS`."""
+    """The repairs of one compilation."""
 
     def __init__(self, target: str) -> None:
         alike = _COUNTS_LIKE.get(generation(target.partition(":")[0]))
         self._target = targets.target(alike) if alike else None
         self._losses: dict[str, fence_waits.Losses] = {}
-        self._splits_addresses = False
+        self._splits_addresses = self._risks_sdwa = False
+        self.flags: list[str] = []  # What the compiler needs to make the same code again.
+
+    def run(self, generate: Generate[Result]) -> Result:
+        """Compile, and look for faults. Unless it `is_clean` then, the code must be mended."""
+        if self._target is None:
+            return generate([], [])
+        dumps = ["-mllvm", f"-print-before={_WAITS}", "-mllvm", f"-print-after={_WAITS}"]
+        earlier = ["-mllvm", f"-print-before={_SDWA}"] * ("sdwa" in self._target.features)
+        result = generate([*dumps, *earlier], [self._sift])
+        if not self._risks_sdwa:
+            return result
+        self.flags, self._losses, self._splits_addresses = sdwa.WITHOUT_PASS, {}, False
+        return generate([*dumps, *self.flags], [self._sift])
 
     @property
     def is_clean(self) -> bool:
         return not self._losses and not self._splits_addresses
 
-    def sift(self, printed: str) -> str:
+    def _sift(self, printed: str) -> str:
         """Take in the dumps, and return the rest."""
         rest, position, before = [], 0, ""
         while (start := _DUMP.search(printed, position)) and (end := _DUMP_END.search(printed, start.end())):
             rest.append(printed[position : start.start()])
             dump, position = printed[start.end() : end.start()], end.end()
-            if start[1] == "Before":
+            if start[2] == _SDWA:
+                self._risks_sdwa = self._risks_sdwa or sdwa.is_at_risk(dump)
+            elif start[1] == "Before":
                 before = dump
             elif self._target:
                 self._splits_addresses |= scalar_offsets.is_affected(dump, self._target)
                 if losses := fence_waits.find(before, dump, self._target):
-                    self._losses[start[2]] = losses
+                    self._losses[start[3]] = losses
         return "".join([*rest, printed[position:]])
 
     def mend(self, assembly: Path) -> str:
