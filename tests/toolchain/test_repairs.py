@@ -155,3 +155,21 @@ def test_an_aligned_uniform_read_whose_parts_are_not_aligned(chip, kind, constan
     words, out = np.arange(8, dtype=np.int32), np.zeros(2, np.int32)
     wt.Device(chip).compile(text, lang="hip")["k"][1, 1](words.view(np.int8), out, 12 - constant)
     assert out.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "is_at_risk"),
+    [
+        ("V_BFE_I32_e64 %1.sub0:vreg_64, 0, 8", "V_AND_B32_e64 killed %2:vgpr_32, 255", True),
+        ("V_ASHRREV_I32_e64 16, %1:vgpr_32", "V_AND_B32_e64 %0:sreg_32, %2:vgpr_32", True),
+        ("V_LSHRREV_B32_e64 16, %1:vgpr_32", "V_LSHRREV_B32_e64 16, %2:vgpr_32", True),
+        ("V_ASHRREV_I16_e64 8, %1:vgpr_32", "V_ADD_U32_e64 %1:vgpr_32, %2:vgpr_32, 0", True),
+        ("V_ASHRREV_I16_e64 8, %1:vgpr_32", "V_MUL_LO_U16_e64 %1:vgpr_32, %2:vgpr_32", False),
+        ("V_LSHRREV_B32_e64 16, %1:vgpr_32", "V_AND_B32_e64 %2:vgpr_32, 255", False),
+        ("V_BFE_I32_e64 %1:vgpr_32, 8, 8", "V_CVT_F32_I32_e64 %2:vgpr_32, 0, 0", False),
+    ],
+)
+def test_the_sdwa_pass_is_left_out_only_where_one_pick_would_spoil_another(inner, outer, is_at_risk):
+    """The conformance suite runs a whole kernel that the pass gets wrong."""
+    lines = ["%0:sreg_32 = S_MOV_B32 65535", f"%2:vgpr_32 = {inner}", f"%3:vgpr_32 = nuw {outer}"]
+    assert repairs.sdwa.is_at_risk("".join(f"  {line}, implicit $exec\n" for line in lines)) == is_at_risk
