@@ -1,13 +1,12 @@
 """The reports that a command writes to a file or to stdout."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING
 
 from wavetank import output_files
 from wavetank.errors import FileError
-from wavetank.files import PathLike
 from wavetank.output_files import Kind, Output
 from wavetank.version import __version__
 
@@ -74,9 +73,3 @@ def write_text(option: str | None, kind: Kind, text: str) -> None:
         print(text, end="")
     elif option is not None:
         output_files.write(option, kind, text.encode())
-
-
-def check(outputs: Iterable[Output | PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
-    named = list(outputs)
-    output_files.check_paths([each[0] if isinstance(each, tuple) else each for each in named], inputs)
-    output_files.check([each for each in named if isinstance(each, tuple)])

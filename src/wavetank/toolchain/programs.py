@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import files, output_files, progress
+from wavetank import output_files, progress
 from wavetank.binary import bundles
 from wavetank.errors import CompileError
 from wavetank.toolchain import host, openmp, rdc
@@ -165,7 +165,7 @@ class _Job:
         """A rule that depended on our scratch files would always be out of date."""
         if rules.is_file():
             drafts = re.escape(os.fsencode(self.shop.folder).replace(b" ", b"\\ ")) + rb"/[\w./]+:?"
-            files.write_bytes(rules, re.sub(drafts, b"", rules.read_bytes()))
+            rules.write_bytes(re.sub(drafts, b"", rules.read_bytes()))
 
 
 def _rules_file(line: CommandLine) -> str | None:
