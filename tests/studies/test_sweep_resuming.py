@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -167,6 +168,7 @@ def reader(gpu):
     libc = ctypes.CDLL(None)
     libc.fopen(b"native.txt", b"r")
     libc.glob(b"sets/*.bin", 0, None, ctypes.create_string_buffer(256))
+    libc.syscall(257, -100, b"numbered.txt", 0)  # openat(AT_FDCWD, ...)
     libc.getenv(b"NATIVE_KNOB")
     # None of these is an input.
     with tempfile.TemporaryDirectory() as scratch:
@@ -218,6 +220,7 @@ def test_all_that_a_function_reads(verdict, monkeypatch):
         ("first/indirect.py", "", "the module indirect came or went"),
         ("data.npy", None, "data.npy is gone"),
         ("native.txt", "2", "native.txt changed"),
+        ("numbered.txt", "", "numbered.txt is new"),
         ("override.txt", "", "override.txt is new"),
         ("parts/b.txt", "", "the listing of parts changed"),
         ("sets/a.bin", "", "the listing of sets changed"),
@@ -276,6 +279,23 @@ def remembering(gpu, groups):
     import table
 
     return launch(gpu, groups * table.size())
+
+
+def configured(gpu):
+    import quick
+
+    return launch(gpu, quick.N)
+
+
+@traced
+def test_an_edit_within_the_second_of_a_modules_bytecode(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    write(quick_py="N = 1")
+    os.utime("quick.py", (1000.1, 1000.1))
+    os.utime(py_compile.compile("quick.py"), (1000.2, 1000.2))
+    write(quick_py="N = 2")
+    os.utime("quick.py", (1000.3, 1000.3))
+    assert wt.sweep(configured, output="rows.csv").best["counters.workgroups"] == 2
 
 
 def counting(gpu):
@@ -413,6 +433,8 @@ def test_a_hip_program_from_source_and_built(verdict, command, monkeypatch):
 def hidden(gpu, way):
     if way == "static":
         subprocess.run(["./static"], check=True)
+    elif way == "raw":
+        subprocess.run(["./dynamic", "/bin/true"], check=True)
     elif way == "cleared":
         subprocess.run(["/bin/sh", "-c", "/usr/bin/env -i ./dynamic"], check=True)
     else:
@@ -427,11 +449,14 @@ def hidden(gpu, way):
     [
         ("static", "what static reads cannot be seen"),
         ("cleared", "what dynamic reads cannot be seen"),
+        ("raw", "what started /bin/true cannot be followed"),
         ("pipe", "it read from pipe, which is not a file"),
     ],
 )
 def test_what_cannot_be_seen_is_run_again(verdict, way, reason):
-    build("int main() {}", *(["-static", "-o", "static"] if way == "static" else ["-o", "dynamic"]))
+    execve = 'asm volatile("syscall" :: "a"(59), "D"(v[1]), "S"(v + 1), "d"(e))'
+    source = f"int main(int n, char** v, char** e) {{ if (n > 1) {execve}; }}"
+    build(source, *(["-static", "-o", "static"] if way == "static" else ["-o", "dynamic"]))
     os.mkfifo("pipe")
     assert wt.sweep(hidden, {"way": way}, output="rows.csv").succeeded
     assert verdict(lambda: wt.sweep(hidden, {"way": way}, output="rows.csv")) == reason

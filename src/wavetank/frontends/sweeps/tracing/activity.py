@@ -64,8 +64,7 @@ class Activity:
         """Why the states may not be all that the point depends on."""
         if inputs.UNKNOWN.items() <= self._built_from.items():
             yield "the compiler cannot list all that it read"
-        for path in self._unseen_programs():
-            yield f"what {self._context.shown(path)} reads cannot be seen"
+        yield from self._unseen_programs()
         for kind, _, stamp, subject in self._records:
             if kind == "unseen":
                 yield subject
@@ -79,19 +78,18 @@ class Activity:
             yield "not all of it could be traced"
 
     def _unseen_programs(self) -> Iterator[str]:
-        """They are linked statically, or were given an environment without the hooks."""
-        started = Counter(record.stamp for record in self._records if record.kind == "start")
+        """Each program that is asked for must be seen to start, and each that starts to be asked for."""
         compiler = dependencies.stamp(str(paths.zig()))  # The toolchain itself reads all that it has read.
-        for kind, _, stamp, path in self._records:
-            if (
-                kind == "spawn"
-                and stat.S_ISREG(mode := log.mode(stamp))
-                and mode & 0o111
-                and stamp != compiler
-            ):
-                started[stamp] -= 1
-                if started[stamp] < 0:
-                    yield path
+        balance, names = Counter[str](), {}
+        for kind, process, stamp, path in self._records:
+            is_program = kind == "spawn" and stat.S_ISREG(mode := log.mode(stamp)) and mode & 0o111
+            if (is_program and stamp != compiler) or (kind == "start" and process != self._worker):
+                balance[stamp] += 1 if is_program else -1
+                names[stamp] = self._context.shown(path)
+        for stamp in +balance:  # It is linked statically, or got an environment without the hooks.
+            yield f"what {names[stamp]} reads cannot be seen"
+        for stamp in -balance:  # Go's programs, for one, go around the C library.
+            yield f"what started {names[stamp]} cannot be followed"
 
     def _names(self) -> Iterator[str]:
         """The dependencies that are not paths."""

@@ -169,6 +169,18 @@ static void note_peer(const struct sockaddr_un* address) {
 
 HOOK(connect, note_peer((struct sockaddr_un*)b))
 
+// Runtimes such as libuv and Rust's make the newer calls by number.
+static void note_number(int number, char* first, char* second, char* third) {
+  if (number == SYS_open) PATH(by_flags(INT(second)), first);
+  if (number == SYS_openat) PATH_AT(by_flags(INT(third)), first, second);
+  if (number == SYS_openat2) PATH_AT(by_flags(*(int*)third), first, second);
+  if (number == SYS_statx || number == SYS_newfstatat) PATH_AT("look", first, second);
+  if (number == SYS_getdents64) PATH_AT("list", first, ".");
+  if (number == SYS_io_uring_setup) note("unseen", "it used io_uring");
+}
+
+HOOK(syscall, note_number(INT(a), b, c, d))
+
 // What these read cannot be told from their arguments.
 #define UNSEEN(name, version) HOOK_VERSION(name, version, note("unseen", "it called " #name))
 UNSEEN(execveat, 0)

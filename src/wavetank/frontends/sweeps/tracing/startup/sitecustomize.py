@@ -10,7 +10,7 @@ import _thread
 import importlib
 import os
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 
 TYPE_CHECKING = False  # `typing` is slow to import.
 if TYPE_CHECKING:
@@ -116,6 +116,15 @@ class _Environment(type(os.environ)):  # type: ignore[misc]
         return (_Listed(name) if isinstance(name, str) else name for name in super().__iter__())
 
 
+def _get_data(loader: SourceFileLoader, path: str, get_data: Any = SourceFileLoader.get_data) -> Any:
+    """Python dates bytecode in whole seconds, so it would miss a quick edit that kept the source's size."""
+    if str(path).endswith(".pyc") and "-packages" not in str(path):
+        built, edited = os.stat(path).st_mtime_ns, os.stat(loader.path).st_mtime_ns
+        if 0 < edited - built < 10**9:
+            raise FileNotFoundError(path)
+    return get_data(loader, path)
+
+
 def _install() -> None:
     _note("python")
     finder = _Finder()
@@ -127,6 +136,7 @@ def _install() -> None:
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     for environment in (os.environ, getattr(os, "environb", os.environ)):
         environment.__class__ = _Environment
+    SourceFileLoader.get_data = _get_data  # type: ignore[method-assign, assignment]
     sys.addaudithook(_audit)
 
 
