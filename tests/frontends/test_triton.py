@@ -49,3 +49,27 @@ with on("vega64"):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
     assert done.stdout == "gfx1100 32\n", done.stderr
     assert "does not compile for vega64 (gfx900); use " in done.stderr and "mi300x" in done.stderr
+
+
+def test_the_hosts_clock_leaves_out_compiling(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import time, torch, triton, triton.language as tl
+
+@triton.jit
+def fill(out, VALUE: tl.constexpr):
+    tl.store(out + tl.program_id(0) * 256 + tl.arange(0, 256), VALUE)
+
+out = torch.empty(1 << 16, device="cuda")
+for value in range(4):  # Each is a kernel of its own.
+    start = time.time_ns()
+    fill[(256,)](out, value)
+    torch.cuda.synchronize()
+    print(time.time_ns() - start)
+""")
+    with open(tmp_path / "out", "w") as out:
+        outcome = programs.run([tmp_path / "script.py"], Settings("profile"), stdout=out)
+    printed = [float(word) / 1e9 for word in (tmp_path / "out").read_text().split()]
+    ratios = [
+        each / launch.seconds for each, launch in zip(printed, outcome.tally.record.launches, strict=True)
+    ]
+    assert min(ratios) == pytest.approx(1, rel=0.01)

@@ -1,5 +1,6 @@
 // Each case prints what it measured, in microseconds.
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <semaphore.h>
@@ -48,6 +49,12 @@ static void compute(double microseconds) {
   rusage usage;
   auto used = [&] { return getrusage(RUSAGE_THREAD, &usage), usage.ru_utime.tv_sec * 1e6 + usage.ru_utime.tv_usec; };
   for (double start = used(); used() - start < microseconds;) {}
+}
+
+// Past the C library, which would give simulated time.
+static void raw_thread_time(timespec* used) {
+  long number = SYS_clock_gettime;
+  asm volatile("syscall" : "+a"(number) : "D"(CLOCK_THREAD_CPUTIME_ID), "S"(used) : "rcx", "r11", "memory");
 }
 
 static void readers() {
@@ -114,6 +121,18 @@ static void threads() {
   sleeper.join();
 }
 
+// One thread times its own work while the other keeps the simulator busy.
+static void beside() {
+  work();
+  std::atomic<bool> is_over{false};
+  std::thread worker([&] {
+    measure([] { for (timespec used = {}; used.tv_nsec < 50000000;) raw_thread_time(&used); });
+    is_over = true;
+  });
+  while (!is_over) work();
+  worker.join();
+}
+
 static void child() {
   measure([] {
     if (!fork()) work(), _exit(0);
@@ -124,6 +143,6 @@ static void child() {
 static void untimed() { work(); }
 
 int main(int argc, char** argv) {
-  CASE(readers) CASE(overlap) CASE(waits) CASE(threads) CASE(child) CASE(untimed)
+  CASE(readers) CASE(overlap) CASE(waits) CASE(threads) CASE(beside) CASE(child) CASE(untimed)
   return 1;
 }

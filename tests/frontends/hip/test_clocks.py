@@ -1,11 +1,14 @@
 """A program's own clocks. Simulating one of these launches takes thousands of times its simulated time."""
 
+import shutil
 import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from wavetank.frontends import hip, programs
+from wavetank.frontends.hip import library
 from wavetank.frontends.settings import Settings
 
 HERE = Path(__file__).parent
@@ -51,6 +54,20 @@ def test_sleeps_work_and_timed_waits_take_their_time(profiled, clocks):
 def test_another_thread_neither_sees_time_go_back_nor_lets_the_simulator_in(profiled, clocks):
     measured, kernel = profiled(clocks, "threads")
     assert 0.9 * kernel < min(measured) < 2 * kernel
+
+
+def test_work_beside_the_simulator_takes_its_time(profiled, clocks):
+    (measured,), _ = profiled(clocks, "beside")
+    assert measured > 45_000
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_sees_no_file_from_the_future(run, clocks, tmp_path):
+    (tmp_path / "Makefile").write_text(
+        f"all: later\nlater:\n\t{clocks} untimed\n\ttouch later\n\t$(MAKE) later\n"
+    )
+    ran = run("make", "-C", tmp_path, mode="profile")
+    assert ran.status == 0 and "future" not in ran.err
 
 
 def test_a_parent_measures_its_child_without_the_simulator(profiled, clocks):
@@ -118,6 +135,12 @@ def test_pythons_clocks_count_simulated_time(profiled, tmp_path):
     assert len(measured) == 3 and min(measured) >= 19_900
 
 
+def test_only_a_script_that_reads_a_clock_is_told_of_it(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT.partition("if sys.argv")[0] + "sys.argv[1:] and measure(work)")
+    for arguments in ([], ["timed"]):
+        assert programs.run([tmp_path / "script.py", *arguments]).measured_simulator == bool(arguments)
+
+
 def test_an_npus_time_counts(run, tmp_path):
     (tmp_path / "script.py").write_text(
         "import time, numpy as np\nfrom wavetank.npu import NPU\n"
@@ -130,3 +153,10 @@ def test_an_npus_time_counts(run, tmp_path):
     )
     ratios = map(float, run(tmp_path / "script.py", mode="profile").out.split())
     assert min(ratios) == pytest.approx(1, rel=0.05)
+
+
+def test_the_report_says_once_what_real_clocks_measured(clocks):
+    done = subprocess.run(
+        [*library.python_command("wavetank.cli"), "run", clocks, "overlap"], capture_output=True
+    )
+    assert done.stderr.count(b"clocks measured the simulator") == 1

@@ -47,16 +47,13 @@ def folder() -> Path:
 
 
 def link_arguments() -> list[str]:
-    """They leave no path of the cache in the program. The folder is only for libraries that need a soname."""
+    """They leave no path of the cache in the program."""
+    from wavetank.toolchain import host
+
     built = folder()
-    return [
-        str(built / "loader.o"),
-        str(built / "timer.a"),
-        "-Xlinker",
-        "-rpath-link",
-        "-Xlinker",
-        str(built),
-    ]
+    # GNU's linker wants to see the libamdhip64 that another library names.
+    search = ["-Xlinker", "-rpath-link", "-Xlinker", str(built)] if host.find().compiler else []
+    return [str(built / "loader.o"), str(built / "timer.a"), *search]
 
 
 def forwarder(major: int) -> Path:

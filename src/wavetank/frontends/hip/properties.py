@@ -14,7 +14,6 @@ from wavetank.semantics.scalar.hardware_registers import REAL_TIME_KHZ as REAL_T
 PITCH_ALIGNMENT = 256
 INT_MAX = 2**31 - 1
 
-_BITS_PER_CHANNEL = 32  # Nominal: only the product of the bus's width and clock is the chip's.
 _ASYNC_QUEUES = 8
 _TIMESTAMP_KHZ = 1_000_000
 _GRID_ROWS = 1 << 16
@@ -61,7 +60,6 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
     """By the names of the members of hipDeviceProp_t, as that major of HIP gives them. Any other is zero."""
     cus = chip.cus // multiprocessors(chip)
     simds, lds = cus * chip.simds_per_cu, chip.lds_kib_per_group << 10
-    bus_bits = chip.dram_channels * _BITS_PER_CHANNEL
     registers = simds * chip.vgprs_per_simd * chip.default_wave if rules > 6 else _REGISTERS_BEFORE_7
     threads = simds * chip.wave_slots * chip.default_wave
     target = isa.target(chip.target)
@@ -96,8 +94,8 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
         "maxThreadsPerMultiProcessor": threads,
         "maxBlocksPerMultiProcessor": threads // (chip.default_wave if rules > 6 else MAX_GROUP_SIZE),
         **dict.fromkeys(("l2CacheSize", "persistingL2CacheMaxSize"), chip.l2_kib << 10),
-        "memoryBusWidth": bus_bits,
-        "memoryClockRate": min(round(chip.dram_gbps * 1e6 * 8 / (2 * bus_bits)), INT_MAX),
+        "memoryBusWidth": chip.dram_bus_bits,
+        "memoryClockRate": min(round(chip.dram_gbps * 1e6 * 8 / (2 * chip.dram_bus_bits)), INT_MAX),
         "asyncEngineCount": _ASYNC_QUEUES,
         "numberOfXccs": chip.dies,
         "maxAvailableVgprsPerThread": 512 if "agprs" in target.features else 256,

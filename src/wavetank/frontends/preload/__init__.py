@@ -14,7 +14,7 @@ from wavetank.toolchain import host
 _HERE = Path(__file__).parent
 _VARIABLE = "WAVETANK_CLOCKS"
 _NAMES = {False: "libwavetank-real-time.so", True: "libwavetank-simulated-time.so"}
-# The start of clock.c's `Table`: whether time is simulated, and whether a clock has measured the simulator.
+# The start of clock.c's `Table`: whether time is simulated, and how often a clock measured the simulator.
 _HEADER = struct.Struct("<2q")
 _TABLE_BYTES = 64 << 20  # The file is sparse.
 
@@ -26,7 +26,7 @@ class Preload:
         self._table = Path(private, "clocks")
         self._is_simulated = mode == "profile" and host.is_supported()
         with open(self._table, "xb") as table:
-            table.write(_HEADER.pack(self._is_simulated, False))
+            table.write(_HEADER.pack(self._is_simulated, 0))
             table.truncate(_TABLE_BYTES)
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
@@ -62,9 +62,9 @@ def _build(target: Path) -> None:
 
     sizes = f'#define TABLE_VARIABLE "{_VARIABLE}"\n#define TABLE_BYTES {_TABLE_BYTES}\n'
     with c_libraries.building("the library for programs' clocks", _HERE) as builder:
-        *common, waits = (
+        *common, locks, waits = (
             builder.compile(name, sizes + (_HERE / f"{name}.c").read_text())
-            for name in ("clock", "readers", "openmp", "waits")
+            for name in ("clock", "readers", "openmp", "python_locks", "waits")
         )
-        builder.link(target / _NAMES[False], *common)
+        builder.link(target / _NAMES[False], *common, locks)
         builder.link(target / _NAMES[True], *common, waits)

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,17 +18,18 @@
 #define PATIENCE (10 * SECOND)  // How long a thread waits for a held clock. A kernel may be waiting for that thread.
 #define SHORTEST_CALL 1000      // Programs divide by what they measure, often in microseconds.
 #define NOTICEABLE_WORK 2000000
+#define ENOUGH_MEASUREMENTS 1000  // Counting more would only slow the program's threads.
 #define CLOCK_IDS (CLOCK_TAI + 1)
 
 typedef struct {
-  _Atomic int64_t pid, parent_pid, parent;
+  _Atomic int64_t pid, parent_pid, parent, keeps_real_time;
   _Atomic int64_t lag, latest;           // Behind the real clock; and what it has reached, and must not go back from.
   _Atomic int64_t credit, credited_until;  // More lag, from descendants; and the real time up to which that counts.
 } Process;
 
 typedef struct {
   int64_t is_simulated;
-  _Atomic int64_t has_measured_simulator, calls, process_count;
+  _Atomic int64_t measurements, calls, process_count;
   Process processes[];  // The first is unused.
 } Table;
 
@@ -37,7 +39,7 @@ typedef struct {
 typedef struct { int64_t real, running, time, cpu, switches, glue; } Mark;
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
-  int depth, reads_real_time, is_locked;
+  int depth, reads_real_time, is_locked, has_just_measured;
   Mark mark;
   int64_t lead;  // Ahead of the process, because it could not wait for a held clock.
   int64_t last_read, held_cpu, cpu_lag, latest_cpu, awaited, awaited_since;
@@ -68,6 +70,9 @@ static void list_process(int64_t parent) {
   Process* earlier = parent ? &table->processes[parent] : own;
   own = index < MAX_PROCESSES ? &table->processes[index] : &unlisted;
   own->parent = parent, own->lag = earlier->lag + earlier->credit, own->latest = earlier->latest, own->credit = 0;
+  if (earlier->keeps_real_time) own->lag = 0;
+  // It compares its clock with the times of files, and would warn of those from the future.
+  own->keeps_real_time = !strcmp(program_invocation_short_name, "make") || !strcmp(program_invocation_short_name, "gmake");
   own->parent_pid = getppid(), own->pid = getpid();
 }
 
@@ -173,7 +178,8 @@ static int is_cpu_clock(clockid_t id) { return id == CLOCK_PROCESS_CPUTIME_ID ||
 
 int is_simulated(clockid_t id) {
   if (!table && !real_gettime) open_table();
-  return table && table->is_simulated && !self.reads_real_time && id >= 0 && id < CLOCK_IDS && !is_cpu_clock(id);
+  if (!table || !table->is_simulated || own->keeps_real_time || self.reads_real_time) return 0;
+  return id >= 0 && id < CLOCK_IDS && !is_cpu_clock(id);
 }
 
 int64_t clock_now(clockid_t id) {
@@ -193,11 +199,19 @@ int64_t clock_now(clockid_t id) {
 
 int read_clock(clockid_t id, struct timespec* time) {
   if (is_simulated(is_cpu_clock(id) ? CLOCK_MONOTONIC : id)) return *time = as_timespec(clock_now(id)), 0;
-  if (table && !table->is_simulated && !self.depth && !table->has_measured_simulator) {
+  if (table && !table->is_simulated && !self.depth && table->measurements < ENOUGH_MEASUREMENTS) {
     if (calls_at_first_read < 0) calls_at_first_read = table->calls;
-    if (calls_at_first_read != table->calls) table->has_measured_simulator = 1;
+    self.has_just_measured = calls_at_first_read != table->calls;
+    if (self.has_just_measured) ++table->measurements;
+  } else {
+    self.has_just_measured = 0;
   }
   return read_real(id, time);
+}
+
+void forget_last_read(void) {
+  if (self.has_just_measured && !self.depth) --table->measurements;
+  self.has_just_measured = 0;
 }
 
 int64_t real_deadline(clockid_t id, int64_t deadline) {

@@ -11,6 +11,9 @@
 
 // The C library's function of this name.
 #define NEXT(name) ({ static void* found; (__typeof__(&name))(found ?: (found = dlsym(RTLD_NEXT, #name))); })
+// For one whose older version takes another layout, which `dlsym` may give.
+#define NEXT_OF(name, version) \
+  ({ static void* found; (__typeof__(&name))(found ?: (found = dlvsym(RTLD_NEXT, #name, version))); })
 
 static inline int64_t nanoseconds(struct timespec time) { return time.tv_sec * SECOND + time.tv_nsec; }
 static inline struct timespec as_timespec(int64_t time) { return (struct timespec){time / SECOND, time % SECOND}; }
@@ -24,6 +27,8 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 
 // As clock_gettime, for the program.
 int read_clock(clockid_t id, struct timespec* time);
+// This thread's last read of a real clock was no measurement.
+void forget_last_read(void);
 
 // Whether this thread sees this clock in simulated time, and if so, what that makes of a deadline on it.
 int is_simulated(clockid_t id);

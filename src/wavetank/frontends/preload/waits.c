@@ -69,8 +69,7 @@ EXPORT int mtx_timedlock(mtx_t* lock, Time until) {
 
 // Waiting again could miss a signal, so these wake spuriously, which their callers must allow for.
 EXPORT int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* lock, Time until) {
-  static __typeof__(&pthread_cond_timedwait) next;  // `dlsym` may give the version for another layout.
-  if (!next) next = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
+  __auto_type next = NEXT_OF(pthread_cond_timedwait, "GLIBC_2.3.2");
   return WAIT(clock_of(until), next(condition, lock, until), result == ETIMEDOUT, return 0);
 }
 
@@ -148,7 +147,6 @@ EXPORT int timerfd_settime(int file, int flags, const struct itimerspec* given, 
 }
 
 EXPORT int timer_settime(timer_t timer, int flags, const struct itimerspec* given, struct itimerspec* old) {
-  static __typeof__(&timer_settime) next;
-  if (!next) next = dlvsym(RTLD_NEXT, "timer_settime", "GLIBC_2.3.3");
+  __auto_type next = NEXT_OF(timer_settime, "GLIBC_2.3.3");
   return next(timer, flags, shifted(given, flags & TIMER_ABSTIME, &(struct itimerspec){0}), old);
 }

@@ -7,6 +7,9 @@ static inline int omp_get_num_threads(void) { return 1; }
 static inline int omp_get_max_threads(void) { return 1; }
 static inline int omp_get_num_procs(void) { return 1; }
 static inline int omp_in_parallel(void) { return 0; }
+static inline int omp_get_num_devices(void) { return 0; }
+static inline int omp_is_initial_device(void) { return 1; }
+static inline double omp_get_wtick(void) { return 1e-9; }
 static inline void omp_set_num_threads(int count) { (void)count; }
 static inline void omp_set_dynamic(int allowed) { (void)allowed; }
 
