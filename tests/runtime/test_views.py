@@ -26,7 +26,7 @@ __global__ void shift(float* to, const float* from) {
 
 @pytest.fixture(scope="module")
 def module():
-    return wt.Device().compile(SOURCE, lang="hip")
+    return wt.Device(instruction_budget=100_000).compile(SOURCE, lang="hip")
 
 
 def floats(count=16):

@@ -19,12 +19,9 @@ class View:
     name: str
     data: NDArray[Any]
     start: int  # On the host.
+    end: int
     owner: range  # The host addresses of the whole array that it is part of.
     shift: int = 0  # From the host's addresses to the device's, once it has been placed.
-
-    @property
-    def end(self) -> int:
-        return self.start + self.data.nbytes
 
 
 def families(views: Collection[View]) -> Iterable[list[View]]:
@@ -80,8 +77,11 @@ def _origin(family: Sequence[View]) -> int:
 
 def _spans(family: Sequence[View]) -> list[tuple[int, int, bool]]:
     """The stretches of host memory that the views cover, and whether a writable view covers each."""
-    writable = _merged(view for view in family if view.data.flags.writeable and view.data.nbytes)
+    targets = [view for view in family if view.data.flags.writeable and view.data.nbytes]
+    writable = _merged(targets)
     spans = [(start, end, True) for start, end in writable]
+    if len(targets) == len(family):
+        return spans
     for start, end in _merged(family):
         inside = [span for span in writable if start <= span[0] < end]
         edges = [start, *(edge for span in inside for edge in span), end]
@@ -93,7 +93,7 @@ def _spans(family: Sequence[View]) -> list[tuple[int, int, bool]]:
 
 def _merged(views: Iterable[View]) -> list[tuple[int, int]]:
     found: list[tuple[int, int]] = []
-    for start, end in sorted((view.start, view.end) for view in views):
+    for start, end in sorted([(view.start, view.end) for view in views]):
         if found and start <= found[-1][1]:
             found[-1] = found[-1][0], max(end, found[-1][1])
         else:

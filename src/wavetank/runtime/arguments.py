@@ -233,7 +233,7 @@ class Binding:
         if allocation := self._device.memory.in_place(start, array.nbytes):
             self._use(allocation, label)
         else:
-            view = views.View(label.name, np.asarray(array), start, owner)
+            view = views.View(label.name, np.asarray(array), start, start + array.nbytes, owner)
             view = self._views.setdefault((start, array.nbytes, array.flags.writeable), view)
             self._pointers.append((position, view))
         return start

@@ -59,13 +59,15 @@ def _bounds(owner: Any, torch: Any) -> tuple[int, int, object]:
     if torch and isinstance(owner, torch.Tensor):
         storage = owner.untyped_storage()
         return storage.data_ptr(), storage.data_ptr() + storage.nbytes(), None
+    if isinstance(owner, np.ndarray):
+        start = owner.ctypes.data
+        return start, start + (owner.nbytes if owner.flags.forc else 0), owner.base
     lender = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
     try:
-        array = owner if isinstance(owner, np.ndarray) else np.frombuffer(owner, np.uint8)
+        array = np.frombuffer(owner, np.uint8)
     except (BufferError, TypeError, ValueError):
         return 0, 0, lender
-    start = array.ctypes.data
-    return start, start + (array.nbytes if array.flags.forc else 0), lender
+    return array.ctypes.data, array.ctypes.data + array.nbytes, lender
 
 
 def _of_torch(tensor: Any, torch: Any) -> NDArray[Any]:
