@@ -22,6 +22,7 @@ EVERY_CHIP = [
 HEADERS = "".join(
     f"#include <hip/hip_{name}.h>\n" for name in ("fp16", "bf16", "bfloat16", "fp8", "cooperative_groups")
 )
+CUDA_HEADERS = "".join(f"#include <{name}.h>\n" for name in ("cuda_fp16", "cuda_bf16", "cooperative_groups"))
 C_TYPES = {
     "uint8": "unsigned char",
     "uint16": "unsigned short",
@@ -44,11 +45,12 @@ def on(*chips):
     return pytest.mark.parametrize("chip", chosen, ids=lambda chip: f"{chip[0]}-wave{chip[1]}")
 
 
-def build(chip, text, **options):
-    return device(chip[0]).compile(HEADERS + text, lang="hip", wave=chip[1], **options)
+def build(chip, text, cuda=False, **options):
+    headers = HEADERS + (CUDA_HEADERS if cuda else "")
+    return device(chip[0]).compile(headers + text, lang="hip", wave=chip[1], **options)
 
 
-def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), **inputs):
+def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), cuda=False, **inputs):
     """Each expression's value in each work-item `i`, which sees its own element of every input."""
     count = len(next(iter(inputs.values())))
     parameters = "".join(f", const {C_TYPES[array.dtype.name]}* {name}_" for name, array in inputs.items())
@@ -61,6 +63,7 @@ def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), **inputs)
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           {loads} {setup}; {stores}
         }}""",
+        cuda,
         flags=flags,
     )
     out, block = np.zeros((len(expressions), count), dtype), block or min(count, 256)

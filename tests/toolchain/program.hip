@@ -21,7 +21,6 @@ __constant__ float offsets[4];
 // Programs often bring their own versions of these.
 __device__ float3 operator+(float3 a, float3 b) { return make_float3(a.x + b.x, a.y + b.y, a.z + b.z); }
 __device__ double atomicAdd(double* address, double value) { return *address += value; }
-__host__ __device__ inline int max(int a, int b) { return a > b ? a : b; }
 
 template <class T>
 __global__ void scale(T* x, T factor) {

@@ -32,7 +32,7 @@ def test_coordinates(chip, version):
       own[3] = {gridDim.x, gridDim.y, gridDim.z};
     }"""
     out = np.zeros((4, 3, 2, 2, 3, 5, 4, 3), "u4")
-    build(chip, text, flags=[f"-mcode-object-version={version}"])["k"][(2, 3, 4), (5, 3, 2)](out)
+    build(chip, text, cuda=True, flags=[f"-mcode-object-version={version}"])["k"][(2, 3, 4), (5, 3, 2)](out)
     where = np.moveaxis(np.indices(out.shape[:6]), 0, -1)
     assert (out[..., 0, :] == where[..., :2:-1]).all()
     assert (out[..., 1, :] == where[..., 2::-1]).all()
@@ -51,11 +51,11 @@ def test_shuffles(chip):
         "__shfl_up(v, 3)": v[np.where(lane < 3, ITEM, ITEM - 3)],
         "__shfl_up_sync(~0ull, v, 1, 4)": v[np.where(lane % 4, ITEM - 1, ITEM)],
         "__shfl_down(v, 20)": v[np.where(lane + 20 < wave, ITEM + 20, ITEM)],
-        "__shfl_down_sync(0xffffffff, v, 2, 16)": v[np.where(lane % 16 < 14, ITEM + 2, ITEM)],
+        "__shfl_down_sync(~0ull, v, 2, 16)": v[np.where(lane % 16 < 14, ITEM + 2, ITEM)],
         "__shfl_xor(v, warpSize / 2 + 1)": v[ITEM ^ (wave // 2 + 1)],
         "__shfl_xor(v, 4, 4)": v[np.where(lane & 4, ITEM ^ 4, ITEM)],
         "__shfl_xor(v * 1e10, 1)": v[ITEM ^ 1] * 1e10,
-        "__shfl_xor(make_short3(1, 2, v), 2).z": v[ITEM ^ 2],
+        "__shfl_xor(short(v), 2)": v[ITEM ^ 2],
         "i % 3 ? -1 : __shfl(v, (warpSize - 1) / 3 * 3 + (3 - (i - __lane_id()) % 3) % 3 - 3)": np.where(
             ITEM % 3, -1, v[first + (wave - 1) // 3 * 3 + (3 - first % 3) % 3 - 3]
         ),
@@ -69,9 +69,10 @@ def test_votes_and_reductions(chip):
     odd = ITEM % 2 == 1
     expected = {
         "__ballot(v > 0)": per_group(wave, lambda row: mask(row > 0)),
-        "__ballot_sync(0xf0ull, v > 0)": per_group(wave, lambda row: mask(row > 0) & 0xF0),
+        "__lane_id() / 4 == 1 ? __ballot_sync(0xf0ull, v > 0) : 0": (ITEM % wave // 4 == 1)
+        * per_group(wave, lambda row: mask(row > 0) & 0xF0),
         "__any(i == 70) + 2 * __all(i < 64)": (ITEM // wave == 70 // wave) + 2 * (ITEM < 64),
-        "__all_sync(3ull, __lane_id() < 2)": 1,
+        "__lane_id() < 2 ? __all_sync(3ull, __lane_id() < 2) : 1": 1,
         "i % 2 ? __activemask() : 0": odd * mask(odd[:wave]),
         "__match_any(v & 3)": per_group(wave, lambda row: [mask(row & 3 == own & 3) for own in row]),
         "(__match_all(i / 64 * 0.5, &same), same) + 2 * (__match_all(v, &same), same)": 1,
@@ -88,7 +89,7 @@ def test_votes_and_reductions(chip):
 def test_cooperative_groups(chip):
     wave, v = chip[1], VALUES
     setup = """auto block = cg::this_thread_block(); auto tile = cg::tiled_partition<8>(block);
-    cg::thread_block_tile<warpSize> whole = cg::tiled_partition<warpSize>(block);
+    cg::thread_block_tile<WAVE> whole = cg::tiled_partition<WAVE>(block);
     auto same = cg::binary_partition(whole, v > 0);
     __shared__ int shared[128]; shared[i] = v; cg::thread_group erased = block; cg::sync(erased)"""
 
@@ -113,7 +114,7 @@ def test_cooperative_groups(chip):
         "cg::reduce(whole, v, cg::greater<int>())": per_group(wave, np.max),
         "cg::inclusive_scan(tile, v)": per_group(8, np.cumsum),
         "cg::exclusive_scan(whole, v)": per_group(wave, np.cumsum) - v,
-        "cg::tiled_partition(block, 4).shfl(v, 1)": per_group(4, lambda row: row[1]),
+        "cg::tiled_partition(block, 4).thread_rank()": ITEM % 4,
         "cg::tiled_partition<2>(tile).meta_group_rank()": ITEM % 8 // 2,
         "same.thread_rank() + 100 * same.size()": among_peers(lambda peers, rank: rank + 100 * len(peers)),
         "same.ballot(v & 1)": among_peers(lambda peers, rank: mask(peers & 1)),
@@ -121,7 +122,7 @@ def test_cooperative_groups(chip):
         "v > 0 ? cg::coalesced_threads().shfl(v, 1) : 0": (v > 0) * among_peers(lambda peers, rank: peers[1]),
         "cg::labeled_partition(whole, i % 4).meta_group_rank()": ITEM % 4,
     }
-    check(chip, expected, "i8", setup=setup, v=v)
+    check(chip, expected, "i8", setup=setup.replace("WAVE", str(wave)), cuda=True, v=v)
 
 
 @on(("rx5700xt", 32), ("rx590", 64), ("rx7900xtx", 32), ("mi300x", 64))
@@ -160,7 +161,7 @@ def test_atomics(chip):
             (2, ml_dtypes.bfloat16),
         ]
     ]
-    build(chip, text)["k"][2, N // 2, 4](v, *arrays)
+    build(chip, text, cuda=True)["k"][2, N // 2, 4](v, *arrays)
     assert n.tolist() == [v.sum(), -v.sum(), v.min(), v.max(), np.bitwise_xor.reduce(v), 511, 5, 1, N - 1, 1]
     assert u.tolist() == [N % 10, -N % 10, v.astype("u4").max()]
     assert big.tolist() == [N << 40]

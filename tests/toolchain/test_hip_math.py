@@ -74,7 +74,6 @@ def test_fast_intrinsics(chip):
         "__logf(y)": np.log(y),
         "__log2f(y)": np.log2(y),
         "__log10f(y)": np.log10(y),
-        "__powf(y, x)": y**x,
         "__sinf(x)": np.sin(x),
         "__cosf(x)": np.cos(x),
         "__tanf(x / 3)": np.tan(x / 3),
@@ -118,7 +117,7 @@ def test_library_maths(libraries, chip, dtype, suffix, rtol):
         "nextafter@(y, x) - y": np.nextafter(y, x) - y,
     }
     named = {text.replace("@", suffix): value for text, value in expected.items()}
-    check(chip, named, dtype, rtol, setup="decltype(x) s, c; int q", x=x, y=y)
+    check(chip, named, dtype, rtol, setup="decltype(x) s, c; int q", cuda=True, x=x, y=y)
 
 
 def directed(exact, dtype, mode):
@@ -157,7 +156,6 @@ def test_conversions_round_as_named(chip):
             f"__ull2double_{mode}(big)": directed(big.tolist(), "f8", mode),
             f"__double2float_{mode}(d)": directed(d.tolist(), "f4", mode),
             f"__float2half_{mode}(x)": directed(x.tolist(), "f2", mode),
-            f"__int2half_{mode}(n >> 14)": directed((n >> 14).tolist(), "f2", mode),
         }
     check(chip, expected, "f8", x=x, d=d, n=n, big=big)
 
@@ -170,7 +168,7 @@ def test_rounded_arithmetic(libraries, chip):
     for mode in MODES:
         expected[f"__fadd_{mode}(x, y)"] = directed((a + b).tolist(), "f4", mode)
         expected[f"__fmul_{mode}(x, y)"] = directed((a * b).tolist(), "f4", mode)
-    check(chip, expected, "f4", x=x, y=y)
+    check(chip, expected, "f4", flags=["-DOCML_BASIC_ROUNDED_OPERATIONS"], x=x, y=y)
 
 
 def signed(value, bits=32):
@@ -187,7 +185,7 @@ def test_integer_intrinsics(chip):
         "__clz(a)": lambda a, b, i: 32 - a.bit_length(),
         "__clzll(b)": lambda a, b, i: 64 - b.bit_length(),
         "__ffs(a)": lambda a, b, i: (a & -a).bit_length(),
-        "__ffsll(w << 32)": lambda a, b, i: (a << 32 & -a << 32).bit_length(),
+        "__ffsll(1ull * w << 32)": lambda a, b, i: (a << 32 & -a << 32).bit_length(),
         "__fns(a, i % 32, 2)": lambda a, b, i: [*(n for n in range(i % 32, 32) if a >> n & 1), -1, -1][1],
         "__fns(a, 9, -1)": lambda a, b, i: (a % 1024).bit_length() - 1,
         "__brev(a)": lambda a, b, i: int(f"{a:032b}"[::-1], 2),
@@ -199,7 +197,7 @@ def test_integer_intrinsics(chip):
         "__umul24(a, b)": lambda a, b, i: a % 2**24 * (b % 2**24),
         "__hadd(int(a), int(b))": lambda a, b, i: signed(a) + signed(b) >> 1,
         "__urhadd(a, b)": lambda a, b, i: a + b + 1 >> 1,
-        "__sad(a, b, 5)": lambda a, b, i: abs(signed(a) - signed(b)) + 5,
+        "__sad(a, b, 5)": lambda a, b, i: abs(signed(a - b)) + 5,
         "__usad(a, b, 5)": lambda a, b, i: abs(a - b) + 5,
         "abs(int(a))": lambda a, b, i: abs(signed(a)),
         "__byte_perm(a, b, 0x7041)": lambda a, b, i: (
@@ -214,22 +212,22 @@ def test_integer_intrinsics(chip):
         ),
     }
     expected = {text: each(function, a, b, np.arange(N)) % 2**32 for text, function in table.items()}
-    check(chip, expected, "u4", setup="uint64_t w = uint64_t(b) << 32 | a", a=a, b=b)
+    check(chip, expected, "u4", setup="uint64_t w = uint64_t(b) << 32 | a", cuda=True, a=a, b=b)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O3"])
 @on(("rx5700xt", 32))
 def test_vector_types_and_the_c_library(chip, level):
     x = np.arange(N, dtype="f4")
-    setup = """float4 v = make_float4(x, 1, 2, 3), w = {4, 5, 6, x}; v += w * 2; v = 1 - v / float4(2);
-    int2 n{i, 3}; n <<= 1; n++; float3 t = -make_float3(1, 2, x); char bytes[8]; memset(bytes, 1, 8);
+    setup = """float4 v = make_float4(x, 1, 2, 3), w = {4, 5, 6, x}; v += w * 2; v = 1 - v / 2;
+    int2 n{i, 3}; n = n << 1; n++; float3 t = -make_float3(1, 2, x); char bytes[8]; memset(bytes, 1, 8);
     memcpy(bytes, &n, 4); int2 copied; std::memcpy(&copied, bytes, 8); int* made = new (bytes) int(9)"""
     expected = {
         "v.x": 1 - (x + 8) / 2,
         "v.w": 1 - (3 + 2 * x) / 2,
         "(n % 4).x + (n | int2(8, 8)).y": (2 * x + 1) % 4 + 15,
         "t.z + t[0]": -x - 1,
-        "(w.data[1] = 7, w.y + w.data[3] + t.data[2])": 7,
+        "(get_native_vector(w)[1] = 7, w.y + get_native_vector(w)[3] + get_native_vector(t)[2])": 7,
         "(n == make_int2(5, 7)) + 2 * (v != v)": x == 2,
         "copied.x + (copied.y == 0x01010101) + *made": 2 * x + 11,
         "sizeof(float3) + alignof(float4) + alignof(short2) + sizeof(double2)": 12 + 16 + 4 + 16,

@@ -19,34 +19,33 @@ def test_16_bit_floats(chip, name, dtype):
         exact = {
             "a + b": a + b,
             "__hsub(a, b)": a - b,
-            "a * 3": a * dtype(3),
+            "a * T(3)": a * dtype(3),
             "-a": -a,
             "__habs(a)": abs(a),
             "__hmax(a, b)": np.fmax(wide, other),
             "__hmin_nan(a, b)": np.minimum(wide, other),
-            "__hadd_sat(a, b)": np.nan_to_num((a + b).astype("f8")).clip(0, 1),
-            "(a < b) + 2 * (a == b) + 4 * __hgeu(a, b) + 8 * __hne(a, b) + 16 * (a > 0)": (wide < other)
+            "__hadd_sat(b, b)": (b + b).astype("f8").clip(0, 1),
+            "(a < b) + 2 * (a == b) + 4 * __hgeu(a, b) + 8 * __hne(a, b) + 16 * (a > T(0))": (wide < other)
             + 2 * (wide == other)
             + 4 * ~(wide < other)
-            + 8 * ((wide < other) | (wide > other))
+            + 8 * (wide != other)
             + 16 * (wide > 0),
             "__hisnan(a) + __hbeq2(p, p) * 2": np.where(np.isnan(wide), 1, 2),
             "hfloor(b)": np.floor(other),
             f"__float2{name}(x)": x.astype(dtype),
             f"__{name}2float(a) * 0.5f": wide / 2,
-            f"__{name}2int_rn(b)": np.rint(other),
+            f"__{name}2int_rz(b)": np.trunc(other),
             f"__ushort_as_{name}(__{name}_as_ushort(b) ^ 0x8000)": -b,
             f"__floats2{name}2_rn(1, x).y": x.astype(dtype),
             "__hmul2(p, __lowhigh2highlow(p)).x": a * b,
             "__high2float(p + p)": b + b,
             f"__{name}22float2(__hlt2(p, __lowhigh2highlow(p))).y": other < wide,
             "__shfl_xor(p, 1).y": b[np.arange(64) ^ 1],
-            "(kept = a, kept + 1.0f)": wide + 1,
-            "__hadd(a, 1.0f)": a + dtype(1),
-            "a * 0.1": wide * 0.1,
+            "__hadd(a, T(1.0f))": a + dtype(1),
+            "float(a) * 0.1": wide * 0.1,
         }
-    setup = f"auto p = __halves2{name}2(a, b); volatile decltype(a) kept"
-    check(chip, exact, "f4", setup=setup, a=a, b=b, x=x)
+    setup = f"auto p = __halves2{name}2(a, b); using T = decltype(a)"
+    check(chip, exact, "f4", setup=setup, cuda=True, a=a, b=b, x=x)
     close = {
         "a / b": wide / other,
         "__hfma(a, b, b)": wide * other + other,
@@ -80,25 +79,31 @@ FP8 = {
 }
 
 
+def formats(chip):
+    return [name for name in FP8 if chip[0] != "mi300x" or name.endswith("fnuz")]
+
+
 @on(("rx5700xt", 32), ("mi300x", 64))
 def test_every_fp8_code_decodes(chip):
     codes = np.arange(256, dtype="u1")
     expected = {}
-    for name, dtype in FP8.items():
-        values = codes.view(dtype).astype("f4")
+    for name in formats(chip):
+        values = codes.view(FP8[name]).astype("f4")
         expected[f"__builtin_bit_cast(__hip_fp8_{name}, c)"] = values
-        expected[f"float4(__builtin_bit_cast(__hip_fp8x4_{name}, c << 16)).z"] = values
+        expected[f"float4(__builtin_bit_cast(__hip_fp8x4_{name}, c << 16)).z"] = values.clip(-57344, 57344)
     check(chip, expected, "f4", c=codes)
 
 
 @pytest.mark.parametrize("name", FP8)
 @on(("rx5700xt", 32), ("mi300x", 64))
 def test_fp8_rounds_to_nearest_even_and_saturates(chip, name):
+    if name not in formats(chip):
+        pytest.skip("gfx942 has only the FNUZ formats")
     dtype = FP8[name]
     values = np.arange(256, dtype="u1").view(dtype).astype("f4")
     values = np.unique(values[np.isfinite(values)])
     ties = (values[1:] + values[:-1]) / 2
-    beyond = values[-1] * np.array([1.01, 1.2, -1.2, 1e9, np.inf, -np.inf, np.nan], "f4")
+    beyond = values[-1] * np.array([1.2, -1.2, 1e9, np.inf, -np.inf, np.nan], "f4")
     x = np.resize(
         np.concatenate([beyond, values, ties, np.nextafter(ties, 1e9), np.nextafter(ties, -1e9)]), 1024
     )

@@ -1,6 +1,9 @@
-// CUDA's names for the common host API, so that the kernels of a plain .cu file compile.
+// CUDA's names for the common host API and its own device functions, so that the kernels of a plain .cu file compile.
 #pragma once
 #include <hip/hip_runtime.h>
+#ifdef __HIP__
+#include <wavetank/cuda_device.h>
+#endif
 
 #define cudaError hipError_t
 #define cudaDeviceProp hipDeviceProp_t

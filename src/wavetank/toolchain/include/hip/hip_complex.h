@@ -1,7 +1,8 @@
 // Complex numbers as float2 and double2.
 #pragma once
-#include <wavetank/prelude.h>
+#include <hip/hip_runtime.h>
 
+// The order of the terms decides which products are fused, and so the last bit.
 #define __WT_COMPLEX(_Complex_t, _Real, f)                                                           \
   using _Complex_t = HIP_vector_type<_Real, 2>;                                                      \
   __WT_BOTH _Complex_t make_##_Complex_t(_Real real, _Real imaginary) { return {real, imaginary}; }  \
@@ -13,16 +14,19 @@
   __WT_BOTH _Complex_t hipCadd##f(_Complex_t a, _Complex_t b) { return a + b; }                      \
   __WT_BOTH _Complex_t hipCsub##f(_Complex_t a, _Complex_t b) { return a - b; }                      \
   __WT_BOTH _Complex_t hipCmul##f(_Complex_t a, _Complex_t b) {                                      \
-    return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};                                           \
+    return {a.x * b.x - a.y * b.y, a.y * b.x + a.x * b.y};                                           \
   }                                                                                                  \
   __WT_BOTH _Complex_t hipCdiv##f(_Complex_t a, _Complex_t b) {                                      \
-    return hipCmul##f(a, hipConj##f(b)) / hipCsqabs##f(b);                                           \
+    _Real scale = hipCsqabs##f(b);                                                                   \
+    return {(a.x * b.x + a.y * b.y) / scale, (a.y * b.x - a.x * b.y) / scale};                       \
   }                                                                                                  \
-  __WT_BOTH _Complex_t hipCfma##f(_Complex_t a, _Complex_t b, _Complex_t c) { return hipCmul##f(a, b) + c; }
+  __WT_BOTH _Complex_t hipCfma##f(_Complex_t a, _Complex_t b, _Complex_t c) {                        \
+    return {(a.x * b.x + c.x) - a.y * b.y, a.x * b.y + (a.y * b.x + c.y)};                           \
+  }
 __WT_COMPLEX(hipFloatComplex, float, f)
 __WT_COMPLEX(hipDoubleComplex, double, )
 
 using hipComplex = hipFloatComplex;
 __WT_BOTH hipComplex make_hipComplex(float real, float imaginary) { return {real, imaginary}; }
-__WT_BOTH hipFloatComplex hipComplexDoubleToFloat(hipDoubleComplex z) { return hipFloatComplex(z); }
-__WT_BOTH hipDoubleComplex hipComplexFloatToDouble(hipFloatComplex z) { return hipDoubleComplex(z); }
+__WT_BOTH hipFloatComplex hipComplexDoubleToFloat(hipDoubleComplex z) { return {z.x, z.y}; }
+__WT_BOTH hipDoubleComplex hipComplexFloatToDouble(hipFloatComplex z) { return {z.x, z.y}; }

@@ -10,11 +10,28 @@ extern "C" __device__ int printf(const char* format, ...) __attribute__((format(
 extern "C" [[noreturn]] __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
 
 __WT_DEVICE void* memcpy(void* to, const void* from, size_t size) { return __builtin_memcpy(to, from, size); }
-__WT_DEVICE void* memmove(void* to, const void* from, size_t size) { return __builtin_memmove(to, from, size); }
 __WT_DEVICE void* memset(void* to, int value, size_t size) { return __builtin_memset(to, value, size); }
 
-[[noreturn]] __WT_DEVICE void abort() { __builtin_trap(); }
-[[noreturn]] __WT_DEVICE void __trap() { __builtin_trap(); }
+namespace __wavetank {
+[[noreturn]] __WT_BOTH void trap() {
+#if defined(__GFX11__) && defined(__HIP_DEVICE_COMPILE__)
+  // For gfx11, LLVM 22 expands __builtin_trap into a loop, and can then fail on the blocks that follow it.
+  asm volatile("s_trap 2");
+  __builtin_amdgcn_endpgm();
+#else
+  __builtin_trap();
+#endif
+}
+}  // namespace __wavetank
+
+[[noreturn]] __WT_DEVICE void abort() { __wavetank::trap(); }
+
+// HIP's own checks, which trap with no message.
+#ifdef NDEBUG
+#define __WT_REQUIRE(condition) (void)0
+#else
+#define __WT_REQUIRE(condition) ((condition) ? (void)0 : __wavetank::trap())
+#endif
 
 // Tables of virtual functions refer to these.
 extern "C" __device__ inline void __cxa_pure_virtual() { __builtin_trap(); }
@@ -32,7 +49,7 @@ __WT_DEVICE void* operator new[](size_t size) { return malloc(size); }
 
 // A virtual destructor refers to these even if nothing is ever deleted.
 __WT_DEVICE void free(void* pointer) {
-  if (pointer) __builtin_trap();
+  if (pointer) abort();
 }
 __WT_DEVICE void operator delete(void* pointer) noexcept { free(pointer); }
 __WT_DEVICE void operator delete[](void* pointer) noexcept { free(pointer); }

@@ -19,6 +19,9 @@ __WT_DEVICE double __hiloint2double(int high, int low) {
 namespace __wavetank {
 enum class rounding { rn, rz, rd, ru };
 
+template <class T>
+using bits_of = std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+
 // The sign of `rounded - exact`, found without rounding.
 template <class To, class From>
 __WT_BOTH int rounding_error(To rounded, From exact) {
@@ -33,7 +36,7 @@ __WT_BOTH int rounding_error(To rounded, From exact) {
 // Rounds to nearest, and steps to the neighbouring float if that went the wrong way.
 template <class To, rounding mode, class From>
 __WT_BOTH To narrow(From exact) {
-  using Bits = std::conditional_t<sizeof(To) == 2, uint16_t, std::conditional_t<sizeof(To) == 4, uint32_t, uint64_t>>;
+  using Bits = bits_of<To>;
   To nearest = To(exact);
   if (mode == rounding::rn) return nearest;
   bool negative = exact < 0;
@@ -58,13 +61,16 @@ __WT_BOTH To to_integer(From x) {
 #define __WT_CONVERSION(mode, name, To, From, how) \
   __WT_DEVICE To name##_##mode(From x) { return __wavetank::how<To, __wavetank::rounding::mode>(x); }
 
-#define __WT_INTEGER_CONVERSIONS(name, T)                                              \
-  __WT_EACH_ROUNDING(__WT_CONVERSION, __float2##name, T, float, to_integer)            \
-  __WT_EACH_ROUNDING(__WT_CONVERSION, __double2##name, T, double, to_integer)          \
-  __WT_EACH_ROUNDING(__WT_CONVERSION, __##name##2float, float, T, narrow)              \
-  __WT_EACH_ROUNDING(__WT_CONVERSION, __##name##2double, double, T, narrow)
+#define __WT_INTEGER_CONVERSIONS(name, T)                                   \
+  __WT_EACH_ROUNDING(__WT_CONVERSION, __float2##name, T, float, to_integer)   \
+  __WT_EACH_ROUNDING(__WT_CONVERSION, __double2##name, T, double, to_integer) \
+  __WT_EACH_ROUNDING(__WT_CONVERSION, __##name##2float, float, T, narrow)
 __WT_INTEGER_CONVERSIONS(int, int)
 __WT_INTEGER_CONVERSIONS(uint, unsigned)
 __WT_INTEGER_CONVERSIONS(ll, long long)
 __WT_INTEGER_CONVERSIONS(ull, unsigned long long)
+__WT_CONVERSION(rn, __int2double, double, int, narrow)
+__WT_CONVERSION(rn, __uint2double, double, unsigned, narrow)
+__WT_EACH_ROUNDING(__WT_CONVERSION, __ll2double, double, long long, narrow)
+__WT_EACH_ROUNDING(__WT_CONVERSION, __ull2double, double, unsigned long long, narrow)
 __WT_EACH_ROUNDING(__WT_CONVERSION, __double2float, float, double, narrow)

@@ -1,66 +1,65 @@
-// Fast and rounded float arithmetic, integer and bit operations, and loads with hints.
+// Fast and rounded float arithmetic, integer and bit operations, and __ldg.
 #pragma once
 
 #include "math.h"
 #include "vector_types.h"
 
-__WT_DEVICE float __exp2f(float x) { return __builtin_amdgcn_exp2f(x); }
-__WT_DEVICE float __expf(float x) { return __exp2f(x * float(M_LOG2E)); }
-__WT_DEVICE float __exp10f(float x) { return __exp2f(x * float(M_LN10 / M_LN2)); }
+__WT_DEVICE float __expf(float x) { return __builtin_amdgcn_exp2f(x * float(M_LOG2E)); }
+__WT_DEVICE float __exp10f(float x) { return __builtin_amdgcn_exp2f(x * float(M_LN10 / M_LN2)); }
 __WT_DEVICE float __log2f(float x) { return __builtin_amdgcn_logf(x); }
-__WT_DEVICE float __logf(float x) { return __log2f(x) * float(M_LN2); }
-__WT_DEVICE float __log10f(float x) { return __log2f(x) * float(M_LN2 / M_LN10); }
-__WT_DEVICE float __powf(float x, float y) { return __exp2f(y * __log2f(x)); }
+// In HIP these three are no faster than the accurate functions.
+__WT_DEVICE float __logf(float x) { return logf(x); }
+__WT_DEVICE float __log10f(float x) { return log10f(x); }
+__WT_DEVICE float __powf(float x, float y) { return powf(x, y); }
 __WT_DEVICE float __sinf(float x) { return __builtin_sinf(x); }
 __WT_DEVICE float __cosf(float x) { return __builtin_cosf(x); }
 __WT_DEVICE float __tanf(float x) { return __sinf(x) * __builtin_amdgcn_rcpf(__cosf(x)); }
 __WT_DEVICE void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 __WT_DEVICE float __fdividef(float x, float y) { return x / y; }
-__WT_DEVICE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+__WT_DEVICE float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }  // A NaN stays.
 __WT_DEVICE float __frsqrt_rn(float x) { return __builtin_amdgcn_rsqf(x); }
 
-#define __WT_DIRECTED(T, name, symbol, parameters, arguments) \
-  __WT_OCML T symbol parameters;                              \
-  __WT_DEVICE T name parameters { return symbol arguments; }
+// Unlike CUDA's, these are plain operators: a __fmul_rn and a __fadd_rn may be fused.
+#define __WT_ROUNDED(T, letter, fused)                             \
+  __WT_DEVICE T __##letter##add_rn(T x, T y) { return x + y; }     \
+  __WT_DEVICE T __##letter##sub_rn(T x, T y) { return x - y; }     \
+  __WT_DEVICE T __##letter##mul_rn(T x, T y) { return x * y; }     \
+  __WT_DEVICE T __##letter##div_rn(T x, T y) { return x / y; }     \
+  __WT_DEVICE T __##letter##rcp_rn(T x) { return 1 / x; }          \
+  __WT_DEVICE T fused##_rn(T x, T y, T z) { return fma(x, y, z); }
+__WT_ROUNDED(float, f, __fmaf)
+__WT_ROUNDED(double, d, __fma)
 
-#define __WT_DIRECTIONS(T, name, operation, ocml, ...)                           \
-  __WT_DIRECTED(T, name##_rd, __ocml_##operation##_rtn_##ocml, __VA_ARGS__)      \
-  __WT_DIRECTED(T, name##_ru, __ocml_##operation##_rtp_##ocml, __VA_ARGS__)      \
-  __WT_DIRECTED(T, name##_rz, __ocml_##operation##_rtz_##ocml, __VA_ARGS__)
-
-// The point of __fmul_rn and __fadd_rn is that they are never fused.
-#define __WT_ROUNDED(T, letter, operation, op, ocml)                                                       \
-  __WT_DEVICE T __##letter##operation##_rn(T x, T y) { _Pragma("clang fp contract(off)") return x op y; }  \
-  __WT_DIRECTIONS(T, __##letter##operation, operation, ocml, (T x, T y), (x, y))
-
-#define __WT_ROUNDED_ARITHMETIC(T, letter, fused, ocml)                \
-  __WT_ROUNDED(T, letter, add, +, ocml)                                \
-  __WT_ROUNDED(T, letter, sub, -, ocml)                                \
-  __WT_ROUNDED(T, letter, mul, *, ocml)                                \
-  __WT_DEVICE T fused##_rn(T x, T y, T z) { return fma(x, y, z); }     \
-  __WT_DIRECTIONS(T, fused, fma, ocml, (T x, T y, T z), (x, y, z))     \
-  __WT_DEVICE T __##letter##div_rn(T x, T y) { return x / y; }         \
-  __WT_DEVICE T __##letter##rcp_rn(T x) { return 1 / x; }              \
-  __WT_DEVICE T __##letter##sqrt_rn(T x) { return sqrt(x); }
-__WT_ROUNDED_ARITHMETIC(float, f, __fmaf, f32)
-__WT_ROUNDED_ARITHMETIC(double, d, __fma, f64)
+__WT_DEVICE double __dsqrt_rn(double x) { return sqrt(x); }
+// The bare instruction, which is good to 1 ULP and needs a denormal scaled up.
+__WT_DEVICE float __fsqrt_rn(float x) {
+  bool tiny = x < 0x1p-126f;
+  return ldexpf(__builtin_amdgcn_sqrtf(ldexpf(x, tiny ? 32 : 0)), tiny ? -16 : 0);
+}
 
 __WT_DEVICE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
 __WT_DEVICE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 __WT_DEVICE int __clz(int x) { return __builtin_clzg(unsigned(x), 32); }
 __WT_DEVICE int __clzll(long long x) { return __builtin_clzg((unsigned long long)x, 64); }
-__WT_DEVICE unsigned __ffs(unsigned x) { return __builtin_ffs(x); }
-__WT_DEVICE unsigned __ffsll(unsigned long long x) { return __builtin_ffsll(x); }
-// The position of the set bit that is `offset` set bits up or down from `base`, which counts too; or ~0.
-__WT_DEVICE unsigned __fns64(uint64_t mask, unsigned base, int offset) {
-  if (offset == 0) return mask >> base & 1 ? base : ~0u;
+__WT_DEVICE int __ffs(int x) { return __builtin_ffs(x); }
+__WT_DEVICE int __ffs(unsigned x) { return __builtin_ffs(x); }
+__WT_DEVICE int __ffsll(long long x) { return __builtin_ffsll(x); }
+__WT_DEVICE int __ffsll(unsigned long long x) { return __builtin_ffsll(x); }
+__WT_DEVICE unsigned __lastbit_u32_u64(unsigned long long x) { return __ffsll(x) - 1; }
+
+// The position of the set bit that is `offset` set bits up or down from `base`, which counts too; or -1.
+__WT_DEVICE int __fns64(unsigned long long mask, unsigned base, int offset) {
+  // For an offset of 0, HIP picks out the bit at `base` with a signed 32-bit shift.
+  if (offset == 0) mask &= int(1u << base % 32), offset = 1;
   int step = offset < 0 ? -1 : 1;
   for (; base < 64; base += step)
     if (mask >> base & 1 && (offset -= step) == 0) return base;
-  return ~0u;
+  return -1;
 }
-__WT_DEVICE unsigned __fns32(uint32_t mask, unsigned base, int offset) { return __fns64(mask, base, offset); }
-__WT_DEVICE unsigned __fns(uint32_t mask, unsigned base, int offset) { return __fns64(mask, base, offset); }
+__WT_DEVICE int __fns32(unsigned long long mask, unsigned base, int offset) {
+  return __fns64(uint32_t(mask), base % 32, offset);
+}
+__WT_DEVICE int __fns(unsigned mask, unsigned base, int offset) { return __fns32(mask, base, offset); }
 __WT_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 __WT_DEVICE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
 
@@ -73,15 +72,14 @@ __WT_DEVICE unsigned long long __umul64hi(unsigned long long x, unsigned long lo
 __WT_DEVICE int __mul24(int x, int y) {
   return unsigned(int(unsigned(x) << 8) >> 8) * unsigned(int(unsigned(y) << 8) >> 8);
 }
-__WT_DEVICE unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
+__WT_DEVICE int __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
 
-// Only integers match, since this is also the name of half-precision addition.
-template <class A, class B, __wavetank::if_integer<A> = 0, __wavetank::if_integer<B> = 0>
-__WT_DEVICE int __hadd(A x, B y) { return (int64_t(int(x)) + int(y)) >> 1; }
+__WT_DEVICE int __hadd(int x, int y) { return (int64_t(x) + y) >> 1; }
 __WT_DEVICE int __rhadd(int x, int y) { return (int64_t(x) + y + 1) >> 1; }
 __WT_DEVICE unsigned __uhadd(unsigned x, unsigned y) { return (uint64_t(x) + y) >> 1; }
 __WT_DEVICE unsigned __urhadd(unsigned x, unsigned y) { return (uint64_t(x) + y + 1) >> 1; }
-__WT_DEVICE unsigned __sad(int x, int y, unsigned sum) { return unsigned(max(x, y)) - min(x, y) + sum; }
+// HIP's difference wraps before it loses its sign.
+__WT_DEVICE unsigned __sad(int x, int y, unsigned sum) { return abs(int(unsigned(x) - y)) + sum; }
 __WT_DEVICE unsigned __usad(unsigned x, unsigned y, unsigned sum) { return max(x, y) - min(x, y) + sum; }
 
 // Each of the selector's four low nibbles picks one of the eight bytes of y:x.
@@ -103,37 +101,45 @@ __WT_DEVICE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shif
   return shift >= 32 ? high : __funnelshift_r(low, high, shift);
 }
 
+// A field that passes the top bit makes HIP's first shift negative, and the hardware takes that modulo the size.
 #define __WT_BIT_FIELDS(T, bits)                                                          \
   __WT_DEVICE T __bitextract_u##bits(T from, unsigned offset, unsigned width) {           \
-    return from >> offset % bits & ((T(1) << width % bits) - 1);                          \
+    return width % bits ? from << (0 - offset - width) % bits >> (0 - width) % bits : 0;  \
   }                                                                                       \
   __WT_DEVICE T __bitinsert_u##bits(T into, T field, unsigned offset, unsigned width) {   \
-    T mask = ((T(1) << width % bits) - 1) << offset % bits;                               \
+    T mask = (((T)1 << width % bits) - 1) << offset % bits;                               \
     return (into & ~mask) | (field << offset % bits & mask);                              \
   }
 __WT_BIT_FIELDS(uint32_t, 32)
-__WT_BIT_FIELDS(uint64_t, 64)
+__WT_BIT_FIELDS(unsigned long long, 64)
 
-// The compiler finds a dot-product instruction for these sums where the target has one.
-template <class T, unsigned N, class Sum, std::enable_if_t<sizeof(T) * N == 4 && N != 1, int> = 0>
-__WT_DEVICE auto amd_mixed_dot(HIP_vector_type<T, N> a, HIP_vector_type<T, N> b, Sum start, bool saturate) {
-  using Result = std::conditional_t<std::is_signed<T>::value, int, unsigned>;
-  int64_t sum = Result(start);
-  for (unsigned i = 0; i < N; ++i) sum += int64_t(a[i]) * b[i];
-  if (saturate) sum = min(max(sum, std::numeric_limits<Result>::min()), std::numeric_limits<Result>::max());
-  return Result(sum);
+namespace __wavetank {
+// The sum of the products of two words' fields. The compiler finds a dot-product instruction where there is one.
+template <unsigned bits, class Sum>
+__WT_DEVICE Sum dot(Sum a, Sum b, Sum start, bool saturate) {
+  auto field = [](Sum word, unsigned low) -> int64_t { return Sum(unsigned(word) << (32 - bits - low)) >> (32 - bits); };
+  int64_t sum = start;
+  for (unsigned low = 0; low < 32; low += bits) sum += field(a, low) * field(b, low);
+  if (saturate) sum = min<int64_t>(max<int64_t>(sum, std::numeric_limits<Sum>::min()), std::numeric_limits<Sum>::max());
+  return Sum(sum);
 }
+}  // namespace __wavetank
 
-#define __WT_DP4A(T, Bytes)                                                                   \
-  __WT_DEVICE T __dp4a(Bytes a, Bytes b, T sum) { return amd_mixed_dot(a, b, sum, false); }   \
-  __WT_DEVICE T __dp4a(T a, T b, T sum) {                                                     \
-    return __dp4a(__builtin_bit_cast(Bytes, a), __builtin_bit_cast(Bytes, b), sum);           \
+#define __WT_DOT(Sum, Fields, bits)                                                                        \
+  __WT_DEVICE Sum amd_mixed_dot(Fields a, Fields b, Sum start, bool saturate) {                            \
+    return __wavetank::dot<bits>(__builtin_bit_cast(Sum, a), __builtin_bit_cast(Sum, b), start, saturate); \
   }
-__WT_DP4A(int, char4)
-__WT_DP4A(unsigned, uchar4)
+__WT_DOT(int, short2, 16) __WT_DOT(int, char4, 8) __WT_DOT(int, int, 4)
+__WT_DOT(unsigned, ushort2, 16) __WT_DOT(unsigned, uchar4, 8) __WT_DOT(unsigned, unsigned, 4)
 
-// As in HIP, the cache hints change nothing.
-#define __WT_HINTED_LOAD(name) \
-  template <class T>           \
-  __WT_DEVICE T name(const T* address) { return *address; }
-__WT_HINTED_LOAD(__ldg) __WT_HINTED_LOAD(__ldca) __WT_HINTED_LOAD(__ldcg) __WT_HINTED_LOAD(__ldcs)
+namespace __wavetank {
+template <class T>
+constexpr bool has_ldg =
+    is_one_of<T, char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long, long long,
+              unsigned long long, float, double, char2, char4, uchar2, uchar4, short2, short4, ushort2, int2, int4,
+              uint2, uint4, longlong2, ulonglong2, float2, float4, double2>;
+}  // namespace __wavetank
+
+// As in HIP, this is a plain load.
+template <class T, std::enable_if_t<__wavetank::has_ldg<T>, int> = 0>
+__WT_DEVICE T __ldg(const T* address) { return *address; }

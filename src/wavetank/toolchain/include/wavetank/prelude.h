@@ -42,6 +42,7 @@
 #include "coordinates.h"
 #include "host_api.h"
 #include "intrinsics.h"
+#include "reductions.h"
 #include "synchronization.h"
 #include "vector_types.h"
 #include "wave.h"

@@ -65,6 +65,10 @@
 #define __HIP_ARCH_HAS_WARP_SHUFFLE__ __WT_HAS
 #define __HIP_ARCH_HAS_THREAD_FENCE_SYSTEM__ __WT_HAS
 #define __HIP_ARCH_HAS_3DGRID__ __WT_HAS
+#define __HIP_ARCH_HAS_WARP_FUNNEL_SHIFT__ 0
+#define __HIP_ARCH_HAS_SYNC_THREAD_EXT__ 0
+#define __HIP_ARCH_HAS_SURFACE_FUNCS__ 0
+#define __HIP_ARCH_HAS_DYNAMIC_PARALLEL__ 0
 
 #define __WT_DEVICE __device__ __WT_INLINE
 #define __WT_BOTH __host__ __device__ __WT_INLINE

@@ -1,7 +1,6 @@
 // Barriers, fences and clocks.
 #pragma once
 
-#include "atomics.h"
 #include "wave.h"
 
 __WT_DEVICE void __syncthreads() {
@@ -10,10 +9,17 @@ __WT_DEVICE void __syncthreads() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-__WT_DEVICE void __syncwarp(unsigned long long = ~0ull) {
+__WT_DEVICE void __named_sync() { __builtin_amdgcn_s_barrier(); }
+
+__WT_DEVICE void __syncwarp() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+template <class Mask>
+__WT_DEVICE void __syncwarp(Mask mask) {
+  __wavetank::lanes(mask);
+  __syncwarp();
 }
 
 // Every wave clears the count, since any of them may have ended already.
@@ -23,7 +29,7 @@ __WT_DEVICE int __syncthreads_count(int predicate) {
   int in_wave = __popcll(__ballot(predicate));
   if (leader) __hip_atomic_store(&count, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
   __syncthreads();
-  if (leader) atomicAdd_block(&count, in_wave);
+  if (leader) __hip_atomic_fetch_add(&count, in_wave, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
   __syncthreads();
   int total = count;
   __syncthreads();
@@ -46,5 +52,5 @@ __WT_DEVICE long long clock64() {
 }
 __WT_DEVICE long long __clock64() { return clock64(); }
 __WT_DEVICE long long __clock() { return clock64(); }
-__WT_DEVICE long clock() { return clock64(); }
+__WT_DEVICE long long clock() { return clock64(); }
 __WT_DEVICE long long wall_clock64() { return __builtin_readsteadycounter(); }

@@ -1,8 +1,9 @@
-// Votes, shuffles and reductions across the lanes of a wave.
+// Votes, shuffles and matches across the lanes of a wave.
 #pragma once
 
 #include "coordinates.h"
 #include "intrinsics.h"
+#include "wave64_warning.h"
 
 __WT_DEVICE unsigned long long __ballot(int predicate) {
 #if __WAVETANK_WAVE__ == 32
@@ -16,18 +17,21 @@ __WT_DEVICE unsigned long long __activemask() { return __ballot(1); }
 __WT_DEVICE int __any(int predicate) { return __ballot(predicate) != 0; }
 __WT_DEVICE int __all(int predicate) { return __ballot(!predicate) == 0; }
 
-__WT_DEVICE uint64_t __lanemask_eq() { return uint64_t(1) << __lane_id(); }
-__WT_DEVICE uint64_t __lanemask_lt() { return __lanemask_eq() - 1; }
-__WT_DEVICE uint64_t __lanemask_gt() { return __activemask() & ~(__lanemask_eq() | __lanemask_lt()); }
+__WT_DEVICE unsigned long long __lanemask_eq() { return 1ull << __lane_id(); }
+// Unlike CUDA's, these two leave out the lanes that are inactive. HIP's second one never has lane 63.
+__WT_DEVICE unsigned long long __lanemask_lt() { return __activemask() & (__lanemask_eq() - 1); }
+__WT_DEVICE unsigned long long __lanemask_gt() { return __activemask() & ~1ull << __lane_id() & ~0ull >> 1; }
 
 namespace __wavetank {
+constexpr uint64_t whole_wave = ~0ull >> (64 - __WAVETANK_WAVE__);
+
 __WT_DEVICE unsigned first_lane(uint64_t mask) { return __builtin_ctzll(mask); }
 
-// The word that lane `source` holds.
+// The word that lane `source` holds, modulo the wave size; 0 if that lane is inactive.
 __WT_DEVICE int permute(int word, unsigned source) {
   int result = __builtin_amdgcn_ds_bpermute(source << 2, word);
 #if __WAVETANK_WAVE__ == 64 && !defined(__GFX8__) && !defined(__GFX9__)
-  // On RDNA, ds_bpermute_b32 stays inside each half of a wave64.
+  // On RDNA, ds_bpermute_b32 stays inside each half of a wave64, which HIP does not support there.
   bool crosses = (source ^ __lane_id()) & 32;
 #ifndef __GFX10__
   if (__activemask() == ~0ull) {
@@ -37,7 +41,7 @@ __WT_DEVICE int permute(int word, unsigned source) {
 #endif
   for (uint64_t waiting = __ballot(crosses); waiting;) {
     unsigned wanted = __builtin_amdgcn_readlane(source, first_lane(waiting));
-    int far = __builtin_amdgcn_readlane(word, wanted);
+    int far = __activemask() >> wanted % 64 & 1 ? __builtin_amdgcn_readlane(word, wanted % 64) : 0;
     result = source == wanted ? far : result;
     waiting &= ~__ballot(source == wanted);
   }
@@ -45,84 +49,92 @@ __WT_DEVICE int permute(int word, unsigned source) {
   return result;
 }
 
-template <class T>
-struct words {
-  static_assert(std::is_trivially_copyable<T>::value, "only plain data can move between lanes");
-  static constexpr unsigned count = (sizeof(T) + 3) / 4;
-  int at[count] = {};
-  __WT_DEVICE words(const T& value) { __builtin_memcpy(at, &value, sizeof(T)); }
-};
-
 // With `uniform`, `source` must be the same in every lane.
 template <bool uniform = false, class T>
 __WT_DEVICE T from_lane(T value, unsigned source) {
-  words<T> moved(value);
+  int words[(sizeof(T) + 3) / 4] = {};
+  __builtin_memcpy(words, &value, sizeof(T));
 #pragma unroll
-  for (int& word : moved.at) word = uniform ? __builtin_amdgcn_readlane(word, source) : permute(word, source);
-  __builtin_memcpy(&value, moved.at, sizeof(T));
+  for (int& word : words) word = uniform ? __builtin_amdgcn_readlane(word, source) : permute(word, source);
+  __builtin_memcpy(&value, words, sizeof(T));
   return value;
 }
 
-template <class Mask>
-__WT_DEVICE uint64_t lanes(Mask mask) {
-  static_assert(std::is_integral<Mask>::value, "a lane mask is an integer");
-  static_assert(warpSize == 32 || sizeof(Mask) == 8 || std::is_signed<Mask>::value,
-                "a 32-bit mask leaves out half of a wave64; use ~0ull or __activemask()");
-  return uint64_t(mask) & __activemask();
+// The active lanes whose value equals this lane's.
+template <class T>
+__WT_DEVICE uint64_t peers(T value) {
+  uint64_t found = 0;
+  for (uint64_t left = __activemask(); left;) {
+    bool same = value == from_lane<true>(value, first_lane(left));
+    uint64_t matching = __ballot(same);
+    if (!matching) abort();  // A NaN, on which HIP's loop never ends.
+    found = same ? matching : found;
+    left &= ~matching;
+  }
+  return found;
 }
 
-// Each lane gets the combination of the values in its own mask.
-template <class T, class Combine>
-__WT_DEVICE T reduce(uint64_t mask, T value, Combine combine) {
-  if (__all(mask == ~0ull >> (64 - warpSize))) {
-#pragma unroll
-    for (unsigned step = 1; step < warpSize; step *= 2) value = combine(value, from_lane(value, __lane_id() ^ step));
-    return value;
-  }
-  T total = value;
-  for (uint64_t left = __activemask(); left; left &= left - 1) {
-    unsigned lane = first_lane(left);
-    T other = from_lane<true>(value, lane);
-    if (mask >> lane & 1) total = lane == first_lane(mask) ? other : combine(total, other);
-  }
-  return total;
+// The lanes that a _sync function's mask names. HIP traps unless exactly those are active and give this mask.
+template <class Mask>
+__WT_DEVICE uint64_t lanes(Mask mask) {
+  constexpr bool is_cudas = sizeof(Mask) == 4 && __WAVETANK_WAVE__ == 32 && cuda_dialect<Mask>::value;
+  static_assert(std::is_integral<Mask>::value && (sizeof(Mask) == 8 || is_cudas),
+                "a lane mask must be a 64-bit integer, such as ~0ull or __activemask(): "
+                "a 32-bit mask leaves out half of a wave64");
+  uint64_t named = uint64_t(mask) & whole_wave;
+  if (is_cudas) return named & __activemask();
+  __WT_REQUIRE(named == (__builtin_constant_p(named) ? __activemask() : peers(named)));
+  return named;
+}
+
+template <class T>
+__WT_DEVICE T matchable(T value) {
+  static_assert(std::is_arithmetic<T>::value && (sizeof(T) == 4 || sizeof(T) == 8),
+                "only integers and floats of 32 or 64 bits can be matched");
+  return value;
+}
+
+// The lane that each shuffle reads. The arithmetic is signed, as in HIP, so a negative delta goes the other way.
+__WT_DEVICE int source_of__shfl(int source, int width) { return (int(__lane_id()) & -width) + (source & (width - 1)); }
+__WT_DEVICE int source_of__shfl_up(unsigned delta, int width) {
+  int self = __lane_id(), source = self - delta;
+  return source < (self & -width) ? self : source;
+}
+__WT_DEVICE int source_of__shfl_down(unsigned delta, int width) {
+  int self = __lane_id();
+  return int((self & (width - 1)) + delta) >= width ? self : self + delta;
+}
+__WT_DEVICE int source_of__shfl_xor(int flip, int width) {
+  int self = __lane_id(), source = self ^ flip;
+  return source >= ((self + width) & -width) ? self : source;
 }
 }  // namespace __wavetank
 
-template <class T>
-__WT_DEVICE T __shfl(T value, int source, int width = warpSize) {
-  return __wavetank::from_lane(value, (__lane_id() & -width) | (source & (width - 1)));
-}
-template <class T>
-__WT_DEVICE T __shfl_up(T value, unsigned delta, int width = warpSize) {
-  unsigned self = __lane_id();
-  return __wavetank::from_lane(value, (self & (width - 1)) < delta ? self : self - delta);
-}
-template <class T>
-__WT_DEVICE T __shfl_down(T value, unsigned delta, int width = warpSize) {
-  unsigned self = __lane_id();
-  return __wavetank::from_lane(value, (self & (width - 1)) + delta >= width ? self : self + delta);
-}
-template <class T>
-__WT_DEVICE T __shfl_xor(T value, int flip, int width = warpSize) {
-  unsigned self = __lane_id(), source = self ^ flip;
-  return __wavetank::from_lane(value, source >= ((self + width) & -width) ? self : source);
-}
+#define __WT_EACH_SHUFFLE(define, ...)                                        \
+  define(__shfl, int, __VA_ARGS__) define(__shfl_up, unsigned, __VA_ARGS__)   \
+  define(__shfl_down, unsigned, __VA_ARGS__) define(__shfl_xor, int, __VA_ARGS__)
 
-// A wave's lanes run together, so a shuffle has nothing to wait for and no use for its mask.
-#define __WT_SHUFFLE_SYNC(name)                                                          \
-  template <class T>                                                                     \
-  __WT_DEVICE T name##_sync(unsigned long long, T value, int lane, int width = warpSize) { \
-    return name(value, lane, width);                                                     \
+// Lanes that only receive often pass a variable that they never set.
+#define __WT_SHUFFLE(name, _Lane, _Tp)                                                                   \
+  __WT_DEVICE _Tp name(__attribute__((maybe_undef)) _Tp __value, _Lane __lane, int __width = warpSize) { \
+    int __source = __wavetank::source_of##name(__lane, __width);                                         \
+    return __wavetank::from_lane(__value, __wavetank::warn_if_crossing(__source, __width));              \
   }
-__WT_SHUFFLE_SYNC(__shfl)
-__WT_SHUFFLE_SYNC(__shfl_up)
-__WT_SHUFFLE_SYNC(__shfl_down)
-__WT_SHUFFLE_SYNC(__shfl_xor)
+#define __WT_SHUFFLES(_Tp) __WT_EACH_SHUFFLE(__WT_SHUFFLE, _Tp)
+__WT_SHUFFLES(int) __WT_SHUFFLES(long) __WT_SHUFFLES(long long) __WT_SHUFFLES(float) __WT_SHUFFLES(double)
+__WT_SHUFFLES(unsigned) __WT_SHUFFLES(unsigned long) __WT_SHUFFLES(unsigned long long)
+
+#define __WT_SHUFFLE_SYNC(name, Lane, ...)                                         \
+  template <class Mask, class T>                                                   \
+  __WT_DEVICE T name##_sync(Mask mask, T value, Lane lane, int width = warpSize) { \
+    __wavetank::lanes(mask);                                                       \
+    return name(value, lane, width);                                               \
+  }
+__WT_EACH_SHUFFLE(__WT_SHUFFLE_SYNC)
 
 template <class Mask>
 __WT_DEVICE unsigned long long __ballot_sync(Mask mask, int predicate) {
-  return __ballot(predicate) & __wavetank::lanes(mask);
+  return __wavetank::lanes(mask) & __ballot(predicate);
 }
 template <class Mask>
 __WT_DEVICE int __any_sync(Mask mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
@@ -130,42 +142,28 @@ template <class Mask>
 __WT_DEVICE int __all_sync(Mask mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
 
 template <class T>
-__WT_DEVICE unsigned long long __match_any(T value) {
-  __wavetank::words<T> own(value);
-  uint64_t peers = 0;
-  for (uint64_t left = __activemask(); left;) {
-    bool same = true;
-    for (int word : own.at) same &= word == __builtin_amdgcn_readlane(word, __wavetank::first_lane(left));
-    uint64_t matching = __ballot(same);
-    peers = same ? matching : peers;
-    left &= ~matching;
-  }
-  return peers;
-}
+__WT_DEVICE unsigned long long __match_any(T value) { return __wavetank::peers(__wavetank::matchable(value)); }
 template <class Mask, class T>
 __WT_DEVICE unsigned long long __match_any_sync(Mask mask, T value) {
-  return __match_any(value) & __wavetank::lanes(mask);
+  return __wavetank::lanes(mask) & __match_any(value);
+}
+
+namespace __wavetank {
+template <class T>
+__WT_DEVICE uint64_t match_all(uint64_t members, T value, int* all_match) {
+  *all_match = !(members & __ballot(matchable(value) != from_lane(value, first_lane(members))));
+  return *all_match ? members : 0;
+}
+}  // namespace __wavetank
+
+template <class T>
+__WT_DEVICE unsigned long long __match_all(T value, int* all_match) {
+  return __wavetank::match_all(__activemask(), value, all_match);
 }
 template <class Mask, class T>
 __WT_DEVICE unsigned long long __match_all_sync(Mask mask, T value, int* all_match) {
-  uint64_t members = __wavetank::lanes(mask);
-  *all_match = __match_any_sync(mask, value) == members;
-  return *all_match ? members : 0;
+  return __wavetank::match_all(__wavetank::lanes(mask), value, all_match);
 }
-template <class T>
-__WT_DEVICE unsigned long long __match_all(T value, int* all_match) { return __match_all_sync(~0ull, value, all_match); }
-
-#define __WT_REDUCE(name, combined)                                                              \
-  template <class Mask, class T>                                                                 \
-  __WT_DEVICE T __reduce_##name##_sync(Mask mask, T value) {                                     \
-    return __wavetank::reduce(__wavetank::lanes(mask), value, [](T a, T b) -> T { return combined; }); \
-  }
-__WT_REDUCE(add, a + b)
-__WT_REDUCE(min, b < a ? b : a)
-__WT_REDUCE(max, a < b ? b : a)
-__WT_REDUCE(and, a & b)
-__WT_REDUCE(or, a | b)
-__WT_REDUCE(xor, a ^ b)
 
 // HIP's names for single instructions.
 __WT_DEVICE unsigned __hip_ds_bpermute(int address, unsigned x) { return __builtin_amdgcn_ds_bpermute(address, x); }
@@ -176,6 +174,14 @@ __WT_DEVICE float __hip_ds_bpermutef(int address, float x) {
 __WT_DEVICE float __hip_ds_permutef(int address, float x) {
   return __builtin_bit_cast(float, __hip_ds_permute(address, __builtin_bit_cast(unsigned, x)));
 }
-#define __hip_ds_swizzle(x, pattern) unsigned(__builtin_amdgcn_ds_swizzle(x, pattern))
-#define __hip_ds_swizzlef(x, pattern) __uint_as_float(__hip_ds_swizzle(__float_as_uint(x), pattern))
-#define __hip_move_dpp(x, control, rows, banks, bound) __builtin_amdgcn_mov_dpp(x, control, rows, banks, bound)
+template <int pattern>
+__WT_DEVICE unsigned __hip_ds_swizzle_N(unsigned x) { return __builtin_amdgcn_ds_swizzle(x, pattern); }
+template <int pattern>
+__WT_DEVICE float __hip_ds_swizzlef_N(float x) {
+  return __builtin_bit_cast(float, __hip_ds_swizzle_N<pattern>(__builtin_bit_cast(unsigned, x)));
+}
+template <int control, int rows, int banks, bool bound>
+__WT_DEVICE int __hip_move_dpp_N(int x) { return __builtin_amdgcn_mov_dpp(x, control, rows, banks, bound); }
+#define __hip_ds_swizzle(x, pattern) __hip_ds_swizzle_N<(pattern)>(x)
+#define __hip_ds_swizzlef(x, pattern) __hip_ds_swizzlef_N<(pattern)>(x)
+#define __hip_move_dpp(x, control, rows, banks, bound) __hip_move_dpp_N<(control), (rows), (banks), (bound)>(x)
