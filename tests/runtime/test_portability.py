@@ -33,3 +33,18 @@ def test_rounding_is_a_difference_only_without_a_tolerance(monkeypatch):
 def test_a_device_array_is_refused():
     with pytest.raises(wt.LaunchError, match="lives on one chip"):
         wt.check_portable(SOURCE, "sum", (1, 64), wt.Device().zeros(64), None, lang="hip")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ([-1e9, -1e9, -1e9, 32], [-1e9, -1e9, -1e9, 64], [3]),
+        ([3.4e38, 0], [3.4e38, 5], [1]),
+        ([-1e9, 32], [-1e9, 32.001], []),
+        ([1, 1, 1e-8], [1, 1, -1e-8], []),
+        ([1e6, 2e6, 3e6, 0], [1e6, 2e6, 3e6, 0.25], []),
+        ([1e-6, 2e-9], [1e-6, 4e-9], [1]),
+    ],
+)
+def test_a_sentinel_hides_no_difference(ours, theirs, expected):
+    assert portability.differences(np.float32(ours), np.float32(theirs), 1e-4).tolist() == expected

@@ -168,8 +168,19 @@ def differences(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) -> N
     share = max(tolerance, _ULPS * float(limits(ours.dtype).eps)) if tolerance else 0
     with np.errstate(all="ignore"):
         ours, theirs = (each.astype(complex if each.dtype.kind == "c" else float) for each in (ours, theirs))
-        scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
-        return np.flatnonzero(~np.isclose(theirs, ours, rtol=0, atol=share * scale, equal_nan=True))
+        limit = share * _scale(ours, theirs)
+        return np.flatnonzero(~np.isclose(theirs, ours, rtol=0, atol=limit, equal_nan=True))
+
+
+def _scale(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
+    """The largest magnitude, but for huge values on which both agree: a mask's -1e9 would hide the rest."""
+    finite = np.isfinite(ours)
+    sizes, differing = np.abs(ours[finite]), np.abs(ours[finite & (ours != theirs)])
+    if not differing.size:
+        return 0.0
+    distinct = np.unique(sizes)
+    ordinary = max(1.0, distinct[(len(distinct) - 1) // 2])
+    return float(max(differing.max(), min(distinct[-1], ordinary)))
 
 
 def _outputs(outcomes: dict[Variant, _Outcome], base: Finding, tolerance: float) -> Iterator[Finding]:
