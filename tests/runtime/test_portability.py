@@ -30,6 +30,21 @@ def test_rounding_is_a_difference_only_without_a_tolerance(monkeypatch):
     assert (finding.kind, finding.buffer, finding.offset) == ("wave-size", "argument 'total'", 0)
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_views_keep_their_distances_on_every_chip(monkeypatch, library):
+    monkeypatch.setattr(portability, "variants", lambda every=portability.variants: every()[:2])
+    source = """struct End { const float* at; int unused; };
+    __global__ void k(const float* begin, End end, float* out, int add) {
+      *out = end.at - begin + add * warpSize;
+    }"""
+    arrays = pytest.importorskip(library)
+    x, out = arrays.zeros(16, dtype=arrays.float32), arrays.zeros(1, dtype=arrays.float32)
+    assert wt.check_portable(source, "k", (1, 1), x[1:3], (x[9:], 0), out, 0, lang="hip") == []
+    assert out[0] == 8
+    (finding,) = wt.check_portable(source, "k", (1, 1), x[1:3], (x[9:], 0), out, 1, lang="hip")
+    assert "is 40.0 on the first and 72.0 on" in finding.message
+
+
 def test_a_device_array_is_refused():
     with pytest.raises(wt.LaunchError, match="lives on one chip"):
         wt.check_portable(SOURCE, "sum", (1, 64), wt.Device().zeros(64), None, lang="hip")

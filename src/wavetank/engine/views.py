@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory import Allocation, DeviceMemory
+from wavetank.engine.memory import Allocation, DeviceMemory, untouched
 from wavetank.semantics.state import PAGE_BYTES
 
 
@@ -62,6 +62,19 @@ def place(memory: DeviceMemory, family: Sequence[View], backed: bool) -> list[Al
         allocation = _joined(members, start + shift, start, end - start, writable)
         allocation.backing = owner_end - end if backed else 0
         found.append(allocation)
+    return found
+
+
+def copies(family: Sequence[View]) -> list[NDArray[Any]]:
+    """Views of new host memory that hold the same, and that a kernel would see at the same places."""
+    origin = _origin(family)
+    memory = untouched(max(view.end for view in family) - origin, "a copy of the arguments")
+    found = []
+    for view in family:
+        copy = np.ndarray(view.data.shape, view.data.dtype, memory, view.start - origin)
+        copy[...] = view.data
+        copy.flags.writeable = view.data.flags.writeable
+        found.append(copy)
     return found
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank import chips, isa
+from wavetank.engine import views
 from wavetank.errors import CompileError, LaunchError, UnsupportedInstruction
 from wavetank.files import PathLike
-from wavetank.runtime import watching
+from wavetank.runtime import foreign, watching
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.device import Device
 from wavetank.runtime.images import Image, Sampler
@@ -107,11 +108,32 @@ def compare(
 
 
 def _copies(arguments: Sequence[object]) -> list[object]:
-    """An array that is passed twice stays one array, and a read-only one stays itself."""
-    fixed = {
-        id(each): each for each in arguments if isinstance(each, np.ndarray) and not each.flags.writeable
+    """Views of one array stay views of one array."""
+    sources: dict[views.View, object] = {}
+    for value in _leaves(arguments):
+        if (array := _array(value)) is not None and array.flags.c_contiguous and not array.dtype.hasobject:
+            start, owner = foreign.extent(array, value)
+            sources[views.View("", array, start, start + array.nbytes, owner)] = value
+    made = {
+        id(sources[view]): twin
+        for family in views.families(sources)
+        for view, twin in zip(family, views.copies(family), strict=True)
     }
-    return copy.deepcopy(list(arguments), fixed)
+    return copy.deepcopy(list(arguments), made)
+
+
+def _leaves(value: object) -> Iterator[object]:
+    """A struct's pointers are among its members."""
+    if isinstance(value, tuple | list | Mapping):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(member)
+    else:
+        yield value
+
+
+def _array(value: object) -> NDArray[Any] | None:
+    is_array = isinstance(value, np.ndarray | memoryview) or foreign.is_tensor(value)
+    return foreign.view(value, "an argument") if is_array else None
 
 
 def _run(launch: Launch, arguments: Sequence[object]) -> _Outcome:
@@ -122,9 +144,9 @@ def _run(launch: Launch, arguments: Sequence[object]) -> _Outcome:
         image.memory.write(moved[key].memory.numpy())
     names = dict(enumerate(each.name for each in launch.kernel.info.quick_arguments or () if not each.hidden))
     arrays = {
-        f"argument '{names[number]}'" if names.get(number) else f"argument {number}": np.asarray(value)
+        f"argument '{names[number]}'" if names.get(number) else f"argument {number}": array
         for number, value in enumerate(arguments)
-        if isinstance(value, np.ndarray | Image)
+        if (array := value.numpy() if isinstance(value, Image) else _array(value)) is not None
     }
     return _Outcome(findings, arrays)
 
