@@ -222,3 +222,10 @@ def test_a_shuffle_that_hipcc_would_get_wrong_on_rdna_is_a_warning(chip):
     target = wt.Device(chip[0]).target.name
     assert warnings(64).count("warning: a shuffle may cross the halves") == 1
     assert warnings(32) == ""
+
+
+@on(("rx5700xt", 32))
+def test_only_cuda_converts_between_dim3_and_uint3(chip):
+    statements = ["dim3 shape = make_uint3(1, 2, 3)", "uint3 place = dim3(1, 2, 3)"]
+    assert refused(chip, statements) == statements
+    assert refused(chip, statements, cuda=True) == []

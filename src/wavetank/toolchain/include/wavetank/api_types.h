@@ -125,12 +125,23 @@ typedef void (*hipHostFn_t)(void* data);
 typedef void (*hipStreamCallback_t)(hipStream_t, hipError_t, void* data);
 
 #ifdef __cplusplus
+#include "dialect.h"
 #include "vector_types.h"
+
+namespace __wavetank {
+// Only CUDA converts between uint3 and the types of shapes and places.
+// Asking for the dialect settles it for that type, so no other type may ask.
+template <class T, class Asks = typename std::enable_if<std::is_same<T, uint3>::value, T>::type>
+using if_cuda_uint3 = typename std::enable_if<cuda_dialect<Asks>::value, int>::type;
+}  // namespace __wavetank
+
 struct dim3 {
   uint32_t x, y, z;
   __WT_BOTH constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
-  __WT_BOTH constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z) {}
-  __WT_BOTH constexpr operator uint3() const { return uint3(x, y, z); }
+  template <class T, __wavetank::if_cuda_uint3<T> = 0>
+  __WT_BOTH constexpr dim3(T size) : x(size.x), y(size.y), z(size.z) {}
+  template <class T, __wavetank::if_cuda_uint3<T> = 0>
+  __WT_BOTH constexpr operator T() const { return T(x, y, z); }
 };
 #else
 typedef struct dim3 { uint32_t x, y, z; } dim3;

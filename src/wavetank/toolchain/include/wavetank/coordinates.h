@@ -11,9 +11,6 @@ struct __wavetank_warpSize {
 extern const __device__ __attribute__((weak)) __wavetank_warpSize warpSize;
 
 namespace __wavetank {
-template <class T>
-using if_cuda_uint3 = std::enable_if_t<std::is_same<T, uint3>::value && cuda_dialect<T>::value, int>;
-
 // From code object v5 on, the hidden arguments start with the number of whole workgroups.
 __WT_DEVICE uint32_t group_count(int axis, uint32_t items, uint32_t group_size) {
 #if __WAVETANK_CODE_OBJECT__ >= 5

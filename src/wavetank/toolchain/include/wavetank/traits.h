@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include "dialect.h"
+
 namespace __wavetank {
 template <class T, class... Choices>
 constexpr bool is_one_of = (std::is_same<T, Choices>::value || ...);
@@ -11,9 +13,4 @@ template <class T>
 using if_integer = std::enable_if_t<std::is_integral<T>::value, int>;
 template <class... Ts>
 using if_numbers = std::enable_if_t<((std::is_integral<Ts>::value || is_one_of<Ts, float, double>) && ...), int>;
-
-// True once one of CUDA's headers is included. `T` is any template parameter, which puts off the question
-// until a use: these headers are read before the program's own includes.
-template <class T, class = void>
-struct cuda_dialect : std::false_type {};
 }  // namespace __wavetank
