@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wavetank import files
 from wavetank.errors import CompileError
-from wavetank.toolchain import includes
+from wavetank.toolchain import includes, paths
 
 MAX_RESPONSE_NESTING = 16
 
@@ -75,7 +75,7 @@ class CommandLine:
 
 def parse(arguments: Sequence[str]) -> CommandLine:
     line, language = CommandLine(), "none"
-    for flag, *value in _grouped(list(_expanded(arguments, 0))):
+    for flag, *value in _grouped(list(_expanded([*arguments, *_from_environment()], 0))):
         if flag == "-x":
             language = "hip" if value[0] in ("cu", "cuda") else value[0]
         elif flag.startswith("-") and flag != "-":
@@ -91,6 +91,19 @@ def parse(arguments: Sequence[str]) -> CommandLine:
             f"-o names one file, but {line.stop} makes one for each of {len(line.sources)} sources"
         )
     return line
+
+
+def _from_environment() -> Iterator[str]:
+    """As options, so that a build's key covers them, and another HIP install's folder still comes last."""
+    for variable, option in paths.FOLDER_VARIABLES.items():
+        if folders := os.environ.get(variable):
+            for folder in folders.split(os.pathsep):
+                yield from (option, folder or os.curdir)
+    for variable in paths.FLAG_VARIABLES:
+        try:
+            yield from shlex.split(os.environ.get(variable, ""))
+        except ValueError as error:
+            raise CompileError(f"cannot read {variable}: {error}") from None
 
 
 def _take_option(line: CommandLine, flag: str, value: list[str]) -> None:

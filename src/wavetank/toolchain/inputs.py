@@ -13,7 +13,7 @@ Inputs = dict[str, str | None]  # A fingerprint for each path, or None where not
 # The inputs of a build whose dependencies cannot be listed. They are never unchanged.
 UNKNOWN: Inputs = {os.devnull: "unknown"}
 VARIABLES = (
-    *paths.LIBRARY_VARIABLES,
+    *(*paths.LIBRARY_VARIABLES, *paths.FOLDER_VARIABLES, *paths.FLAG_VARIABLES),
     *("WAVETANK_HOST_CXX", "LIBRARY_PATH", "LD_RUN_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH"),
 )
 

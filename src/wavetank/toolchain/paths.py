@@ -9,6 +9,9 @@ from wavetank.errors import CompileError
 
 HEADERS = Path(__file__).resolve().parent / "include"
 LIBRARY_VARIABLES = ("WAVETANK_DEVICE_LIBS", "ROCM_PATH")
+# What AMD's hipcc and its clang read, and so ours does for whole programs.
+FOLDER_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-isystem", "C_INCLUDE_PATH": "-isystem"}
+FLAG_VARIABLES = ("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND")
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from wavetank.toolchain import paths
 TIME_LIMIT_SECONDS = 1800
 
 _MAX_MESSAGE = 20_000
-# The cache key does not cover these, and they are meant for the host's compiler.
+# These are meant for the host's compiler. A program's command line takes in those that apply to it.
 _HOST_VARIABLES = re.compile(r"CPATH|\w+_INCLUDE_PATH|CCC_\w+|HIP_\w+|ROCM_PATH|DEPENDENCIES_OUTPUT")
 
 Sieve = Callable[[str], str]  # Takes a report out of what a tool printed, and returns the rest.

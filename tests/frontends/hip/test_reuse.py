@@ -45,6 +45,16 @@ def test_an_unchanged_program_starts_no_tool_and_repeats_its_warnings(monkeypatc
     assert "mind this" in first and "mind this" in capfd.readouterr().err
 
 
+def test_flags_and_folders_from_the_environment_count(monkeypatch):
+    Path("main.c").write_text("#include <v.h>\nint main(void) { return V + MORE; }")
+    for version in (1, 2):
+        Path(str(version)).mkdir()
+        Path(str(version), "v.h").write_text(f"#define V {version}")
+        monkeypatch.setenv("CPATH", f"absent:{version}")
+        monkeypatch.setenv("HIPCC_COMPILE_FLAGS_APPEND", f"-D 'MORE=10 * {version}'")
+        assert status() == 11 * version
+
+
 def test_a_header_in_a_system_folder_counts():
     Path("main.c").write_text("#include <v.h>\nint main(void) { return V; }")
     Path("system").mkdir()
