@@ -69,7 +69,8 @@ def _multiply(gpu: "Device", size: int, advise: bool) -> "tuple[Record, list[flo
     from wavetank.analysis import Record
 
     module = gpu.compile(SOURCE, defines={"TILE": TILE})
-    a, b = np.random.default_rng(0).random((2, size, size), dtype=np.float32)
+    # Arrays of their own, and not views of one, so that they lie as in the command that the demo suggests.
+    a, b = map(np.copy, np.random.default_rng(0).random((2, size, size), dtype=np.float32))
     expected = a.astype(np.float64) @ b.astype(np.float64)
     tiles = -(-size // TILE)
     record, errors = Record(), []
