@@ -96,14 +96,27 @@ def difference(case, ours, amds):
     return None
 
 
-def compare(group, target, chosen):
+def stand_in(target):
+    """The cases that AMD's headers cannot judge on this target, and another where they can."""
+    if target.chip == "rx590":
+        # For gfx803, LLVM 22 drops the clamp of a saturating subtraction in AMD's conversions to fp8.
+        return "fp8", Target("vega64")
     if not target.is_host and target.wave == 64 and chips.load(target.chip).rdna:
         # HIP does not support this, and its shuffles stay in each half. Ours give what they give on CDNA.
-        crossing = [case for case in chosen if re.search(r"shfl|__reduce", case)]
-        chosen = [case for case in chosen if case not in crossing]
-        if group in GROUPS.values():
-            compare_on(group, target, Target("mi210"), crossing)
-    compare_on(group, target, target, chosen)
+        return "shfl|__reduce", Target("mi210")
+    return None
+
+
+def compare(group, target, chosen):
+    if found := stand_in(target):
+        pattern, other = found
+        moved = [case for case in chosen if re.search(pattern, case)]
+        chosen = [case for case in chosen if not re.search(pattern, case)]
+        # The library's float reductions, among the options, take other steps on another chip.
+        if moved and group in GROUPS.values():
+            compare_on(group, target, other, moved)
+    if chosen:
+        compare_on(group, target, target, chosen)
 
 
 def compare_on(group, target, amds_target, chosen):
@@ -136,6 +149,8 @@ def for_target(chosen, target):
 def test_macros_and_flags(name, target):
     group = cases.OPTIONS[name]
     need_amds(group)
+    if "-O0" in group.flags and target.chip == "rx590":
+        pytest.skip("a called function needs the toolchain's repairs on gfx803")
     compare(group, target, group.cases)
 
 

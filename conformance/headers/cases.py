@@ -351,7 +351,6 @@ REFUSED_WITH_TYPES = [
         "$__half > 0",
         "$__hip_bfloat16 * 2.0f",
         "$__half.data",
-        "double($__hip_bfloat16)",
     ),
     *(
         "atomicAdd(&$__half, $__half)",

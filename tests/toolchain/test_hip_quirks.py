@@ -49,6 +49,11 @@ def test_functions_of_the_device_library(libraries, chip):
     check(chip, expected, "f8", rtol=1e-6, z=ZERO)
 
 
+@on(("rx5700xt", 32), ("rx590", 64))
+def test_rounding_up_makes_no_denormal_where_they_are_flushed(chip):
+    check(chip, {"__float_as_int(__double2float_ru(z + 1e-300))": chip[0] != "rx590"}, "i4", z=ZERO)
+
+
 @on(*BOTH_WAVES)
 def test_integers(chip):
     expected = {

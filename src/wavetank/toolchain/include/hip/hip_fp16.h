@@ -40,7 +40,8 @@ using if_converts_with_half =
     _Tp before = *this;                                                   \
     return op *this, before;                                              \
   }
-// HIP derives the other comparisons from == and <. So <= and >= are true of a NaN, and of a pair if true of either half.
+// HIP derives the other comparisons from == and <.
+// So <= and >= are true of a NaN, and true of a pair if true of either half.
 #define __WT_HALF_OPERATORS(_Tp, equal, less)                                        \
   __WT_HALF_ARITHMETIC(_Tp, +) __WT_HALF_ARITHMETIC(_Tp, -)                          \
   __WT_HALF_ARITHMETIC(_Tp, *) __WT_HALF_ARITHMETIC(_Tp, /)                          \
@@ -167,7 +168,9 @@ __WT_KEEPING_NAN(__hmax) __WT_KEEPING_NAN(__hmin)
 
 // A NaN stays. HIP declares the first six for the host too, where a call does not compile.
 namespace __wavetank {
-__WT_DEVICE __half saturate(__half a) { return wrap(native(a) < 0 ? _Float16(0) : native(a) > 1 ? _Float16(1) : native(a)); }
+__WT_DEVICE __half saturate(__half a) {
+  return wrap(native(a) < 0 ? _Float16(0) : native(a) > 1 ? _Float16(1) : native(a));
+}
 __WT_DEVICE __half2 saturate(__half2 a) { return {saturate(a.x), saturate(a.y)}; }
 }  // namespace __wavetank
 __WT_SATURATING(__hadd) __WT_SATURATING(__hsub) __WT_SATURATING(__hmul) __WT_SATURATING_FMA

@@ -73,4 +73,10 @@ __WT_CONVERSION(rn, __int2double, double, int, narrow)
 __WT_CONVERSION(rn, __uint2double, double, unsigned, narrow)
 __WT_EACH_ROUNDING(__WT_CONVERSION, __ll2double, double, long long, narrow)
 __WT_EACH_ROUNDING(__WT_CONVERSION, __ull2double, double, unsigned long long, narrow)
-__WT_EACH_ROUNDING(__WT_CONVERSION, __double2float, float, double, narrow)
+
+// Where float denormals are flushed, as on gfx803, a step from 0 must not make one.
+#define __WT_DOUBLE_TO_FLOAT(mode, ...)                                                      \
+  __WT_DEVICE float __double2float_##mode(double x) {                                        \
+    return __builtin_canonicalizef(__wavetank::narrow<float, __wavetank::rounding::mode>(x)); \
+  }
+__WT_EACH_ROUNDING(__WT_DOUBLE_TO_FLOAT)

@@ -11,7 +11,8 @@ template <class = void>
 __WT_DEVICE _Pair atomicAdd(_Pair* address, _Pair value) { return unsafeAtomicAdd(address, value); }
 template <class = void>
 __WT_DEVICE _Scalar atomicAdd(_Scalar* address, _Scalar value) {
-  return __WT_WRAP(__hip_atomic_fetch_add((_Native*)address, __WT_N(value), __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT));
+  return __WT_WRAP(
+      __hip_atomic_fetch_add((_Native*)address, __WT_N(value), __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT));
 }
 
 #undef _Scalar

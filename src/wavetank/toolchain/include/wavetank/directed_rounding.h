@@ -7,7 +7,8 @@
   __WT_OCML _Tp symbol parameters;                                          \
   __WT_DEVICE _Tp name parameters preference { return symbol arguments; }
 
-// The macro also makes the _rn forms library calls, which are never fused. The attribute prefers them to the plain ones.
+// The macro also makes the _rn forms library calls, which are never fused.
+// The attribute prefers them to the plain ones.
 #ifdef OCML_BASIC_ROUNDED_OPERATIONS
 #define __WT_NEAREST(_Tp, name, symbol, ...) \
   __WT_DIRECTED(_Tp, name, symbol, __attribute__((enable_if(true, ""))), __VA_ARGS__)

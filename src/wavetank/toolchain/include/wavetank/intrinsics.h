@@ -117,7 +117,9 @@ namespace __wavetank {
 // The sum of the products of two words' fields. The compiler finds a dot-product instruction where there is one.
 template <unsigned bits, class Sum>
 __WT_DEVICE Sum dot(Sum a, Sum b, Sum start, bool saturate) {
-  auto field = [](Sum word, unsigned low) -> int64_t { return Sum(unsigned(word) << (32 - bits - low)) >> (32 - bits); };
+  auto field = [](Sum word, unsigned low) -> int64_t {
+    return Sum(unsigned(word) << (32 - bits - low)) >> (32 - bits);
+  };
   int64_t sum = start;
   for (unsigned low = 0; low < 32; low += bits) sum += field(a, low) * field(b, low);
   if (saturate) sum = min<int64_t>(max<int64_t>(sum, std::numeric_limits<Sum>::min()), std::numeric_limits<Sum>::max());

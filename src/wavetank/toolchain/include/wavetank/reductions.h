@@ -4,7 +4,7 @@
 #include "wave.h"
 
 namespace __wavetank {
-// Whether HIP leaves a reduction to the device library: in optimised code, when the mask starts at lane 0 and has no gap.
+// Whether HIP leaves a reduction to the device library: in optimised code, for the first lanes with no gap.
 __WT_DEVICE bool reduces_in_library(uint64_t members) {
 #ifdef __OPTIMIZE__
   return (members & (members + 1)) == 0;

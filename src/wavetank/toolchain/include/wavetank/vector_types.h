@@ -11,7 +11,8 @@ template <class T, unsigned N>
 struct HIP_vector_type;
 
 #ifdef __HIP__
-#define __WT_NATIVE_VECTOR(N) using Native_vec_ = std::conditional_t<N == 3, T[N], T __attribute__((ext_vector_type(N)))>;
+#define __WT_NATIVE_VECTOR(N) \
+  using Native_vec_ = std::conditional_t<N == 3, T[N], T __attribute__((ext_vector_type(N)))>;
 #define __WT_UNROLL _Pragma("unroll")
 #else
 #define __WT_NATIVE_VECTOR(N)
