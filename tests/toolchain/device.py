@@ -79,7 +79,8 @@ def check(chip, expected, dtype, rtol=0.0, atol=0.0, **options):
         if found.dtype.kind in "iu":
             same = found == wanted
         else:
-            same = np.isclose(found.astype("f8"), wanted.astype("f8"), rtol, atol, equal_nan=True)
+            with np.errstate(invalid="ignore"):  # HIP decodes an fp8 NaN to a signalling one.
+                same = np.isclose(found.astype("f8"), wanted.astype("f8"), rtol, atol, equal_nan=True)
         if not same.all():
             at = np.flatnonzero(~same)[0]
             wrong.append(f"{text} in work-item {at}: {found[at]!r}, not {wanted[at]!r}")
