@@ -63,8 +63,6 @@ def find_amds():
     flags = (
         *("-nogpuinc", "-D__HIP_PLATFORM_AMD__", f"-isystem{hip}", f"-isystem{clang / 'cuda_wrappers'}"),
         *(f"-idirafter{clang}", "-include", "wavetank/libcxx_config.h", "-include", str(wrapper)),
-        # For gfx11, LLVM 22's loop after a trap can make it fail on the blocks that follow.
-        *("-Xclang", "-target-feature", "-Xclang", "-priv-enabled-trap2-nop-bug"),
     )
     return HeaderSet((hip, clang), flags, "#ifdef __WAVETANK__\n#error\n#endif\n")
 

@@ -173,3 +173,32 @@ def test_the_sdwa_pass_is_left_out_only_where_one_pick_would_spoil_another(inner
     """The conformance suite runs a whole kernel that the pass gets wrong."""
     lines = ["%0:sreg_32 = S_MOV_B32 65535", f"%2:vgpr_32 = {inner}", f"%3:vgpr_32 = nuw {outer}"]
     assert repairs.sdwa.is_at_risk("".join(f"  {line}, implicit $exec\n" for line in lines)) == is_at_risk
+
+
+@pytest.mark.parametrize("chip", ["rx590", "vega64"])
+def test_saturating_arithmetic_with_a_literal(chip):
+    text = """__global__ void k(unsigned* x) {
+        unsigned* own = x + threadIdx.x;
+        own[2] = *own < 121 ? 121 - *own : 0;
+        own[4] = __builtin_elementwise_add_sat(*own, 0xffffff90u);
+    }"""
+    x = np.array([100, 126, 0, 0, 0, 0], np.uint32)
+    wt.Device(chip).compile(text, lang="hip")["k"][1, 2](x)
+    assert x[2:].tolist() == [21, 0, 0xFFFFFF90 + 100, 0xFFFFFFFF]
+
+
+def test_a_trap_that_other_blocks_follow_compiles_for_gfx11():
+    text = """__global__ void k(long* x, int n) {
+        int i = threadIdx.x;
+        bool done = false;
+        if (n) {
+            if (__builtin_amdgcn_read_exec_lo() != ~0u) __builtin_trap();
+            while (__any(!done)) { done = true; asm volatile("" : "+v"(i)); }
+        }
+        x[i] += x[i + n];
+    }"""
+    kernel, x = wt.Device("rx7900xtx").compile(text, lang="hip")["k"], np.arange(64)
+    kernel[1, 32](x, 32)
+    assert x[:32].tolist() == [2 * i + 32 for i in range(32)]
+    with pytest.raises(wt.KernelFault, match="trap"):
+        kernel[1, 16](x, 32)

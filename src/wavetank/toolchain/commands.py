@@ -3,6 +3,7 @@
 import os
 import re
 
+from wavetank.binary import targets
 from wavetank.binary.lines import SYSTEM_PREFIX
 from wavetank.toolchain import paths
 from wavetank.toolchain.device_libraries import Libraries
@@ -105,10 +106,17 @@ def bitcode(options: Options) -> list[str]:
     return [DEVICE, f"-mcpu={options.target}", version, "-nogpulib", "-O1", *_common(options, options.lanes)]
 
 
+def plain_traps(options: Options) -> list[str]:
+    """For gfx11, LLVM 22 expands a trap into a loop, and can then crash on the blocks that follow it."""
+    feature = ["-Xclang", "-target-feature", "-Xclang", "-priv-enabled-trap2-nop-bug"]
+    return feature if targets.generation(options.processor) == 11 else []
+
+
 def _compiled(options: Options) -> list[str]:
     # A full -g can change the schedule, and line tables alone do not.
     return [
         *("-O3", "-gline-tables-only", *_macros(options), *_common(options, options.lanes)),
+        *plain_traps(options),
         *(f"-fdebug-prefix-map={folder}={SYSTEM_PREFIX}" for folder in (paths.HEADERS, paths.zig_library())),
     ]
 

@@ -157,6 +157,7 @@ class Unit:
                 "-mprintf-kind=buffered",
             ),
             f"--rocm-device-lib-path={libraries.bitcode}" if libraries else "-nogpulib",
+            *commands.plain_traps(target),
             *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", printf.bitcode(self.shop, target.version)),
             *(f"-fdebug-prefix-map={folder}={SYSTEM_PREFIX}" for folder in self._system_folders()),
         ]

@@ -8,5 +8,5 @@
        ? (void)0                                                                                     \
        : (::printf("%s:%d: %s: Device-side assertion `%s' failed.\n", __FILE_NAME__, __LINE__, __func__, \
                    #__VA_ARGS__),                                                                    \
-          ::__wavetank::trap()))
+          __builtin_trap()))
 #endif

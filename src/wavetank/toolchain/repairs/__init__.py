@@ -14,13 +14,12 @@ from typing import TypeVar
 from wavetank.binary.targets import generation
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
-from wavetank.toolchain.repairs import fence_waits, scalar_offsets, sdwa
+from wavetank.toolchain.repairs import clamps, fence_waits, scalar_offsets, sdwa
 from wavetank.toolchain.tools import Sieve, Workshop
 
 Result = TypeVar("Result")
 Generate = Callable[[list[str], Sequence[Sieve]], Result]  # Runs the compiler with more flags.
 
-_WAITS, _SDWA = "si-insert-waitcnts", "si-peephole-sdwa"
 _DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) .*\((\S+)\) \*\*\*:\n# Machine code for function (\S+):")
 _DUMP_END = re.compile(r"\n# End machine code for function .*\n\n?")
 # A generation's targets all count alike. We can neither run nor mend code for gfx12.
@@ -34,20 +33,26 @@ class Audit:
         alike = _COUNTS_LIKE.get(generation(target.partition(":")[0]))
         self._target = targets.target(alike) if alike else None
         self._losses: dict[str, fence_waits.Losses] = {}
-        self._splits_addresses = self._risks_sdwa = False
-        self.flags: list[str] = []  # What the compiler needs to make the same code again.
+        self._splits_addresses = False
+        self._left_out: dict[str, list[str]] = {}  # The passes at fault, with the flags that leave them out.
+
+    @property
+    def flags(self) -> list[str]:
+        """What the compiler needs to make the same code again."""
+        return [word for flags in self._left_out.values() for word in flags]
 
     def run(self, generate: Generate[Result]) -> Result:
         """Compile, and look for faults. Unless it `is_clean` then, the code must be mended."""
         if self._target is None:
             return generate([], [])
-        dumps = ["-mllvm", f"-print-before={_WAITS}", "-mllvm", f"-print-after={_WAITS}"]
-        earlier = ["-mllvm", f"-print-before={_SDWA}"] * ("sdwa" in self._target.features)
-        result = generate([*dumps, *earlier], [self._sift])
-        if not self._risks_sdwa:
-            return result
-        self.flags, self._losses, self._splits_addresses = sdwa.WITHOUT_PASS, {}, False
-        return generate([*dumps, *self.flags], [self._sift])
+        around = [fence_waits.PASS, *[clamps.PASS] * (self._target.generation == 8)]
+        before = [*around, *[sdwa.PASS] * ("sdwa" in self._target.features)]
+        dumps = ["-mllvm", f"-print-before={','.join(before)}", "-mllvm", f"-print-after={','.join(around)}"]
+        while True:
+            flags, self._losses, self._splits_addresses = self.flags, {}, False
+            result = generate([*dumps, *flags], [self._sift])
+            if self.flags == flags:
+                return result
 
     @property
     def is_clean(self) -> bool:
@@ -59,14 +64,17 @@ class Audit:
         while (start := _DUMP.search(printed, position)) and (end := _DUMP_END.search(printed, start.end())):
             rest.append(printed[position : start.start()])
             dump, position = printed[start.end() : end.start()], end.end()
-            if start[2] == _SDWA:
-                self._risks_sdwa = self._risks_sdwa or sdwa.is_at_risk(dump)
-            elif start[1] == "Before":
+            when, name, function = start.groups()
+            if name == sdwa.PASS and sdwa.is_at_risk(dump):
+                self._left_out[name] = sdwa.WITHOUT_PASS
+            elif when == "Before":
                 before = dump
-            elif self._target:
+            elif name == clamps.PASS and clamps.is_lost(before, dump):
+                self._left_out[name] = clamps.WITHOUT_PASS
+            elif name == fence_waits.PASS and self._target:
                 self._splits_addresses |= scalar_offsets.is_affected(dump, self._target)
                 if losses := fence_waits.find(before, dump, self._target):
-                    self._losses[start[3]] = losses
+                    self._losses[function] = losses
         return "".join([*rest, printed[position:]])
 
     def mend(self, assembly: Path) -> str:

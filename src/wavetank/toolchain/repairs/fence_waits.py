@@ -15,6 +15,8 @@ from typing import NamedTuple
 from wavetank.isa import counters, targets
 from wavetank.toolchain.tools import ToolFailed
 
+PASS = "si-insert-waitcnts"
+
 # Both the dumps and the assembly have the same anchors in the same order: the instructions that touch memory,
 # barriers, calls and inline assembly. A wait does its job anywhere before the next one.
 _ANCHOR = r"(?:DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_\w+|S_BARRIER"

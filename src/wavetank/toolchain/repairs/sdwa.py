@@ -8,6 +8,7 @@ pull request 218512). It also extends v_ashrrev_i16's sign into the upper half, 
 import re
 from typing import NamedTuple
 
+PASS = "si-peephole-sdwa"
 WITHOUT_PASS = ["-mllvm", "-amdgpu-sdwa-peephole=0"]
 
 _CONSTANT = re.compile(r"(%\d+):\w+ = [SV]_MOV_B32(?:_e32)? (\d+)\b")

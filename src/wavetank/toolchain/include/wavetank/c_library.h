@@ -12,25 +12,13 @@ extern "C" [[noreturn]] __device__ void __assert_fail(const char*, const char*, 
 __WT_DEVICE void* memcpy(void* to, const void* from, size_t size) { return __builtin_memcpy(to, from, size); }
 __WT_DEVICE void* memset(void* to, int value, size_t size) { return __builtin_memset(to, value, size); }
 
-namespace __wavetank {
-[[noreturn]] __WT_BOTH void trap() {
-#if defined(__GFX11__) && defined(__HIP_DEVICE_COMPILE__)
-  // For gfx11, LLVM 22 expands __builtin_trap into a loop, and can then fail on the blocks that follow it.
-  asm volatile("s_trap 2");
-  __builtin_amdgcn_endpgm();
-#else
-  __builtin_trap();
-#endif
-}
-}  // namespace __wavetank
-
-[[noreturn]] __WT_DEVICE void abort() { __wavetank::trap(); }
+[[noreturn]] __WT_DEVICE void abort() { __builtin_trap(); }
 
 // HIP's own checks, which trap with no message.
 #ifdef NDEBUG
 #define __WT_REQUIRE(condition) (void)0
 #else
-#define __WT_REQUIRE(condition) ((condition) ? (void)0 : __wavetank::trap())
+#define __WT_REQUIRE(condition) ((condition) ? (void)0 : __builtin_trap())
 #endif
 
 // Tables of virtual functions refer to these.
