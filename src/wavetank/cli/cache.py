@@ -12,7 +12,7 @@ class Action(StrEnum):
 
 
 def cache(
-    action: Annotated[Action, options.argument("[info|clear]", "What to do. Default: info.")] = Action.INFO,
+    action: Annotated[Action, options.argument("ACTION", "What to do. Default: info.")] = Action.INFO,
 ) -> None:
     """Show what the cache holds, or clear it."""
     from wavetank.errors import FileError
