@@ -10,7 +10,7 @@ import wavetank as wt
 gpu = wt.Device(sys.argv[1] if len(sys.argv) > 1 else "rx5700xt")
 n = int(sys.argv[2]) if len(sys.argv) > 2 else 640
 source = Path(__file__).with_suffix(".hip")
-a, b = np.random.default_rng(0).random((2, n, n), dtype=np.float32)
+a, b = map(np.copy, np.random.default_rng(0).random((2, n, n), dtype=np.float32))
 
 for name, tile, wave in (("step0", 16, None), ("step1", 16, None), ("step2", 64, None), ("step2", 64, 64)):
     module = gpu.compile(source, wave=wave)
