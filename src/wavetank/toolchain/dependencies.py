@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wavetank import files
-from wavetank.errors import FileError
-from wavetank.toolchain import inputs, paths
+from wavetank.toolchain import includes, inputs, paths
 
 _SEARCH_LIST = re.compile(r"(?ms)^clang -cc1 version .*?^End of search list\.\n")
 _SEARCHED = re.compile(r'(?m)^ (.+)$|^ignoring (?:nonexistent|duplicate) directory "(.*)"$')
@@ -52,7 +51,7 @@ class Dependencies:
         for listed in _SEARCH_LIST.findall(printed):
             self._searched |= {present or ignored for present, ignored in _SEARCHED.findall(listed)}
         if self._depfile.exists():
-            self.read |= set(from_depfile(os.fsdecode(self._depfile.read_bytes())))
+            self.read |= set(_from_depfile(os.fsdecode(self._depfile.read_bytes())))
         return printed if keep else _SEARCH_LIST.sub("", printed)
 
     def note_flags(self, flags: Iterable[str]) -> None:
@@ -115,7 +114,7 @@ class Dependencies:
         return rivals | {_first_gap(place, name) for place in places for name in names}
 
 
-def from_depfile(text: str) -> list[str]:
+def _from_depfile(text: str) -> list[str]:
     """The prerequisites in a Makefile rule written by clang."""
     words = re.findall(r"(?:\\[ #]|\S)+", text.replace("\\\n", " ").partition(": ")[2])
     return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
@@ -135,10 +134,7 @@ def _first_gap(prefix: str, name: str) -> str:
 
 
 def _contents(path: str) -> bytes:
-    try:
-        return files.read_bytes(path, files.MAX_TEXT_BYTES)
-    except FileError:
-        return b""
+    return includes.read(path) or b""
 
 
 def _is_thin_archive(path: str) -> bool:

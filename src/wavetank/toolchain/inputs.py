@@ -20,13 +20,17 @@ VARIABLES = (
 _collectors: list[Inputs] = []
 
 
+def digest(path: str) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+
 def fingerprint(path: str) -> str | None:
     """A digest of a file's contents, a word for anything else, and None if nothing is there."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return "no regular file"
-        with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+        return digest(path)
     except PermissionError:
         return "unreadable"
     except (OSError, ValueError):

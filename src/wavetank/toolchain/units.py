@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from wavetank import files
@@ -70,9 +69,9 @@ class Unit:
         )
         return {each.target: make(each) for each in self.targets}
 
-    def host_step(self, stop: str, output: str, extra: Sequence[str] = ()) -> None:
+    def host_step(self, stop: str, output: str) -> None:
         """Compile the host's side as far as the flag `stop` says."""
-        arguments = [stop, "-fPIE", *extra]
+        arguments = [stop, "-fPIE"]
         if self.is_hip:
             arguments += ["--cuda-host-only", "-nogpulib"]
             if stop in ("-c", "-S") and self.line.side != "host":

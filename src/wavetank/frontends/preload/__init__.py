@@ -2,11 +2,11 @@
 
 import functools
 import os
-import re
 import struct
 from collections.abc import Mapping
 from pathlib import Path
 
+from wavetank.frontends import dynamic_loader
 from wavetank.frontends.settings import Mode
 from wavetank.native import cache, folders
 from wavetank.toolchain import host
@@ -32,13 +32,8 @@ class Preload:
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         if not host.is_supported():
             return {}
-        path = folder() / _NAMES[self._is_simulated]
-        # Otherwise AddressSanitizer refuses to start behind another library.
-        added = {"LD_PRELOAD": str(path), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        if re.search("[ :]", str(path)):  # LD_PRELOAD has no way to quote.
-            added |= {"LD_PRELOAD": path.name, "LD_LIBRARY_PATH": str(path.parent)}
-        joined = {name: ":".join(filter(None, [own, environment.get(name)])) for name, own in added.items()}
-        return joined | {_VARIABLE: os.fspath(self._table)}
+        added = dynamic_loader.preloading(folder() / _NAMES[self._is_simulated])
+        return dynamic_loader.ahead(added, environment) | {_VARIABLE: os.fspath(self._table)}
 
     @property
     def measured_simulator(self) -> bool:

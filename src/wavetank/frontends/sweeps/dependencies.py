@@ -6,7 +6,6 @@ a point has run and before its row is used again.
 
 import fnmatch
 import functools
-import hashlib
 import os
 import re
 import sys
@@ -166,7 +165,7 @@ def _contents(path: str) -> str | None:
     try:
         status = os.stat(path)
         is_settled = time.time() - status.st_ctime > _SETTLED_SECONDS
-        digest = _kept_digest(path, stamp(path), status.st_size) if is_settled else _file_digest(path)
+        digest = _kept_digest(path, stamp(path), status.st_size) if is_settled else inputs.digest(path)
         return _digest([digest, os.readlink(path)]) if os.path.islink(path) else digest
     except OSError:
         return "unreadable"
@@ -176,16 +175,11 @@ def _contents(path: str) -> str | None:
 def _kept_digest(path: str, stamp: str, size: int) -> str:
     """PyTorch's libraries are gigabytes, so the digests of large files outlast the process."""
     if size < _LARGE_BYTES:
-        return _file_digest(path)
+        return inputs.digest(path)
     key = cache.key(path, stamp)
     if not (digest := cache.read("support", key)):
-        cache.write("support", key, digest := _file_digest(path).encode())
+        cache.write("support", key, digest := inputs.digest(path).encode())
     return digest.decode()
-
-
-def _file_digest(path: str) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def _digest(parts: Iterable[str]) -> str:

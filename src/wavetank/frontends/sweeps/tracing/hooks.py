@@ -4,7 +4,7 @@ import os
 import platform
 from pathlib import Path
 
-from wavetank.frontends import c_libraries
+from wavetank.frontends import c_libraries, dynamic_loader
 from wavetank.native import cache, folders
 from wavetank.toolchain import host
 
@@ -20,28 +20,17 @@ def has_native() -> bool:
 
 def variables(log: str, native: bool) -> dict[str, str]:
     """What a process needs on top of our own environment, so that it and all that it starts are traced."""
-    added = {LOG_VARIABLE: log, "PYTHONPATH": _ahead(_HERE / "startup", "PYTHONPATH")}
+    added, lists = {LOG_VARIABLE: log}, {"PYTHONPATH": str(_HERE / "startup")}
     if native:
         built = _libraries()
-        added |= {
-            NATIVE_VARIABLE: "1",
-            "LD_PRELOAD": _ahead(built / "calls.so", "LD_PRELOAD"),
-            "LD_AUDIT": _ahead(built / "loader.so", "LD_AUDIT"),
-            # A program with AddressSanitizer would refuse to start behind another library.
-            "ASAN_OPTIONS": _ahead("verify_asan_link_order=0", "ASAN_OPTIONS"),
-        }
-        if " " in str(built):  # LD_PRELOAD has no way to quote.
-            added["LD_PRELOAD"] = _ahead("calls.so", "LD_PRELOAD")
-            added["LD_LIBRARY_PATH"] = _ahead(built, "LD_LIBRARY_PATH")
-    return added
-
-
-def _ahead(first: object, variable: str) -> str:
-    return os.pathsep.join(filter(None, [str(first), os.environ.get(variable)]))
+        added[NATIVE_VARIABLE] = "1"
+        lists |= dynamic_loader.preloading(built / "calls.so") | {"LD_AUDIT": str(built / "loader.so")}
+    return added | dynamic_loader.ahead(lists, os.environ)
 
 
 def _libraries() -> Path:
-    key = cache.key(*((_HERE / name).read_bytes() for name in ("calls.c", "loader.c", "log.h", "hooks.py")))
+    sources = [*sorted(_HERE.glob("*.[ch]")), Path(__file__), Path(c_libraries.__file__)]
+    key = cache.key(*(path.read_bytes() for path in sources))
     return folders.kept("support", f"tracing-{key}", "calls.so", _build)
 
 
