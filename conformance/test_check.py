@@ -11,7 +11,7 @@ import pytest
 import wavetank as wt
 from conformance import mutation, piglit, piglit_exceptions
 from conformance.configurations import CONFIGURATIONS
-from tests.sanitizer import synchronised
+from tests.sanitizer.shadow import synchronised
 from wavetank import chips
 
 EVERYTHING = bool(os.environ.get("WAVETANK_CHECK_ALL"))

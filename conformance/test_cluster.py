@@ -10,7 +10,7 @@ import pytest
 
 import wavetank as wt
 from tests.studies.test_sweep import calls, folder, saxpy, wait_until
-from wavetank.frontends.sweeps import cluster as clusters
+from wavetank.studies.sweeps import cluster as clusters
 
 __all__ = ["folder"]
 

@@ -17,7 +17,7 @@ import pytest
 from wavetank import toolchain
 from wavetank.frontends import programs
 from wavetank.frontends.hip import interface, library, sdk
-from wavetank.frontends.settings import Settings
+from wavetank.session.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 OWN = ROOT / "tests" / "frontends" / "hip"

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import wavetank as wt
-from tests.analysis import samples
-from wavetank import analysis, report
+from tests.record import samples
+from wavetank import report
+from wavetank.record import schema
 
-schema = pytest.importorskip(
+protos = pytest.importorskip(
     "perfetto.protos.perfetto.trace.perfetto_trace_pb2", reason="needs the oracles extra (perfetto, protobuf)"
 )
 
@@ -29,7 +30,7 @@ def read(record, folder):
     """Slices and counter values, paired up by Perfetto's rules: an end closes its track's latest begin."""
     report.save(record, folder / "trace.pftrace")
     data = (folder / "trace.pftrace").read_bytes()
-    trace = schema.Trace.FromString(data)
+    trace = protos.Trace.FromString(data)
     trace.DiscardUnknownFields()
     assert trace.ByteSize() == len(data), "some fields are not in the schema"
     paths, counters, begun, slices, time = {}, {}, defaultdict(list), [], 0
@@ -80,14 +81,11 @@ def test_overlapping_and_empty_spans_keep_their_own_ends(tmp_path):
     rng = random.Random(1)
     starts = [rng.randrange(500) for _ in range(2000)]
     spans = [
-        analysis.Span(f"行 {i}", start, start + rng.randrange(40), {"n": -i})
-        for i, start in enumerate(starts)
+        schema.Span(f"行 {i}", start, start + rng.randrange(40), {"n": -i}) for i, start in enumerate(starts)
     ]
-    run = analysis.NpuRun(
-        name="run", chip=analysis.Chip(name="c", clock_mhz=1000), cycles=540, instructions=0
-    )
-    run.timeline.tracks.append(analysis.Track(name="t", spans=spans))
-    slices, _ = read(analysis.Record(npu_runs=[run]), tmp_path)
+    run = schema.NpuRun(name="run", chip=schema.Chip(name="c", clock_mhz=1000), cycles=540, instructions=0)
+    run.timeline.tracks.append(schema.Track(name="t", spans=spans))
+    slices, _ = read(schema.Record(npu_runs=[run]), tmp_path)
     found = {
         (item.name, item.start, item.end, item.details["n"]) for item in slices if item.path == ("c", "t")
     }

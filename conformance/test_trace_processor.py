@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
-from tests.analysis import samples
+from tests.record import samples
 from tests.report import browser
 from wavetank.report import perfetto
 

@@ -13,8 +13,8 @@ import pytest
 import wavetank as wt
 from conformance import random_kernels
 from conformance.random_kernels import GROUP, GROUPS, INPUTS, OUTPUTS
-from wavetank.analysis.flow import Flow
-from wavetank.analysis.tuning import banks, loops, values
+from wavetank.code.flow import Flow
+from wavetank.studies.tuning import banks, loops, values
 
 COUNT = int(os.environ.get("WAVETANK_TUNED_KERNELS", 6))
 QUICKLY = ["-w", "-g0", "-mllvm", "-amdgpu-internalize-symbols"]

@@ -1,6 +1,6 @@
 import pytest
 
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import device_libraries
 
 

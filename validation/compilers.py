@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wavetank.native import cache
+from wavetank.support import cache
 
 
 class MissingCompiler(Exception):

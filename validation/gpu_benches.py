@@ -10,7 +10,7 @@ import wavetank as wt
 from validation.bench import Prediction, kernel, rate, roofline_seconds
 from validation.measurements import Row
 from wavetank.chips import Chip
-from wavetank.timing import slices
+from wavetank.timing.estimate import slices
 
 NODE = np.dtype([("next", "<u8"), ("padding", "i1", 120)])
 TIMED_LOADS = 4096

@@ -10,7 +10,7 @@ from validation import plots, scores
 from validation.bench import Prediction
 from validation.measurements import PRESETS, RELATIVES, Row
 from validation.scores import Point, grouped
-from wavetank import files
+from wavetank.support import files
 
 TARGET = 0.10
 

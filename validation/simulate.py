@@ -12,7 +12,7 @@ from pathlib import Path
 from validation import compilers, convolution, gpu_benches, mt4g, others
 from validation.bench import Prediction
 from validation.measurements import PRESETS, Row
-from wavetank import files
+from wavetank.support import files
 
 BENCHMARKS: dict[str, Callable[[Row], Prediction]] = {
     "clpeak": others.clpeak,

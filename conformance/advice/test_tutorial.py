@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.advice import twins
-from wavetank.analysis.advice import rules
+from wavetank.advice import rules
 
 SOURCE = Path(__file__).parents[2] / "examples" / "tutorial.hip"
 SIZE = 128

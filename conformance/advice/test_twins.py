@@ -3,7 +3,7 @@
 import pytest
 
 from tests.advice import twins
-from wavetank.analysis.advice import reruns
+from wavetank.advice import reruns
 
 CASES = twins.cases(4)
 

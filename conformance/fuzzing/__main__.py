@@ -14,7 +14,7 @@ from pathlib import Path
 
 import wavetank as wt
 from conformance.fuzzing import parsers, streams
-from wavetank.native import cache
+from wavetank.support import cache
 
 CASES = {case.__name__: case for case in (*parsers.CASES, *streams.CASES)}
 CPU_SECONDS = 90  # For one seed. The first may have to build the timing model.

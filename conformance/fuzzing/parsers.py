@@ -10,12 +10,13 @@ import numpy as np
 
 import wavetank as wt
 from tests.binary import samples
-from wavetank import analysis, binary, chips, isa, npu, report
-from wavetank.analysis.flow import Flow
-from wavetank.analysis.liveness import Liveness
+from wavetank import binary, chips, isa, npu, report
 from wavetank.binary import elf
-from wavetank.cli import sweep_file, values
+from wavetank.cli.arguments import sweep_file, values
+from wavetank.code.flow import Flow
+from wavetank.code.liveness import Liveness
 from wavetank.isa.targets import BASES
+from wavetank.record import storage
 
 ROOT = Path(__file__).parents[2]
 EDGES = [
@@ -244,7 +245,7 @@ def sweep(rng):
 @functools.cache
 def _profile():
     x = np.ones(32, np.float32)
-    return analysis.to_json(_device().load(_saxpy("gfx1010"))["saxpy"][1, 32].profile(2, x, x, 32).record)
+    return storage.to_json(_device().load(_saxpy("gfx1010"))["saxpy"][1, 32].profile(2, x, x, 32).record)
 
 
 def saved_profile(rng):
@@ -253,7 +254,7 @@ def saved_profile(rng):
     for place in rng.sample(numbers, rng.choice((1, 4, 16))):
         tokens[place] = rng.choice(("0", "0", "1", "1", str(2**31), str(2**63), "-1"))
     Path("profile.json").write_text("".join(tokens))
-    record = analysis.load("profile.json")
+    record = storage.load("profile.json")
     report.text(record)
     str(wt.compare(record, record))
 

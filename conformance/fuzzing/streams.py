@@ -18,10 +18,10 @@ import wavetank as wt
 from conformance.configurations import CONFIGURATIONS
 from tests.timing import rig
 from wavetank import isa
-from wavetank.analysis.tuning import objects
 from wavetank.isa.encodings import layouts
 from wavetank.isa.opcodes import opcodes
 from wavetank.semantics import form
+from wavetank.studies.tuning import objects
 
 LENGTH, ROOM = 24, 128  # Instructions, and the dwords that are kept for them.
 REGISTERS, BYTES, LDS = 32, 8 * mmap.PAGESIZE, 1024
@@ -57,7 +57,7 @@ def bench(name, wave):
     whole = np.frombuffer(pages, np.uint32)
     for offset in (0, BYTES + mmap.PAGESIZE):
         assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(whole.ctypes.data + offset), mmap.PAGESIZE, 0)
-    buffer = gpu.memory.map("the buffer", whole[mmap.PAGESIZE // 4 :][: BYTES // 4], lasting=True)
+    buffer = gpu.memory.map("the buffer", whole[mmap.PAGESIZE // 4 :][: BYTES // 4], persistent=True)
     return gpu, kernel, kernel.code.image(0).index(MARK, kernel.info.entry), buffer
 
 

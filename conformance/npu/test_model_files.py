@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from tests.npu import tiny_models
-from tests.npu.tiny_models import edit_tensors, write
+from tests.npu.llm import tiny_models
+from tests.npu.llm.tiny_models import edit_tensors, write
 from wavetank.npu import ModelError
 from wavetank.npu.llm import LanguageModel, inert_keys
 

@@ -7,8 +7,8 @@ import random
 import pytest
 
 from conformance.npu import quality
-from tests.npu import tiny_models
-from tests.npu.tiny_models import write
+from tests.npu.llm import tiny_models
+from tests.npu.llm.tiny_models import write
 from wavetank.npu.llm import LanguageModel
 
 transformers = pytest.importorskip("transformers", reason="transformers is not installed")

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from tests.npu.support import multiply
-from wavetank.npu import NPU, Flags, arithmetic, assemble, decode, disassemble, encode, from_bf16, to_bf16
-from wavetank.npu.systolic import SystolicArray
+from wavetank.npu import NPU, Flags, assemble, decode, disassemble, encode, from_bf16, to_bf16
+from wavetank.npu.sim import arithmetic
+from wavetank.npu.sim.systolic import SystolicArray
 
 FOLDER = Path(__file__).parents[3] / "shared" / "npu"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="../shared/npu is absent")

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from wavetank.errors import (
+from wavetank.support.errors import (
     BudgetExceeded,
     ChipError,
     CompileError,
@@ -18,12 +18,7 @@ from wavetank.version import __version__
 
 if TYPE_CHECKING:
     from wavetank import isa
-    from wavetank.cli.sweep_file import sweep_file
-    from wavetank.frontends.comparing import Comparison, compare
-    from wavetank.frontends.products import compare_gemm
-    from wavetank.frontends.sweeps.api import sweep
-    from wavetank.frontends.sweeps.results import SweepResults
-    from wavetank.frontends.tuning import Tuning, tune
+    from wavetank.cli.arguments.sweep_file import sweep_file
     from wavetank.runtime import (
         Debugger,
         Device,
@@ -39,8 +34,13 @@ if TYPE_CHECKING:
         Result,
         Sampler,
         Stream,
-        check_portable,
     )
+    from wavetank.studies.comparing import Comparison, compare
+    from wavetank.studies.portability import check_portable
+    from wavetank.studies.products import compare_gemm
+    from wavetank.studies.sweeps.api import sweep
+    from wavetank.studies.sweeps.results import SweepResults
+    from wavetank.studies.tuning.api import Tuning, tune
 
 __all__ = [
     "BudgetExceeded",
@@ -81,14 +81,15 @@ __all__ = [
 
 # The modules of the names that are not the runtime's.
 _HOMES = {
-    "Comparison": "frontends.comparing",
-    "SweepResults": "frontends.sweeps.results",
-    "Tuning": "frontends.tuning",
-    "compare": "frontends.comparing",
-    "compare_gemm": "frontends.products",
-    "sweep": "frontends.sweeps.api",
-    "sweep_file": "cli.sweep_file",
-    "tune": "frontends.tuning",
+    "Comparison": "studies.comparing",
+    "SweepResults": "studies.sweeps.results",
+    "Tuning": "studies.tuning.api",
+    "check_portable": "studies.portability",
+    "compare": "studies.comparing",
+    "compare_gemm": "studies.products",
+    "sweep": "studies.sweeps.api",
+    "sweep_file": "cli.arguments.sweep_file",
+    "tune": "studies.tuning.api",
 }
 
 

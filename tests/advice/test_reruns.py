@@ -9,8 +9,8 @@ import pytest
 import wavetank as wt
 from tests.advice import twins
 from tests.timing import rig
-from wavetank import analysis
-from wavetank.engine import snapshot
+from wavetank.engine.memory import snapshot
+from wavetank.record import storage
 
 SOURCE = """
 #include <hip/hip_runtime.h>
@@ -188,7 +188,7 @@ def test_what_if_runs_combine_and_keep_to_lines(tmp_path):
     assert profile.what_ifs[0].name == "lds_conflicts"
     assert "without LDS bank conflicts" in str(profile)
     profile.save(tmp_path / "saved.json")
-    saved = analysis.load(tmp_path / "saved.json").launches[0]
+    saved = storage.load(tmp_path / "saved.json").launches[0]
     assert (saved.advice, saved.what_ifs) == (profile.advice, profile.what_ifs)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.binary import samples
 from wavetank import binary, toolchain
-from wavetank.errors import LoadError
+from wavetank.support.errors import LoadError
 
 BASE = 0x7F12_3400_0000
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.binary import samples
 from wavetank import binary
-from wavetank.errors import LoadError
+from wavetank.support.errors import LoadError
 
 
 @pytest.fixture(scope="module")

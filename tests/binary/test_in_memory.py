@@ -1,7 +1,7 @@
 import pytest
 
 from wavetank.binary import bundles, in_memory
-from wavetank.errors import LoadError
+from wavetank.support.errors import LoadError
 
 
 @pytest.mark.parametrize("size", range(1, 12))

@@ -9,7 +9,7 @@ import pytest
 
 from wavetank import chips
 from wavetank.chips.schema import DEFAULTS
-from wavetank.errors import ChipError
+from wavetank.support.errors import ChipError
 
 
 def chip_file(tmp_path, text, name="my chip.toml"):

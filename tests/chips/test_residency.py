@@ -1,7 +1,7 @@
 import pytest
 
 from wavetank import chips
-from wavetank.errors import LaunchError
+from wavetank.support.errors import LaunchError
 
 
 def occupancy(name, **given):

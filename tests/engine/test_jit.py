@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
-from wavetank.engine import jit
+from wavetank.engine.jit import tier as jit
 
 SOURCE = Path(__file__).with_name("tiers.hip")
 

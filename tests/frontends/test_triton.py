@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from wavetank.frontends import programs
-from wavetank.frontends.settings import Settings
+from wavetank.session.settings import Settings
 
 pytestmark = pytest.mark.skipif(
     not (find_spec("triton") and find_spec("torch")), reason="it needs the triton extra"

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from wavetank import isa
-from wavetank.errors import Error, UnsupportedInstruction
 from wavetank.isa import Kind
 from wavetank.isa.targets import BASES
+from wavetank.support.errors import Error, UnsupportedInstruction
 
 # From llvm-mc, for gfx1010.
 CODE = bytes.fromhex("ff02007e78563412 0105027c 000081bf")

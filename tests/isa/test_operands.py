@@ -2,7 +2,7 @@
 
 import pytest
 
-import wavetank.errors
+import wavetank.support.errors
 from wavetank import isa
 from wavetank.isa import Kind, Pipe, Scalar, Select, Special
 
@@ -297,7 +297,7 @@ def test_bits_locate_an_operand_and_are_none_where_it_is_implied():
 )
 def test_what_is_no_instruction_is_named(target, wave, code, cause):
     data = bytes.fromhex(code)
-    with pytest.raises(wavetank.errors.UnsupportedInstruction, match=cause) as error:
+    with pytest.raises(wavetank.support.errors.UnsupportedInstruction, match=cause) as error:
         isa.decode(data, 0, target, wave)
     assert target in str(error.value)
     assert data[:4].hex(" ") in str(error.value)

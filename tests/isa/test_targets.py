@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from wavetank import isa
-from wavetank.errors import Error, UnsupportedInstruction
 from wavetank.isa.targets import BASES, NAMES
+from wavetank.support.errors import Error, UnsupportedInstruction
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.npu.support import EXAMPLE_WORDS, multiply, state
-from wavetank.errors import FileError
 from wavetank.npu import NPU, Fault, Flags, HostHazard, OperandError, Program, decode, from_bf16, to_bf16
+from wavetank.support.errors import FileError
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from tests.analysis import samples
-from wavetank import analysis as a
+from tests.record import samples
+from wavetank.record import schema as a
 
 PATH = "/src/large.hip"
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.analysis import samples
+from tests.record import samples
 from tests.report import browser, bulk
-from wavetank import analysis, report
+from wavetank import report
+from wavetank.record import schema, storage
 
 pytestmark = pytest.mark.skipif(not browser.find(), reason="needs Chromium on PATH")
 
@@ -27,7 +28,7 @@ def show(tab, tmp_path):
     """Opens a record's report. Afterwards, the page must have raised nothing and fetched nothing."""
 
     def show(record=None, place="", **screen):
-        record = record or analysis.Record(launches=[samples.advised()], sources=samples.record().sources)
+        record = record or schema.Record(launches=[samples.advised()], sources=samples.record().sources)
         report.save(record, tmp_path / "a report.html")
         tab.open(f"{(tmp_path / 'a report.html').as_uri()}#{place}", **screen)
         return tab
@@ -138,7 +139,7 @@ def test_a_program_lists_its_kernels_and_commands_and_opens_each(show):
 
 @pytest.mark.parametrize(
     "record",
-    [analysis.load(Path(samples.__file__).with_name("version1.json")), analysis.Record()],
+    [storage.load(Path(samples.__file__).with_name("version1.json")), schema.Record()],
     ids=["version 1", "empty"],
 )
 def test_every_view_of_a_sparse_record_draws_and_fits_a_phone(show, record):
@@ -167,7 +168,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(show):
 
 
 def test_20000_instructions_are_all_there_but_only_a_screenful_is_drawn(show, tmp_path):
-    page = show(analysis.Record(launches=[bulk.launch()], sources=bulk.sources()))
+    page = show(schema.Record(launches=[bulk.launch()], sources=bulk.sources()))
     assert (tmp_path / "a report.html").stat().st_size < 10_000_000
     assert not any("left out" in text for text in itertools.islice(every_view(page), 2))
     assert page.texts("[aria-selected=true] .address") == [f"{0x1000 + 8 * 12_345:x}"]

@@ -1,8 +1,8 @@
 import dataclasses
 import io
 
-from tests.analysis import samples
-from wavetank.analysis import Cache, Stall, Unit
+from tests.record import samples
+from wavetank.record.schema import Cache, Stall, Unit
 from wavetank.report import comparison
 from wavetank.report.page import Page
 from wavetank.report.verdict import of_launch

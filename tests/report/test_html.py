@@ -7,9 +7,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tests.analysis import samples
+from tests.record import samples
 from tests.report import bulk
-from wavetank import analysis, cli, report
+from wavetank import cli, report
+from wavetank.record import schema
 
 LIMIT = 10_000_000
 
@@ -52,7 +53,7 @@ def test_no_text_adds_an_element(text):
 
 
 def test_a_name_that_is_not_unicode_can_be_saved(tmp_path):
-    record = analysis.Record(launches=[samples.with_every_text("caf\udce9", samples.launch())])
+    record = schema.Record(launches=[samples.with_every_text("caf\udce9", samples.launch())])
     report.save(record, tmp_path / "r.html")
     assert Parsed((tmp_path / "r.html").read_text("utf-8")).data["runs"][0]["name"] == "caf\udce9"
 
@@ -68,7 +69,7 @@ def test_a_notebook_gets_the_page_whole_in_a_sandbox():
 
 
 def test_a_kernel_too_large_to_fit_keeps_its_hottest_instructions():
-    page = report.html(analysis.Record(launches=[bulk.launch(60_000)], sources=bulk.sources(200_000)))
+    page = report.html(schema.Record(launches=[bulk.launch(60_000)], sources=bulk.sources(200_000)))
     (run,) = Parsed(page).data["runs"]
     assert len(page.encode()) < LIMIT
     assert 0x1000 + 8 * 12_345 in run["code"]["address"]
@@ -83,7 +84,7 @@ def test_a_long_program_stays_small_and_counts_all():
         dataclasses.replace(outline, kernel=f"{n % 1500}{name}", start=3000 * n, instructions=n)
         for n in range(15_000)
     ]
-    page = report.html(analysis.Record(launches=launches, sources=bulk.sources()))
+    page = report.html(schema.Record(launches=launches, sources=bulk.sources()))
     data = Parsed(page).data
     assert len(page.encode()) < LIMIT
     assert data["program"]["calls"] == 15_012

@@ -1,14 +1,15 @@
 import pytest
 
-from tests.analysis import samples
-from wavetank import analysis, report
-from wavetank.errors import FileError
+from tests.record import samples
+from wavetank import report
+from wavetank.record import storage
 from wavetank.report import protobuf
+from wavetank.support.errors import FileError
 
 
 def test_json_reloads(tmp_path):
     report.save(samples.record(), tmp_path / "a profile.JSON")
-    assert analysis.load(tmp_path / "a profile.JSON") == samples.record()
+    assert storage.load(tmp_path / "a profile.JSON") == samples.record()
 
 
 def test_a_trace_names_tracks_and_spans(tmp_path):

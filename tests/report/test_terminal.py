@@ -5,8 +5,9 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from tests.analysis import samples
-from wavetank import analysis, report
+from tests.record import samples
+from wavetank import report
+from wavetank.record import schema
 from wavetank.report import words
 
 
@@ -60,7 +61,7 @@ def test_lines_of_several_files_and_of_none():
 def test_launch_overhead_and_lds_conflicts():
     launch = samples.launch()
     launch.counters |= {"launch_cycles": 4000, "lds_bytes_read": 2048, "lds_conflict_cycles": 1500}
-    lines = squeezed(analysis.Record(launches=[launch]))
+    lines = squeezed(schema.Record(launches=[launch]))
     assert "including 2.00 µs of launch overhead" in lines
     assert "LDS: 2 KiB read, 0 B written, bank conflicts added 1,500 cycles" in lines
 
@@ -69,13 +70,13 @@ def test_code_without_a_line_table_shows_instructions():
     launch = samples.launch()
     for instruction in launch.code:
         instruction.file = instruction.line = None
-    assert "85.0% vmem_wait 0x104 s_waitcnt vmcnt(0)" in squeezed(analysis.Record(launches=[launch]))
+    assert "85.0% vmem_wait 0x104 s_waitcnt vmcnt(0)" in squeezed(schema.Record(launches=[launch]))
 
 
 def test_many_launches_are_summed_by_kernel():
     first = samples.launch()
     launches = [first, dataclasses.replace(first, cycles=10_000), dataclasses.replace(first, kernel="other")]
-    lines = squeezed(analysis.Record(launches=launches))
+    lines = squeezed(schema.Record(launches=launches))
     assert lines[2:4] == ["saxpy toy 2 7.50 µs 75.0%", "other toy 1 2.50 µs 25.0%"]
     assert "Showing the longest of 2 launches" in lines
     assert any("(10,000 cycles)" in line for line in lines)
@@ -83,19 +84,18 @@ def test_many_launches_are_summed_by_kernel():
 
 def test_many_layers_are_cut_to_the_longest():
     run = samples.npu_run()
-    run.layers = [analysis.Layer(name=f"layer{i}", cycles=i) for i in range(20)]
-    text = report.text(analysis.Record(npu_runs=[run]))
+    run.layers = [schema.Layer(name=f"layer{i}", cycles=i) for i in range(20)]
+    text = report.text(schema.Record(npu_runs=[run]))
     assert re.findall(r"layer(\d+)", text) == [str(i) for i in range(19, 3, -1)]
     assert "and 4 more layers" in text
 
 
 def test_empty_records_and_runs():
-    assert report.text(analysis.Record()) == "Nothing was profiled.\n"
+    assert report.text(schema.Record()) == "Nothing was profiled.\n"
     launch = dataclasses.replace(samples.launch(), cycles=0, stalls=[], code=[], sampling=None)
     run = dataclasses.replace(samples.npu_run(), cycles=0)
     assert (
-        squeezed(analysis.Record(launches=[launch, launch], npu_runs=[run])).count("Time 0 ns (0 cycles)")
-        == 2
+        squeezed(schema.Record(launches=[launch, launch], npu_runs=[run])).count("Time 0 ns (0 cycles)") == 2
     )
 
 

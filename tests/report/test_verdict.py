@@ -1,6 +1,6 @@
 import pytest
 
-from tests.analysis import samples
+from tests.record import samples
 from wavetank.report import verdict
 
 

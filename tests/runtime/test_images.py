@@ -9,7 +9,7 @@ import pytest
 from PIL import Image as Picture
 
 import wavetank as wt
-from wavetank.runtime import portability
+from wavetank.studies import portability
 
 SOURCE = """
 kernel void copy(read_only image2d_t from, write_only image2d_t to) {

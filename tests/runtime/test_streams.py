@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
-from wavetank import analysis
+from wavetank.record import schema, storage
 from wavetank.timing.queues import Engine
 
 SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.hip"
@@ -65,8 +65,8 @@ def test_untimed_streams_load_no_timing():
     program = (
         "import sys, wavetank as wt; gpu = wt.Device(); s = gpu.stream(timed=False); a = gpu.zeros(4);"
         "s.upload(a, 1); s.wait(s.record()); s.synchronize(); s.download(a);"
-        "print([name for name in sys.modules if name.startswith(('wavetank.timing', 'wavetank.analysis'))]);"
-        "s = gpu.stream(); s.upload(a, 1); print('wavetank.timing.core' in sys.modules)"
+        "print([name for name in sys.modules if name.startswith(('wavetank.timing', 'wavetank.record'))]);"
+        "s = gpu.stream(); s.upload(a, 1); print('wavetank.timing.cu.core' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\nFalse\n"
 
@@ -143,10 +143,10 @@ def test_the_record_is_saved_whole(tmp_path):
     stream.upload(arguments[1], ONES)
     stream.launch(launch, *arguments)
     gpu.clock.save(tmp_path / "all.json")
-    assert analysis.load(tmp_path / "all.json") == gpu.clock.record
+    assert storage.load(tmp_path / "all.json") == gpu.clock.record
     assert "saxpy" in str(gpu.clock)
     gpu.clock.clear()
-    assert (gpu.clock.record, gpu.clock.counters["l2_flushes"]) == (analysis.Record(), 0)
+    assert (gpu.clock.record, gpu.clock.counters["l2_flushes"]) == (schema.Record(), 0)
 
 
 WRONG = {
@@ -174,4 +174,4 @@ WRONG = {
 def test_a_wrong_command_is_named_and_takes_no_time(gpu, words):
     with pytest.raises(wt.LaunchError, match=words):
         WRONG[words](gpu.stream(), gpu.zeros(N), gpu.image((8, 8)))
-    assert (gpu.clock.cycles, gpu.clock.record) == (0, analysis.Record())
+    assert (gpu.clock.cycles, gpu.clock.record) == (0, schema.Record())

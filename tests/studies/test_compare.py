@@ -5,15 +5,15 @@ import pytest
 
 import wavetank as wt
 from tests.cli.conftest import EXAMPLES
-from wavetank import analysis
-from wavetank.frontends.comparing import labels
+from wavetank.record import schema
+from wavetank.studies.comparing import labels
 
 SAXPY = "--grid 4 --block 64 --arg 2 --arg f32[256]=random --arg f32[256]=ones --arg 256"
 
 
 def record(*times, chip="a", version=wt.__version__):
     """A launch for each kernel name and its cycles, at 1,000 MHz."""
-    occupancy = analysis.Occupancy(waves_per_simd=1, max_waves_per_simd=2, threads_per_lane=1, limiter="lds")
+    occupancy = schema.Occupancy(waves_per_simd=1, max_waves_per_simd=2, threads_per_lane=1, limiter="lds")
     common = {
         "grid": (1, 1, 1),
         "block": (32, 1, 1),
@@ -21,9 +21,9 @@ def record(*times, chip="a", version=wt.__version__):
         "instructions": 1,
         "occupancy": occupancy,
     }
-    common |= {"chip": analysis.Chip(name=chip, clock_mhz=1000), "resources": analysis.Resources()}
-    launches = [analysis.Launch(kernel=name, cycles=cycles, **common) for name, cycles in times]
-    return analysis.Record(launches=launches, wavetank_version=version)
+    common |= {"chip": schema.Chip(name=chip, clock_mhz=1000), "resources": schema.Resources()}
+    launches = [schema.Launch(kernel=name, cycles=cycles, **common) for name, cycles in times]
+    return schema.Record(launches=launches, wavetank_version=version)
 
 
 def entries(outcome):
@@ -64,7 +64,7 @@ def test_labels_say_what_differs(traits, expected):
 
 @pytest.mark.parametrize(
     ("given", "words"),
-    [((), "takes 2 to"), ((1, 2), "expected a profile"), ((analysis.Record(),) * 2, "no timed kernel")],
+    [((), "takes 2 to"), ((1, 2), "expected a profile"), ((schema.Record(),) * 2, "no timed kernel")],
 )
 def test_bad_input(given, words):
     with pytest.raises(wt.Error, match=words):

@@ -15,8 +15,8 @@ from PIL import Image
 
 import wavetank as wt
 from tests.cli.conftest import EXAMPLES
-from wavetank.cli import sweep_file
-from wavetank.frontends.sweeps import formulas, space, workers
+from wavetank.cli.arguments import sweep_file
+from wavetank.studies.sweeps import formulas, space, workers
 
 FILE = """
 source = "saxpy.hip"

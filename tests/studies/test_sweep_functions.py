@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import wavetank as wt
-from wavetank.frontends.sweeps import functions
+from wavetank.studies.sweeps import functions
 
 IMPORTS = "import argparse, collections, dataclasses, enum, functools, typing, numpy as np\n"
 # Each defines f, and holds a value at {}.

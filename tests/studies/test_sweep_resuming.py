@@ -16,8 +16,8 @@ import pytest
 import wavetank as wt
 from tests.cli.conftest import EXAMPLES
 from tests.studies.test_sweep import folder, read
-from wavetank.frontends.sweeps import dependencies, journal, workers
-from wavetank.frontends.sweeps.tracing import hooks
+from wavetank.studies.sweeps import dependencies, journal, workers
+from wavetank.studies.sweeps.tracing import hooks
 
 __all__ = ["folder"]
 

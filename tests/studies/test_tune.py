@@ -5,8 +5,8 @@ import pytest
 
 import wavetank as wt
 from tests.timing import rig
-from wavetank.analysis.flow import Flow
-from wavetank.frontends.tuning import tune
+from wavetank.code.flow import Flow
+from wavetank.studies.tuning.api import tune
 
 TRIPS = 100
 STORE = "v_lshlrev_b32 v0, 2, v0\n" + "global_store_dword v0, v1, s[0:1]\n"

@@ -9,8 +9,9 @@ import pytest
 
 import wavetank as wt
 from tests.timing.rig import assemble, device, looped, profile, run, spans
-from wavetank import analysis, chips
+from wavetank import chips
 from wavetank.chips.schema import RULES, TYPES
+from wavetank.record import schema, storage
 from wavetank.timing.reasons import Reason
 
 SOURCE = """#include <hip/hip_runtime.h>
@@ -160,7 +161,7 @@ def test_faults_and_the_budget_stop_a_profile_and_leave_the_device_usable():
 def test_a_long_run_keeps_a_bounded_timeline():
     (kernel,) = assemble(device(), [looped("s_nop 0")], vgprs=8)
     timeline = profile(kernel, groups=20_000, threads=128, number=4).record.launches[0].timeline
-    assert sum(len(track.spans) for track in timeline.tracks) <= analysis.MAX_SPANS
+    assert sum(len(track.spans) for track in timeline.tracks) <= schema.MAX_SPANS
     assert timeline.dropped > 50_000
     assert all(len(series.points) <= 256 for series in timeline.series)
 
@@ -171,6 +172,6 @@ def test_a_profile_saves_and_says_what_it_lacks(tmp_path):
     result.save(tmp_path / "tiled.json")
     result.save(tmp_path / "tiled.pftrace")
     assert json.loads((tmp_path / "tiled.json").read_text())
-    assert analysis.load(tmp_path / "tiled.json") == result.record
+    assert storage.load(tmp_path / "tiled.json") == result.record
     assert "left[y][x] = a[" in str(result)
     assert result.validation.split(".")[0] in " ".join(str(result).split())

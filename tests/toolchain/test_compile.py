@@ -9,7 +9,7 @@ import pytest
 
 from tests.binary.samples import kernel
 from wavetank import toolchain
-from wavetank.errors import CompileError, FileError
+from wavetank.support.errors import CompileError, FileError
 from wavetank.toolchain import tools
 
 HIP = '#include "size.h"\n__global__ void k(int* x) {\n  *x = SIZE;\n}\n'

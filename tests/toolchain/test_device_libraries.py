@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from wavetank import toolchain
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import device_libraries as libs
 
 SINE = "__global__ void k(float* x) { *x = sinf(*x); }"

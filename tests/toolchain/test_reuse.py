@@ -7,7 +7,7 @@ import pytest
 
 from tests.binary.samples import kernel
 from wavetank import toolchain
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import inputs, tools
 
 KERNEL = "\n__global__ void k(int* x) { *x = V; }\n"

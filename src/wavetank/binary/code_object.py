@@ -9,7 +9,7 @@ from wavetank.binary import descriptor, metadata, names, shapes, targets
 from wavetank.binary import elf as e
 from wavetank.binary.debug import DebugInfo
 from wavetank.binary.kernels import KernelInfo
-from wavetank.binary.layout import Layout, put
+from wavetank.binary.layout import SectionLayout, put
 from wavetank.binary.lines import SourceLine
 
 if TYPE_CHECKING:
@@ -168,8 +168,8 @@ class CodeObject:
         return self._debug.source(file)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._elf)
+    def _layout(self) -> SectionLayout:
+        return SectionLayout(self._elf)
 
     @cached_property
     def _debug(self) -> DebugInfo:
@@ -177,7 +177,11 @@ class CodeObject:
 
     @cached_property
     def _types(self) -> DebugInfo:
-        return self._debug if self._typed is None else DebugInfo(Layout(e.Elf(self._typed, self.name)), dict)
+        return (
+            self._debug
+            if self._typed is None
+            else DebugInfo(SectionLayout(e.Elf(self._typed, self.name)), dict)
+        )
 
     @cached_property
     def _notes(self) -> list[metadata.Metadata]:

@@ -8,10 +8,10 @@ from typing import Any
 import msgpack
 
 from wavetank.binary import compression
-from wavetank.binary.layout import Layout
+from wavetank.binary.layout import SectionLayout
 from wavetank.binary.lines import LineTable, SourceLine
 from wavetank.binary.shapes import Parameter, Shape
-from wavetank.native import cache
+from wavetank.support import cache
 
 SMALL_BYTES = 256 << 10  # Of .debug_info. That much takes about a second to read.
 
@@ -24,7 +24,7 @@ class DebugInfo:
     A vendor's library may have minutes' worth. So unless it is small, only the units in question are read.
     """
 
-    def __init__(self, layout: Layout, sources: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(self, layout: SectionLayout, sources: Callable[[], Mapping[str, str]]) -> None:
         self._layout, self._get_sources = layout, sources
         self._tables: dict[Unit, LineTable] = {}
         self._types: dict[Unit, dict[str, Any]] = {}
@@ -103,8 +103,8 @@ class DebugInfo:
         return found
 
     def _parse(self, part: str, unit: Unit) -> bytes:
-        from wavetank import progress
         from wavetank.binary import dwarf, dwarf_lines, dwarf_types
+        from wavetank.support import progress
 
         extract = {"index": dwarf.index, "lines": dwarf_lines.extract, "types": dwarf_types.extract}[part]
         with progress.task("Reading debug information"):

@@ -10,10 +10,10 @@ from elftools.dwarf.die import DIE
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from wavetank.binary import compression
-from wavetank.binary.layout import Layout
+from wavetank.binary.layout import SectionLayout
 
 
-def load(layout: Layout) -> DWARFInfo:
+def load(layout: SectionLayout) -> DWARFInfo:
     elf, allowance = layout.elf, compression.Allowance()
     sections: dict[str, Any] = dict.fromkeys(
         name for name in inspect.signature(DWARFInfo).parameters if name.endswith("_sec")

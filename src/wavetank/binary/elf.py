@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from wavetank.errors import LoadError
+from wavetank.support.errors import LoadError
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_DYN = 1, 3

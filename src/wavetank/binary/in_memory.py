@@ -8,7 +8,7 @@ from wavetank.binary import bundles, elf
 from wavetank.binary.bundles import BUNDLE, COMPRESSED, Entry
 from wavetank.binary.code_object import CodeObject
 from wavetank.binary.compression import Allowance
-from wavetank.errors import LoadError
+from wavetank.support.errors import LoadError
 
 Fetch = Callable[[int, int], bytes]  # From an offset and a size. It gives less where the memory ends.
 Offer = dict[str, Callable[[], list[CodeObject]]]

@@ -38,7 +38,7 @@ _THROUGH_GOT = {R.GOTPCREL, R.GOTPCREL32_LO, R.GOTPCREL32_HI}
 _PC_RELATIVE = {R.REL32, R.REL64, R.REL32_LO, R.REL32_HI, R.REL16, *_THROUGH_GOT}
 
 
-class Layout:
+class SectionLayout:
     """A linked object keeps its addresses. A relocatable one has its sections placed in order, then a GOT."""
 
     def __init__(self, elf: Elf) -> None:

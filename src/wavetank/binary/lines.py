@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from wavetank import files
-from wavetank.errors import FileError
+from wavetank.support import files
+from wavetank.support.errors import FileError
 
 # The toolchain gives this name to the folders of all headers that are not the user's.
 SYSTEM_PREFIX = "/wavetank-system"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from wavetank.chips.schema import CACHES, RULES, TYPES, Chip, Rule
-from wavetank.errors import ChipError
+from wavetank.support.errors import ChipError
 
 MAX_TEXT = 2000
 MAX_CACHE_LINES = 1 << 25  # The model keeps 16 bytes for each.

@@ -6,11 +6,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from wavetank import files
 from wavetank.chips.checks import check_together, checked_value, suggestion
 from wavetank.chips.schema import DEFAULTS, Chip
-from wavetank.errors import ChipError, FileError
 from wavetank.isa.targets import target
+from wavetank.support import files
+from wavetank.support.errors import ChipError, FileError
 
 FORMAT = 1
 MAX_FILE_BYTES = 1 << 20

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wavetank.chips.schema import Chip
-from wavetank.errors import LaunchError
+from wavetank.support.errors import LaunchError
 
 MAX_GROUP_SIZE = 1024  # The ABI gives a work-item's index ten bits.
 

@@ -5,7 +5,7 @@ what it is. A whole program then goes to `wrapping`. For one kernel, `job` prepa
 `kernel_file` and the `values` of --arg.
 
 Every command's module is imported for `--help`, so each imports what does its work inside its function.
-A command reports bad input by raising a `wavetank.errors.Error`; `main` prints it and picks the status.
+A command reports bad input by raising a `wavetank.Error`; `main` prints it and picks the status.
 """
 
 import io
@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from wavetank.cli import status
-from wavetank.errors import Error, KernelFault
+from wavetank.support.errors import Error, KernelFault
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from wavetank.cli import (
+from wavetank.cli import status
+from wavetank.cli.arguments import options, programs
+from wavetank.cli.commands import (
     cache,
     check,
     compare,
@@ -18,13 +20,10 @@ from wavetank.cli import (
     hipcc,
     npu,
     occupancy,
-    options,
     profile,
-    programs,
     run,
     sdk,
     setup,
-    status,
     sweep,
     tune,
 )

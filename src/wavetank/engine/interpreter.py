@@ -5,13 +5,13 @@ for the others that the chip would hold, so spin-waits between resident groups f
 on instruction counts, so even a kernel with races gives the same result on every run.
 """
 
-from wavetank import progress
-from wavetank.engine.execution import Execution
-from wavetank.engine.jit import Tier
-from wavetank.engine.waves import Plan, start_group
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.waves import Plan, start_group
+from wavetank.engine.jit.tier import Tier
 from wavetank.native import Array, Struct, compiled
 from wavetank.native.primitives import call_address
 from wavetank.semantics.state import Group, Op, Status, Wave
+from wavetank.support import progress
 
 # In instructions.
 _WAVE_TURN = 4096

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from wavetank import isa
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.engine import independence
-from wavetank.engine.memory import Allocation, untouched
-from wavetank.errors import Error, KernelFault
+from wavetank.code import independence
+from wavetank.engine.memory.address_space import Allocation, untouched
 from wavetank.native import Array
 from wavetank.semantics import form, handlers, mode
 from wavetank.semantics.inlining import Step
 from wavetank.semantics.registry import DEFINITIONS
 from wavetank.semantics.state import OP_BYTES, OP_PARAMETERS, Op, Table
+from wavetank.support.errors import Error, KernelFault
 
 _PRELOAD_PROLOGUE = 256  # Bytes that load the arguments where the firmware cannot. We skip them, as it does.
 

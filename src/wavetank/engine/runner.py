@@ -3,13 +3,14 @@
 import os
 from weakref import WeakKeyDictionary, WeakSet
 
-from wavetank import progress
-from wavetank.engine import interpreter, parallel
-from wavetank.engine.execution import Execution
+from wavetank.engine import interpreter
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.request import Request
 from wavetank.engine.interpreter import BETWEEN_CHECKPOINTS, LONG_TURN, Scheduler
-from wavetank.engine.jit import Jit
+from wavetank.engine.jit.tier import Jit
 from wavetank.engine.program import Program
-from wavetank.engine.request import Request
+from wavetank.engine.threads import parallel
+from wavetank.support import progress
 
 _KEPT_EXECUTIONS = 32
 _MOST_THREADS = 64

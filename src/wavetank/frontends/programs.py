@@ -14,24 +14,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from wavetank import chips, files
+from wavetank import chips
 from wavetank.chips.checks import checked_value
-from wavetank.errors import FileError, LaunchError
-from wavetank.frontends import elf_files, hip, preload
-from wavetank.frontends.python.spool import Spool
-from wavetank.frontends.session import Session, to_stderr
-from wavetank.frontends.settings import (
+from wavetank.frontends import hip
+from wavetank.session import elf_files, preload, python
+from wavetank.session.python.spool import Spool
+from wavetank.session.session import Session, to_stderr
+from wavetank.session.settings import (
     DEFAULT_CHIP,
     SCRIPT_SUFFIXES,
     SESSION_VARIABLE,
     SOURCE_SUFFIXES,
     Settings,
 )
-from wavetank.frontends.tally import Tally
+from wavetank.session.tally import Tally
+from wavetank.support import files
+from wavetank.support.errors import FileError, LaunchError
 
 Output = IO[Any] | int | None
 
-_STARTUP = Path(__file__).parent / "python" / "startup"
+_STARTUP = Path(python.__file__).with_name("startup")
 _POLL_SECONDS = 0.1
 
 
@@ -113,7 +115,7 @@ def run(
             session.tally.merge(tally)
         measured_simulator = preloaded.measured_simulator
     if settings.mode == "profile" and settings.advice:
-        from wavetank.analysis.advice import uploads
+        from wavetank.advice import uploads
 
         session.tally.record.advice = uploads.advise(session.tally.record)
     status, ended_by = (code, None) if code >= 0 else (128 - code, _signal_name(-code))

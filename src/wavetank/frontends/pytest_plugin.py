@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from wavetank.errors import Error
 from wavetank.frontends import triton
+from wavetank.support.errors import Error
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device
@@ -35,7 +35,7 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         _chosen_chips(config)
         for path in _suppressions(config):
-            from wavetank.sanitizer import suppressions
+            from wavetank.sanitizer.findings import suppressions
 
             suppressions.read(path)
     except Error as error:
@@ -75,7 +75,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "wavetank_chip" not in metafunc.fixturenames:
         return
     from wavetank import chips
-    from wavetank.frontends.python import attached
+    from wavetank.session.python import attached
 
     chosen = _chosen_chips(metafunc.config)
     if not chosen and attached.is_wrapped():
@@ -101,8 +101,8 @@ def wavetank_chip() -> str:
 def gpu(wavetank_chip: str) -> Iterator["Device"]:
     """A new wavetank.Device, for each chip in turn. Triton's kernels run on it too."""
     from wavetank import chips
-    from wavetank.frontends.python import attached
     from wavetank.runtime import Device
+    from wavetank.session.python import attached
 
     device = Device(chips.load(wavetank_chip, **attached.session().settings.overrides))
     with triton.on(device) if "triton" in sys.modules else nullcontext():

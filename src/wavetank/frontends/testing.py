@@ -6,15 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from wavetank import files, report
-from wavetank.errors import LaunchError
-from wavetank.frontends.python import attached, scripts
-from wavetank.frontends.session import Session
-from wavetank.frontends.settings import Mode
+from wavetank import report
 from wavetank.report import findings as view
 from wavetank.report.page import Page
 from wavetank.runtime import Launch, conversions, watching
-from wavetank.sanitizer import suppressions
+from wavetank.sanitizer.findings import suppressions
+from wavetank.session.python import attached, scripts
+from wavetank.session.session import Session
+from wavetank.session.settings import Mode
+from wavetank.support import files
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.streams import Stream

@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from wavetank.errors import Error, UnsupportedInstruction
 from wavetank.isa import decoder, rules
 from wavetank.isa.decoder import Bytes, InstructionSet, Undecodable
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Select, Special
 from wavetank.isa.opcodes import Opcode
 from wavetank.isa.targets import Target, runs_on, target
+from wavetank.support.errors import Error, UnsupportedInstruction
 
 __all__ = [
     "Instruction",

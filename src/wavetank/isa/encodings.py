@@ -9,7 +9,7 @@ from wavetank.isa.targets import Target
 PREFIX_BITS = 9  # The top bits of the first dword that tell the encodings apart.
 
 
-class Layout(NamedTuple):
+class EncodingLayout(NamedTuple):
     """One encoding on one target."""
 
     name: str
@@ -20,7 +20,7 @@ class Layout(NamedTuple):
         tuple[str, int, int], ...
     ]  # Name, position and mask of the fields that need no decoding.
 
-    def joined(self, extension: "Layout", position: int) -> "Layout":
+    def joined(self, extension: "EncodingLayout", position: int) -> "EncodingLayout":
         """This layout with the fields of `extension`, which starts at bit `position`."""
         fields = {name: (start + position, width) for name, (start, width) in extension.fields.items()}
         modifiers = tuple((name, start + position, mask) for name, start, mask in extension.modifiers)
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 
 @cache
-def layouts(target: Target) -> dict[str, Layout]:
+def layouts(target: Target) -> dict[str, EncodingLayout]:
     tags = {"all", f"gfx{target.generation}", target.base, *target.features}
     found = {}
     for heading, rows in tables.sections("encodings"):
@@ -41,7 +41,7 @@ def layouts(target: Target) -> dict[str, Layout]:
     return found
 
 
-def _layout(name: str, size: int, words: list[str]) -> Layout:
+def _layout(name: str, size: int, words: list[str]) -> EncodingLayout:
     prefix = ""
     fields: dict[str, tuple[int, int]] = {}
     plain = []
@@ -57,12 +57,12 @@ def _layout(name: str, size: int, words: list[str]) -> Layout:
             if word.startswith("+"):
                 plain.append(key)
     modifiers = tuple((key, fields[key][0], (1 << fields[key][1]) - 1) for key in plain if key in fields)
-    return Layout(name, size, prefix, fields, modifiers)
+    return EncodingLayout(name, size, prefix, fields, modifiers)
 
 
-def by_prefix(target: Target) -> list[Layout | None]:
+def by_prefix(target: Target) -> list[EncodingLayout | None]:
     """The layout for each value of a dword's top bits. The longest prefix wins."""
-    table: list[Layout | None] = [None] * (1 << PREFIX_BITS)
+    table: list[EncodingLayout | None] = [None] * (1 << PREFIX_BITS)
     for layout in sorted(layouts(target).values(), key=lambda layout: len(layout.prefix)):
         if layout.prefix:
             count = 1 << (PREFIX_BITS - len(layout.prefix))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from wavetank.errors import ChipError
+from wavetank.support.errors import ChipError
 
 
 @dataclass(frozen=True)

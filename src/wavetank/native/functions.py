@@ -10,10 +10,11 @@ from contextlib import AbstractContextManager
 from types import MethodType, NoneType
 from typing import Any, TypeVar, cast
 
-from wavetank.native import cache, float_control, flow, linker
+from wavetank.native import float_control, flow, linker
 from wavetank.native.module import Body, Module, body, emitting
 from wavetank.native.structs import Slot, ctype, slot_for
 from wavetank.native.values import Value, call
+from wavetank.support import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

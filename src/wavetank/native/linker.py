@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from wavetank import progress
-from wavetank.errors import Error
-from wavetank.native import cache
 from wavetank.native.module import Module
+from wavetank.support import cache, progress
+from wavetank.support.errors import Error
 
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}

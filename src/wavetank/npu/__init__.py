@@ -11,15 +11,15 @@ import importlib.util
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
-from wavetank.errors import Error
-from wavetank.npu.assembler import assemble
-from wavetank.npu.compiler import Linear, linear
+from wavetank.npu.compiler.layers import Linear, linear
 from wavetank.npu.device import NPU
-from wavetank.npu.disassembler import disassemble
-from wavetank.npu.encoding import Flags, decode, encode
 from wavetank.npu.errors import AssemblyError, Fault, HostHazard, ModelError, OperandError
+from wavetank.npu.isa.assembler import assemble
+from wavetank.npu.isa.disassembler import disassemble
+from wavetank.npu.isa.encoding import Flags, decode, encode
+from wavetank.npu.isa.words import from_bf16, to_bf16
 from wavetank.npu.program import Program
-from wavetank.npu.words import from_bf16, to_bf16
+from wavetank.support.errors import Error
 
 __all__ = [
     "NPU",
@@ -60,6 +60,6 @@ def offload(
     """
     if importlib.util.find_spec("torch") is None:
         raise Error("offload needs PyTorch, which is not installed: pip install torch")
-    from wavetank.npu import pytorch
+    from wavetank.npu.compiler import pytorch
 
     return cast(_Module, pytorch.offload(model, bits, npu or NPU(), calibration, skip))

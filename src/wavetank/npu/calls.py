@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wavetank.npu.core import Core, blame
-from wavetank.npu.effects import HOST, L2, Region
-from wavetank.npu.encoding import (
+from wavetank.npu.errors import Fault, HostHazard, OperandError
+from wavetank.npu.isa.encoding import (
     HOST_SIDE,
     NPU_SIDE,
     SELECT_CLEAR,
@@ -19,9 +18,10 @@ from wavetank.npu.encoding import (
     encode,
     lane_mask,
 )
-from wavetank.npu.errors import Fault, HostHazard, OperandError
-from wavetank.npu.machine import HOST_WORDS
-from wavetank.npu.words import WORD_ELEMENTS, row_words
+from wavetank.npu.isa.words import WORD_ELEMENTS, row_words
+from wavetank.npu.sim.core import Core, blame
+from wavetank.npu.sim.effects import HOST, L2, Region
+from wavetank.npu.sim.machine import HOST_WORDS
 
 Lanes = Iterable[int] | None
 Side = int | Literal["host", "npu"]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from wavetank import files
 from wavetank.chips import checks, loading
 from wavetank.chips.schema import Rule
-from wavetank.errors import ChipError
-from wavetank.npu.encoding import ADDRESS_BITS, LANE_BITS
+from wavetank.npu.isa.encoding import ADDRESS_BITS, LANE_BITS
+from wavetank.support import files
+from wavetank.support.errors import ChipError
 
 DEFAULT_FILE = Path(__file__).with_name("default.toml")
 

@@ -8,24 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wavetank import files
 from wavetank.npu import chip as chip_files
-from wavetank.npu import words as word_rows
 from wavetank.npu.calls import Calls
-from wavetank.npu.core import Core
-from wavetank.npu.encoding import (
-    check_integer,
-    check_words,
-)
 from wavetank.npu.errors import OperandError
-from wavetank.npu.machine import HOST_WORDS
-from wavetank.npu.packets import Packet, check_engine
+from wavetank.npu.isa import words as word_rows
+from wavetank.npu.isa.encoding import check_integer, check_words
+from wavetank.npu.isa.words import WORD_ELEMENTS, Bits, Floats, row_words
 from wavetank.npu.program import Program, Recorder, play, steps_of
-from wavetank.npu.tally import Label
-from wavetank.npu.words import WORD_ELEMENTS, Bits, Floats, row_words
+from wavetank.npu.sim.core import Core
+from wavetank.npu.sim.machine import HOST_WORDS
+from wavetank.npu.sim.packets import Packet, check_engine
+from wavetank.npu.sim.tally import Label
+from wavetank.support import files
 
 if TYPE_CHECKING:
-    from wavetank.npu.compiler import Linear
+    from wavetank.npu.compiler.layers import Linear
     from wavetank.npu.profile import Profile
 
 
@@ -173,7 +170,7 @@ class NPU(Calls):
         name: str = "linear",
     ) -> "Linear":
         """Compile y = x @ weights.T + bias for this NPU. See `wavetank.npu.linear`."""
-        from wavetank.npu import compiler
+        from wavetank.npu.compiler import layers as compiler
 
         return compiler.linear(
             weights, bits, bias=bias, group=group, calibration=calibration, name=name, npu=self

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from wavetank.errors import CompileError, Error, KernelFault
+from wavetank.support.errors import CompileError, Error, KernelFault
 
 FaultKind = Literal["encoding", "address", "shape", "weights", "value"]
 

@@ -4,12 +4,14 @@ import itertools
 from collections import Counter
 from collections.abc import Mapping
 
-from wavetank import analysis, files, report
-from wavetank.npu import timing
-from wavetank.npu.core import Core
-from wavetank.npu.costs import ISSUE_CYCLES, Costs
-from wavetank.npu.disassembler import describe
-from wavetank.npu.tally import Event, Label, Totals
+from wavetank import report
+from wavetank.npu.isa.disassembler import describe
+from wavetank.npu.sim import timing
+from wavetank.npu.sim.core import Core
+from wavetank.npu.sim.costs import ISSUE_CYCLES, Costs
+from wavetank.npu.sim.tally import Event, Label, Totals
+from wavetank.record import schema
+from wavetank.support import files
 
 UNNAMED = "(no layer)"
 VALIDATION = "Cycles are estimates from design figures, and are not calibrated against hardware."
@@ -47,8 +49,8 @@ _UNITS = {
 class Profile:
     """Where an NPU's cycles went since its last reset. Print it, or save it."""
 
-    def __init__(self, run: analysis.NpuRun) -> None:
-        self.record = analysis.Record(npu_runs=[run])
+    def __init__(self, run: schema.NpuRun) -> None:
+        self.record = schema.Record(npu_runs=[run])
         self.cycles = run.cycles
         self.seconds = run.seconds
         self.instructions = run.instructions
@@ -71,7 +73,7 @@ class Profile:
         return report.notebook(self.record)
 
 
-def summarise(core: Core, name: str) -> analysis.NpuRun:
+def summarise(core: Core, name: str) -> schema.NpuRun:
     tally, cycles = core.tally, core.clock.cycles
     charged = {label: totals.charged.copy() for label, totals in tally.layers.items()}
     if tally.last_label is not None:
@@ -80,9 +82,9 @@ def summarise(core: Core, name: str) -> analysis.NpuRun:
     busy = sum((totals.busy for totals in tally.layers.values()), Counter[str]())
     counters: dict[str, int | float] = {key: tally.counters[key] for key in _COUNTERS}
     counters["macs"] = sum(totals.macs.total() for totals in tally.layers.values())
-    return analysis.NpuRun(
+    return schema.NpuRun(
         name=name,
-        chip=analysis.Chip(
+        chip=schema.Chip(
             name=core.chip.name,
             clock_mhz=core.chip.clock_mhz,
             target="npu",
@@ -93,11 +95,11 @@ def summarise(core: Core, name: str) -> analysis.NpuRun:
         instructions=tally.instructions,
         counters=counters,
         units=[
-            analysis.Unit(name=unit, utilisation=min(1.0, busy[unit] / (cycles or 1)), description=text)
+            schema.Unit(name=unit, utilisation=min(1.0, busy[unit] / (cycles or 1)), description=text)
             for unit, text in _UNITS.items()
         ],
         stalls=[
-            analysis.Stall(
+            schema.Stall(
                 reason=reason,
                 cycles=count,
                 description=_REASONS[reason],
@@ -115,29 +117,29 @@ def summarise(core: Core, name: str) -> analysis.NpuRun:
     )
 
 
-def _roofline(core: Core) -> analysis.Roofline:
+def _roofline(core: Core) -> schema.Roofline:
     costs, counters = core.clock.costs, core.tally.counters
     macs = sum((totals.macs for totals in core.tally.layers.values()), Counter[str]())
     ports = {
         "weight stream": (counters["weight_bytes"], costs.weight_port),
         timing.HOST_PORT: (counters["bytes_from_host"] + counters["bytes_to_host"], costs.host_port),
     }
-    return analysis.Roofline(
+    return schema.Roofline(
         arithmetic=[
-            analysis.Work(name=engine.upper(), amount=2 * count, peak_per_cycle=2 * costs.peak_macs(engine))
+            schema.Work(name=engine.upper(), amount=2 * count, peak_per_cycle=2 * costs.peak_macs(engine))
             for engine, count in macs.most_common()
         ],
         memory=[
-            analysis.Work(name=name, amount=size, peak_per_cycle=rate.per_cycle / rate.parts)
+            schema.Work(name=name, amount=size, peak_per_cycle=rate.per_cycle / rate.parts)
             for name, (size, rate) in ports.items()
         ],
     )
 
 
-def _layer(costs: Costs, label: Label, totals: Totals, charged: Counter[str]) -> analysis.Layer:
+def _layer(costs: Costs, label: Label, totals: Totals, charged: Counter[str]) -> schema.Layer:
     cycles = charged.total()
     ideal = sum(macs / costs.peak_macs(engine) for engine, macs in totals.macs.items())
-    return analysis.Layer(
+    return schema.Layer(
         name=label.name or UNNAMED,
         shape=label.shape,
         cycles=cycles,
@@ -156,12 +158,12 @@ def _unit(event: Event) -> str:
     return engines[0] if engines else "copy engine" if event.slot.busy else timing.ISSUE
 
 
-def _instruction(index: int, event: Event) -> analysis.NpuInstruction:
+def _instruction(index: int, event: Event) -> schema.NpuInstruction:
     slot = event.slot
     bottleneck = slot.bottleneck
     if bottleneck == timing.COPIES:
         bottleneck = timing.HOST_PORT if timing.HOST_PORT in slot.busy else timing.COPY_PORT
-    return analysis.NpuInstruction(
+    return schema.NpuInstruction(
         index=index,
         text=describe(event.word),
         start=slot.start,
@@ -173,7 +175,7 @@ def _instruction(index: int, event: Event) -> analysis.NpuInstruction:
     )
 
 
-def _timeline(events: list[Event], instructions: int) -> analysis.Timeline:
+def _timeline(events: list[Event], instructions: int) -> schema.Timeline:
     names = (
         "layers",
         timing.ISSUE,
@@ -181,25 +183,23 @@ def _timeline(events: list[Event], instructions: int) -> analysis.Timeline:
         *timing.WEIGHT_PORTS.values(),
         "copy engine",
     )
-    tracks = {name: analysis.Track(name=name) for name in names}
+    tracks = {name: schema.Track(name=name) for name in names}
     for index, event in enumerate(events):
         slot, text = event.slot, describe(event.word)
         details: dict[str, int | float | str] = {"index": index, "instruction": text, **slot.busy}
-        tracks[_unit(event)].spans.append(analysis.Span(text.split()[0], slot.start, slot.end, details))
+        tracks[_unit(event)].spans.append(schema.Span(text.split()[0], slot.start, slot.end, details))
         if slot.waited:
-            wait = analysis.Span("wait for a copy", slot.ready - slot.waited, slot.ready, {"index": index})
+            wait = schema.Span("wait for a copy", slot.ready - slot.waited, slot.ready, {"index": index})
             tracks[timing.ISSUE].spans.append(wait)
         for port in timing.WEIGHT_PORTS.values():
             if port in slot.busy and slot.streamed:
                 start = slot.start + ISSUE_CYCLES
                 tracks[port].spans.append(
-                    analysis.Span("packet", start, start + slot.streamed, {"index": index})
+                    schema.Span("packet", start, start + slot.streamed, {"index": index})
                 )
     for (layer, _), group in itertools.groupby(events, key=lambda event: (event.layer, event.call)):
         slots = [event.slot for event in group]
         if layer:
-            tracks["layers"].spans.append(
-                analysis.Span(layer, slots[0].ready, max(slot.end for slot in slots))
-            )
+            tracks["layers"].spans.append(schema.Span(layer, slots[0].ready, max(slot.end for slot in slots)))
     used = [track for track in tracks.values() if track.spans]
-    return analysis.Timeline(tracks=used, dropped=instructions - len(events))
+    return schema.Timeline(tracks=used, dropped=instructions - len(events))

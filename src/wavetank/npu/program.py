@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files
-from wavetank.npu.core import Core
-from wavetank.npu.disassembler import disassemble
-from wavetank.npu.effects import Effect, Product
 from wavetank.npu.errors import OperandError
-from wavetank.npu.packets import Packet
-from wavetank.npu.tally import Label
+from wavetank.npu.isa.disassembler import disassemble
+from wavetank.npu.sim.core import Core
+from wavetank.npu.sim.effects import Effect, Product
+from wavetank.npu.sim.packets import Packet
+from wavetank.npu.sim.tally import Label
+from wavetank.support import files
 
 
 class Push(NamedTuple):

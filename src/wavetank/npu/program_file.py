@@ -11,14 +11,14 @@ import msgpack
 import numpy as np
 import zstandard
 
-from wavetank import files, output_files
-from wavetank.errors import FileError
-from wavetank.npu.effects import HOST, L2
-from wavetank.npu.encoding import SIZE_BITS, check_integer, check_word
-from wavetank.npu.packets import Layout, Packet, check_engine
+from wavetank.npu.isa.encoding import SIZE_BITS, check_integer, check_word
+from wavetank.npu.isa.words import WORD_ELEMENTS
 from wavetank.npu.program import Push, Step, Store, Synchronize
-from wavetank.npu.tally import Label
-from wavetank.npu.words import WORD_ELEMENTS
+from wavetank.npu.sim.effects import HOST, L2
+from wavetank.npu.sim.packets import Packet, PacketLayout, check_engine
+from wavetank.npu.sim.tally import Label
+from wavetank.support import files, output_files
+from wavetank.support.errors import FileError
 
 MAGIC = b"wavetank-npu\0"
 VERSION = 1
@@ -77,7 +77,7 @@ def _plain(step: Step, numbers: dict[Packet, int]) -> Any:
 
 
 def _packet(outputs: int, blocks: int, groups: int, data: bytes) -> Packet:
-    layout = Layout(
+    layout = PacketLayout(
         check_integer("a packet's outputs", outputs, len(data), 1),
         check_integer("a packet's blocks", blocks, len(data), 1),
         check_integer("a packet's groups", groups, len(data)),

@@ -8,8 +8,9 @@ import io
 from pathlib import PurePath
 from typing import TextIO
 
-from wavetank import analysis, files, output_files
-from wavetank.errors import FileError
+from wavetank.record import schema, storage
+from wavetank.support import files, output_files
+from wavetank.support.errors import FileError
 
 __all__ = ["SavedProfile", "check_format", "html", "is_html", "load", "notebook", "save", "show", "text"]
 
@@ -17,7 +18,7 @@ _HTML_SUFFIXES = (".html", ".htm")
 _TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
 
 
-def show(record: analysis.Record, stream: TextIO | None = None) -> None:
+def show(record: schema.Record, stream: TextIO | None = None) -> None:
     """Print the terminal report, to suit the width, colours and encoding of `stream` (stdout)."""
     from wavetank.report import page, terminal
 
@@ -26,7 +27,7 @@ def show(record: analysis.Record, stream: TextIO | None = None) -> None:
     sheet.show()
 
 
-def text(record: analysis.Record, width: int = 80) -> str:
+def text(record: schema.Record, width: int = 80) -> str:
     """The terminal report as a string, without colour."""
     from wavetank.report import page, terminal
 
@@ -35,14 +36,14 @@ def text(record: analysis.Record, width: int = 80) -> str:
     return sheet.text()
 
 
-def html(record: analysis.Record) -> str:
+def html(record: schema.Record) -> str:
     """The interactive report, as one document that needs no other file and no network."""
     from wavetank.report import web
 
     return web.document(record, text(record))
 
 
-def notebook(record: analysis.Record) -> str:
+def notebook(record: schema.Record) -> str:
     """The interactive report as an element of another page, which is what Jupyter's `_repr_html_` wants."""
     from wavetank.report import web
 
@@ -62,7 +63,7 @@ def is_html(path: files.PathLike) -> bool:
     return PurePath(path).suffix.lower() in _HTML_SUFFIXES
 
 
-def save(record: analysis.Record, path: files.PathLike) -> None:
+def save(record: schema.Record, path: files.PathLike) -> None:
     """Write the .html report, a .json file that `load` reads back, or a .pftrace file for Perfetto."""
     from wavetank.report import perfetto
 
@@ -72,18 +73,18 @@ def save(record: analysis.Record, path: files.PathLike) -> None:
     elif is_html(path):
         output_files.write(path, output_files.HTML, html(record).encode())
     else:
-        output_files.write(path, output_files.PROFILE, analysis.to_json(record).encode())
+        output_files.write(path, output_files.PROFILE, storage.to_json(record).encode())
 
 
 def load(path: files.PathLike) -> "SavedProfile":
     """The profile in a .json file of this or an earlier release."""
-    return SavedProfile(analysis.load(path))
+    return SavedProfile(storage.load(path))
 
 
 class SavedProfile:
     """Prints, saves and shows in a notebook as the profile that was saved did."""
 
-    def __init__(self, record: analysis.Record) -> None:
+    def __init__(self, record: schema.Record) -> None:
         self.record = record
 
     def save(self, path: files.PathLike) -> None:

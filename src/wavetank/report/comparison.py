@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from wavetank.analysis import Launch, Record
-from wavetank.analysis.hotspots import hottest_lines, source_text
+from wavetank.record.schema import Launch, Record
 from wavetank.report import words
+from wavetank.report.hotspots import hottest_lines, source_text
 from wavetank.report.page import ACCENT, PIPE_WIDTH, Column, Page
 from wavetank.report.terminal_gpu import place
 from wavetank.report.verdict import MOSTLY_OVERHEAD, SATURATED, pace

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from wavetank.report import words
 from wavetank.report.page import INDENT, Page
-from wavetank.sanitizer.findings import KINDS, Finding, Site
+from wavetank.sanitizer.findings.finding import KINDS, Finding, Site
 from wavetank.version import __version__
 
 SARIF_VERSION = "2.1.0"

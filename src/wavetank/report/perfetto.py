@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import NamedTuple
 
-from wavetank.analysis import Chip, Launch, NpuRun, Record, Span
+from wavetank.record.schema import Chip, Launch, NpuRun, Record, Span
 from wavetank.report import program
 from wavetank.report.protobuf import double, integer, message, string
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from wavetank.analysis import Chip, Command, Copy, Launch, NpuRun, Record, Span
+from wavetank.record.schema import Chip, Command, Copy, Launch, NpuRun, Record, Span
 from wavetank.report import words
 
 Entry = Launch | Copy | Command | NpuRun

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
-from wavetank.analysis import Launch, NpuRun, Record
+from wavetank.record.schema import Launch, NpuRun, Record
 from wavetank.report import comparison, words
 from wavetank.report.page import Column, Page
 

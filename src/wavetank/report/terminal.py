@@ -1,6 +1,6 @@
 """The terminal view of a whole record."""
 
-from wavetank.analysis import Record
+from wavetank.record.schema import Record
 from wavetank.report import program, terminal_gpu, terminal_npu, terminal_parts, terminal_queues, words
 from wavetank.report.page import Column, Page
 

@@ -5,9 +5,9 @@ from pathlib import PureWindowsPath
 
 from rich.text import Text
 
-from wavetank.analysis import Advice, Launch, Record, Resources
-from wavetank.analysis.hotspots import SourceLine, hottest_lines, source_text
+from wavetank.record.schema import Advice, Launch, Record, Resources
 from wavetank.report import terminal_parts, verdict, words
+from wavetank.report.hotspots import SourceLine, hottest_lines, source_text
 from wavetank.report.page import ACCENT, INDENT, Column, Page
 from wavetank.report.terminal_parts import NEGLIGIBLE
 

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from wavetank.analysis import Layer, NpuRun
+from wavetank.record.schema import Layer, NpuRun
 from wavetank.report import terminal_parts, words
 from wavetank.report.page import Column, Page
 

@@ -1,6 +1,6 @@
 """The sections that the terminal views of a launch and of an NPU run share."""
 
-from wavetank.analysis import Chip, Launch, NpuRun, Stall, Unit
+from wavetank.record.schema import Chip, Launch, NpuRun, Stall, Unit
 from wavetank.report import words
 from wavetank.report.page import ACCENT, INDENT, Column, Page
 

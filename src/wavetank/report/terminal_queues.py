@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from wavetank.analysis import Command, Copy, Record
+from wavetank.record.schema import Command, Copy, Record
 from wavetank.report import program, terminal_parts, words
 from wavetank.report.page import INDENT, Column, Page
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavetank.analysis import Launch, NpuRun, Stall, Unit
+from wavetank.record.schema import Launch, NpuRun, Stall, Unit
 from wavetank.report import words
 
 SATURATED = 0.6  # A unit that is busier than this sets the pace.

@@ -13,9 +13,8 @@ from wavetank.runtime.streams import Event, Stream
 
 if TYPE_CHECKING:
     from wavetank.runtime.debugging import Debugger
-    from wavetank.runtime.portability import check_portable
     from wavetank.runtime.profiling import Profile
-    from wavetank.sanitizer.findings import Finding
+    from wavetank.sanitizer.findings.finding import Finding
 
 __all__ = [
     "Debugger",
@@ -32,14 +31,12 @@ __all__ = [
     "Result",
     "Sampler",
     "Stream",
-    "check_portable",
 ]
 
 _LAZY = {
     "Debugger": "runtime.debugging",
-    "Finding": "sanitizer.findings",
+    "Finding": "sanitizer.findings.finding",
     "Profile": "runtime.profiling",
-    "check_portable": "runtime.portability",
 }
 
 

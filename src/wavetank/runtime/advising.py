@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from wavetank import chips
 from wavetank.binary import CodeObject
-from wavetank.engine import snapshot
-from wavetank.engine.request import Request
-from wavetank.errors import Error
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.memory import snapshot
+from wavetank.support.errors import Error
 from wavetank.timing.outcome import Outcome
 
 if TYPE_CHECKING:
-    from wavetank.analysis.advice import Study
+    from wavetank.advice import Study
     from wavetank.runtime.launch import Bound, Launch
 
 
@@ -35,14 +35,14 @@ class Inputs:
         if (size := sum(each.size for each in found)) > snapshot.MAX_BYTES:
             limit = f"a profile keeps at most {snapshot.MAX_BYTES >> 30} GiB to run again"
             return cls(lack=f"the launch reaches {size / 2**30:.1f} GiB of memory, and {limit}")
-        kept = [each for each in found if each.lasting and each is not bound.request.program.image]
+        kept = [each for each in found if each.persistent and each is not bound.request.program.image]
         recompile = launch.kernel.module.recompile
         return cls(snapshot.Snapshot(found), "", footprint(bound), cold or not kept, recompile)
 
     def study(
         self, chip: chips.Chip, request: Request, occupancy: chips.Occupancy, outcome: Outcome
     ) -> "Study":
-        from wavetank.analysis.advice import Study, Subject
+        from wavetank.advice import Study, Subject
 
         if self.memory is None:
             raise Error(self.lack)

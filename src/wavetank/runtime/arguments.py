@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.binary import Argument, KernelInfo
-from wavetank.engine import views
-from wavetank.engine.memory import Allocation
-from wavetank.errors import LaunchError
+from wavetank.engine.memory import views
+from wavetank.engine.memory.address_space import Allocation
 from wavetank.runtime import by_value, conversions, foreign
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.by_value import Label
 from wavetank.runtime.conversions import Dtype, describe
 from wavetank.runtime.images import Image
 from wavetank.runtime.images import arguments as image_arguments
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.device import Device

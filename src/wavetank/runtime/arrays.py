@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wavetank.engine.memory import BLANK, Allocation
-from wavetank.errors import LaunchError
+from wavetank.engine.memory.address_space import BLANK, Allocation
 from wavetank.runtime import conversions, watching
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.device import Device
@@ -27,7 +27,7 @@ class DeviceArray:
         conversions.check_plain(data.dtype, "a device array")
         self.device = device
         with device.lock:
-            self._allocation = device.memory.map("a device array", data, lasting=True)
+            self._allocation = device.memory.map("a device array", data, persistent=True)
         self._finalizer = weakref.finalize(self, device.memory.abandon, self._allocation)
 
     @property

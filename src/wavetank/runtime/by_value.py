@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavetank.errors import LaunchError
 from wavetank.runtime import conversions, foreign
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.conversions import Dtype, describe
+from wavetank.support.errors import LaunchError
 
 _RAW = (bytes, bytearray, ctypes.Structure, ctypes.Union, ctypes.Array)
 

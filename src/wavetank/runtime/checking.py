@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wavetank.files import PathLike
-from wavetank.sanitizer import session, suppressions
-from wavetank.sanitizer.findings import Finding
+from wavetank.sanitizer import session
+from wavetank.sanitizer.findings import suppressions
+from wavetank.sanitizer.findings.finding import Finding
+from wavetank.support.files import PathLike
 
 if TYPE_CHECKING:
     from wavetank.runtime.launch import Launch

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.errors import LaunchError
+from wavetank.support.errors import LaunchError
 
 Dtype = np.dtype[Any]
 

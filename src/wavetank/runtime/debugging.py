@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from wavetank.errors import LaunchError
+from wavetank.debugger import breakpoints, inspection
+from wavetank.debugger.breakpoints import Breakpoint
 from wavetank.native import Array
 from wavetank.runtime import checking, conversions
-from wavetank.sanitizer import breakpoints, inspection, log
-from wavetank.sanitizer.breakpoints import Breakpoint
-from wavetank.sanitizer.findings import KINDS, Finding, Site, Triple
+from wavetank.sanitizer.findings.finding import KINDS, Finding, Site, Triple
 from wavetank.sanitizer.session import Session
-from wavetank.sanitizer.state import AFTER_FIRST, BEFORE, Step, Watch
+from wavetank.sanitizer.shadow import log
+from wavetank.sanitizer.shadow.state import AFTER_FIRST, BEFORE, Step, WaveShadow
 from wavetank.semantics.state import Status
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.launch import Launch
@@ -48,7 +49,7 @@ class Debugger:
         with ExitStack() as self._cleanup:
             self._open: Session | None = self._cleanup.enter_context(checking.started(launch, arguments))
             self._session.checker.debugging = True
-            self._watch: Watch | None = None
+            self._watch: WaveShadow | None = None
             self.stop = self._start()
             self._cleanup = self._cleanup.pop_all()
 
@@ -164,14 +165,14 @@ class Debugger:
 
     def waves(self) -> list[Site]:
         """The resident waves. Each one's `role` is "ready", "at a barrier" or "ended"."""
-        return [self._site(watch) for watch in self._session.watches()]
+        return [self._site(wave_shadow) for wave_shadow in self._session.wave_shadows()]
 
     def select(self, workgroup: int | Sequence[int], wave: int = 0) -> Site:
         group = self._group(workgroup)
-        for watch in self._session.watches():
-            if self._session.explainer.names.wave(watch.number) == (group, wave):
-                self._select(watch)
-                return self._site(watch)
+        for wave_shadow in self._session.wave_shadows():
+            if self._session.explainer.names.wave(wave_shadow.number) == (group, wave):
+                self._select(wave_shadow)
+                return self._site(wave_shadow)
         raise LaunchError(
             f"wave {wave} of workgroup {group} is not resident; set a breakpoint for that workgroup"
         )
@@ -224,14 +225,14 @@ class Debugger:
         return self._open
 
     @property
-    def _selected(self) -> Watch:
+    def _selected(self) -> WaveShadow:
         if self._session.finished and self._watch is None:
             raise LaunchError("the launch has finished, so there is no wave to look at")
         assert self._watch is not None
         return self._watch
 
-    def _select(self, watch: Watch) -> None:
-        self._watch, watch.resumed = watch, True
+    def _select(self, wave_shadow: WaveShadow) -> None:
+        self._watch, wave_shadow.resumed = wave_shadow, True
 
     def _group(self, workgroup: int | Sequence[int]) -> Triple:
         given, grid = np.atleast_1d(workgroup).tolist(), self._launch.geometry.grid
@@ -252,15 +253,15 @@ class Debugger:
         if address not in self._function_addresses(address):
             raise LaunchError(f"no instruction starts at {address:#x}")
 
-    def _site(self, watch: Watch) -> Site:
-        wave, program = watch.wave, self._session.execution.program
+    def _site(self, wave_shadow: WaveShadow) -> Site:
+        wave, program = wave_shadow.wave, self._session.execution.program
         pc = program.address_of(wave.table, wave.op)
         if wave.status is Status.AT_BARRIER:
-            pc = program.addresses[watch.barrier]
+            pc = program.addresses[wave_shadow.barrier]
         elif wave.status is Status.ENDED and pc not in self._session.explainer.stops:
             pc -= 4  # Its s_endpgm.
         role = _STATES.get(wave.status, "ready")
-        return self._session.explainer.names.site_at(role, pc, watch.number << 6, whole_wave=True)
+        return self._session.explainer.names.site_at(role, pc, wave_shadow.number << 6, whole_wave=True)
 
     def _here(self) -> Site | None:
         return None if self._watch is None else self._site(self._watch)
@@ -309,9 +310,9 @@ class Debugger:
             wave = session.advance()
             if wave is None or not (checker.paused or len(session.explainer.stops) > faults):
                 continue
-            watch = self._watch = session.watch_of(wave)
-            site = self._site(watch)
-            if watch.resumed and any(point.applies_to(site) for point in places.get(site.pc, ())):
+            wave_shadow = self._watch = session.watch_of(wave)
+            site = self._site(wave_shadow)
+            if wave_shadow.resumed and any(point.applies_to(site) for point in places.get(site.pc, ())):
                 return Stop("breakpoint", site)
             if finding := self._new_finding():
                 return Stop("finding", site, finding)
@@ -321,7 +322,7 @@ class Debugger:
 
     def _finish(self) -> Stop:
         """After a deadlock the waves are still there to look at."""
-        self._watch = next(iter(self._session.watches()), None)
+        self._watch = next(iter(self._session.wave_shadows()), None)
         finding = self._new_finding()
         return Stop("finding" if finding else "finished", self._here(), finding)
 
@@ -329,33 +330,33 @@ class Debugger:
         session, checker = self._session, self._session.checker
         if session.finished:
             return self._finish()
-        watch = self._selected
+        wave_shadow = self._selected
         session.layout.map_regions()
-        self._catch_up(watch)
-        before, watch.resumed = checker.scheduler.executed, True
+        self._catch_up(wave_shadow)
+        before, wave_shadow.resumed = checker.scheduler.executed, True
         while (
-            watch.wave.status is Status.READY
+            wave_shadow.wave.status is Status.READY
             and checker.scheduler.executed == before
             and not session.finished
         ):
             self._arm(False)
-            session.advance(watch.wave)
-        self._catch_up(watch)
+            session.advance(wave_shadow.wave)
+        self._catch_up(wave_shadow)
         if session.finished:
             return self._finish()
-        self._select(watch)
+        self._select(wave_shadow)
         if finding := self._new_finding():
-            return Stop("finding", self._site(watch), finding)
-        return Stop("ended" if watch.wave.status is Status.ENDED else "step", self._site(watch))
+            return Stop("finding", self._site(wave_shadow), finding)
+        return Stop("ended" if wave_shadow.wave.status is Status.ENDED else "step", self._site(wave_shadow))
 
-    def _catch_up(self, watch: Watch) -> None:
+    def _catch_up(self, wave_shadow: WaveShadow) -> None:
         """Run the others until a wave that waits is about to go on."""
         session = self._session
-        if watch.wave.status not in (Status.AT_BARRIER, Status.YIELDED):
+        if wave_shadow.wave.status not in (Status.AT_BARRIER, Status.YIELDED):
             return
-        session.checker.focus, watch.resumed = watch.wave, False
+        session.checker.focus, wave_shadow.resumed = wave_shadow.wave, False
         try:
-            while not (watch.resumed or session.finished or self._site(watch).role == "ended"):
+            while not (wave_shadow.resumed or session.finished or self._site(wave_shadow).role == "ended"):
                 self._arm(False)
                 session.advance()
         finally:

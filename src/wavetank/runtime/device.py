@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from wavetank import binary, chips, files, isa, toolchain
-from wavetank.engine.memory import DeviceMemory
-from wavetank.engine.overreads import Overreads
+from wavetank import binary, chips, isa, toolchain
+from wavetank.engine.memory.address_space import DeviceMemory
+from wavetank.engine.memory.overreads import Overreads
 from wavetank.engine.runner import Runner
-from wavetank.errors import ChipError, LoadError
 from wavetank.runtime import arrays, conversions, images, watching
 from wavetank.runtime.images import Sampler
 from wavetank.runtime.module import Module
 from wavetank.runtime.streams import Stream
+from wavetank.support import files
+from wavetank.support.errors import ChipError, LoadError
 
 if TYPE_CHECKING:
     from wavetank.runtime.streams.clock import Clock

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.errors import LaunchError
+from wavetank.support.errors import LaunchError
 
 RAW_BYTES = (bytes, bytearray, mmap.mmap)  # These have no element type, so they suit any pointer.
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from wavetank.binary import KernelInfo
-from wavetank.engine.request import Geometry, Triple
-from wavetank.errors import LaunchError
+from wavetank.engine.dispatch.request import Geometry, Triple
 from wavetank.runtime.conversions import whole
+from wavetank.support.errors import LaunchError
 
 MAX_ITEMS = 2**32 - 1  # Along one axis: the dispatch packet has a dword for it.
 MAX_GROUPS = 2**48

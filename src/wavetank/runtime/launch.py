@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank import chips
-from wavetank.engine.memory import Allocation
-from wavetank.engine.overreads import Overreads
-from wavetank.engine.request import Geometry, Request
-from wavetank.errors import LaunchError
-from wavetank.files import PathLike
+from wavetank.engine.dispatch.request import Geometry, Request
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.overreads import Overreads
 from wavetank.runtime import conversions, watching
 from wavetank.runtime import geometry as shapes
 from wavetank.runtime.arguments import Binding
+from wavetank.support.errors import LaunchError
+from wavetank.support.files import PathLike
 
 if TYPE_CHECKING:
     from wavetank.runtime.debugging import Debugger
     from wavetank.runtime.module import Kernel
     from wavetank.runtime.profiling import Profile
-    from wavetank.sanitizer.findings import Finding
+    from wavetank.sanitizer.findings.finding import Finding
 
 MAX_SCRATCH_BYTES = 1 << 20  # For each work-item.
 
@@ -95,7 +95,7 @@ class Launch:
         device = self.device
         overreads = None if exact else device.overreads
         with device.lock:
-            outer = device.memory.passing_count
+            outer = device.memory.transient_count
             try:
                 binding = Binding(device, self.kernel.info, self.lds_bytes, backed=overreads is not None)
                 try:
@@ -103,7 +103,7 @@ class Launch:
                 finally:
                     binding.release()
             except KeyboardInterrupt:  # It can strike in the clean-up too.
-                device.memory.release_passing(outer)
+                device.memory.release_transient(outer)
                 vars(self.kernel).pop("program", None)  # It may be half translated.
                 raise
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from wavetank.binary import CodeObject, KernelInfo, Variable
-from wavetank.engine.memory import Allocation
+from wavetank.engine.memory.address_space import Allocation
 from wavetank.engine.program import Program
-from wavetank.errors import LaunchError
 from wavetank.runtime import conversions, geometry
 from wavetank.runtime.launch import Launch
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.device import Device
@@ -85,7 +85,9 @@ class Module:
         with self.device.lock:
             if code not in self._images:
                 data = np.frombuffer(code.image(0), np.uint8).copy()
-                image = self.device.memory.map(f"the code and variables of {code.name}", data, lasting=True)
+                image = self.device.memory.map(
+                    f"the code and variables of {code.name}", data, persistent=True
+                )
                 weakref.finalize(self, self.device.memory.abandon, image)
                 data[:] = np.frombuffer(code.image(image.address), np.uint8)
                 self._images[code] = image

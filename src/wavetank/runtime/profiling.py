@@ -6,18 +6,20 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
-from wavetank import chips, files
-from wavetank.engine.execution import Execution
-from wavetank.errors import Error
+from wavetank import chips
+from wavetank.engine.dispatch.execution import Execution
 from wavetank.runtime import advising
 from wavetank.runtime.advising import Inputs
-from wavetank.timing import counters, sampling, simulation
+from wavetank.support import files
+from wavetank.support.errors import Error
+from wavetank.timing import counters, simulation
+from wavetank.timing.estimate import sampling
 from wavetank.timing.hardware import Memory
 from wavetank.timing.outcome import Outcome
 
 if TYPE_CHECKING:
-    from wavetank import analysis
-    from wavetank.analysis.advice import Study
+    from wavetank.advice import Study
+    from wavetank.record import schema
     from wavetank.runtime.device import Device
     from wavetank.runtime.launch import Bound, Launch
 
@@ -70,18 +72,18 @@ class Profile:
         """Totals for the launch; docs/timing-model.md lists them."""
         return MappingProxyType(counters.of(self._chip, self._request, self._outcome))
 
-    def outline(self) -> "analysis.Launch":
+    def outline(self) -> "schema.Launch":
         """The launch's entry in `record`, with only what the clock needs. It reads no debug information."""
-        from wavetank.runtime import recording
+        from wavetank.record import launches as recording
 
         launch = recording.outline(self._chip, self._request, self.occupancy, self._outcome, self.counters)
         launch.instructions = self.instructions
         return launch
 
     @functools.cached_property
-    def record(self) -> "analysis.Record":
+    def record(self) -> "schema.Record":
         """All of the profile as plain data: the cycles of each instruction, the timeline and the rest."""
-        from wavetank.runtime import recording
+        from wavetank.record import launches as recording
 
         program = self._request.program
         record = recording.record(self._chip, program, self._outcome, self.counters, self.outline())
@@ -90,22 +92,22 @@ class Profile:
         return record
 
     @functools.cached_property
-    def advice(self) -> "list[analysis.Advice]":
+    def advice(self) -> "list[schema.Advice]":
         """What to change, the greatest saving first. Each is measured by a rerun, on first access."""
-        from wavetank.analysis.advice import rules
+        from wavetank.advice import rules
 
         return self._noted("advice", rules.advise(self._study))
 
     @functools.cached_property
-    def what_ifs(self) -> "list[analysis.WhatIf]":
+    def what_ifs(self) -> "list[schema.WhatIf]":
         """The launch with each cost in turn removed, the greatest saving first. They run on first access."""
-        from wavetank.analysis.advice import what_ifs
+        from wavetank.advice import what_ifs
 
         return self._noted("what_ifs", what_ifs.run_all(self._study))
 
-    def what_if(self, *costs: str, lines: int | Collection[int] | None = None) -> "analysis.WhatIf":
+    def what_if(self, *costs: str, lines: int | Collection[int] | None = None) -> "schema.WhatIf":
         """Simulate again with these costs removed together, everywhere or in some source lines."""
-        from wavetank.analysis.advice import what_ifs
+        from wavetank.advice import what_ifs
 
         return what_ifs.run(self._study, costs, advising.line_numbers(lines))
 

@@ -4,20 +4,21 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from wavetank import progress
 from wavetank.chips import Chip
-from wavetank.engine.execution import Execution
+from wavetank.code.listing import Listing
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.request import Request
 from wavetank.engine.program import Program
-from wavetank.engine.request import Request
-from wavetank.errors import BudgetExceeded, KernelFault
-from wavetank.sanitizer import hazards, loop, notes
-from wavetank.sanitizer.explain import Explainer
-from wavetank.sanitizer.findings import Finding
-from wavetank.sanitizer.hazards import Hazard
-from wavetank.sanitizer.layout import Layout
-from wavetank.sanitizer.listing import Listing
-from wavetank.sanitizer.state import Watch
+from wavetank.sanitizer.findings.explain import Explainer
+from wavetank.sanitizer.findings.finding import Finding
+from wavetank.sanitizer.hazards import search as hazards
+from wavetank.sanitizer.hazards.search import Hazard
+from wavetank.sanitizer.shadow import instruction_info, loop
+from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow.state import WaveShadow
 from wavetank.semantics.state import Status, Wave
+from wavetank.support import progress
+from wavetank.support.errors import BudgetExceeded, KernelFault
 
 HIP_STACK_BYTES = 1024  # The default of hipLimitStackSize.
 _BETWEEN_CHECKPOINTS = 100_000  # In instructions.
@@ -27,14 +28,14 @@ class _Code:
     """What is worked out from a program's instructions alone."""
 
     def __init__(self, program: Program, chip: Chip) -> None:
-        self.listing, self.notes, self._chip = Listing(program), notes.Notes(), chip
-        self.notes.extend(self.listing)
+        self.listing, self.infos, self._chip = Listing(program), instruction_info.InstructionTable(), chip
+        self.infos.extend(self.listing)
         self._hazards: list[Hazard] | None = None
 
     def update(self, program: Program) -> None:
         if len(program.instructions) > len(self.listing):
             self.listing, self._hazards = Listing(program, self.listing), None
-            self.notes.extend(self.listing)
+            self.infos.extend(self.listing)
 
     @property
     def hazards(self) -> list[Hazard]:
@@ -55,7 +56,7 @@ def start(request: Request, slots: int, chip: Chip, stack_bytes: int | None) -> 
 
 class Session:
     def __init__(self, execution: Execution, chip: Chip, stack_bytes: int | None) -> None:
-        layout = Layout(execution)
+        layout = ShadowAllocation(execution)
         self.execution, self.layout, self.checker, self._chip = execution, layout, layout.checker, chip
         self.explainer = Explainer(execution, layout)
         self.finished = False
@@ -67,7 +68,7 @@ class Session:
         checker.stack_limit = execution.request.scratch_bytes
         if kernel.dynamic_stack and stack_bytes is None:
             checker.stack_limit = kernel.descriptor.scratch_bytes + HIP_STACK_BYTES
-        self.rows = checker.notes.numpy()
+        self.rows = checker.infos.numpy()
         self._described = 0
         self._describe()
 
@@ -102,12 +103,14 @@ class Session:
     def findings(self) -> list[Finding]:
         return self.explainer.findings(self.code.listing, self.code.hazards)
 
-    def watches(self) -> list[Watch]:
-        return list(self.layout.watches())
+    def wave_shadows(self) -> list[WaveShadow]:
+        return list(self.layout.wave_shadows())
 
-    def watch_of(self, wave: Wave) -> Watch:
+    def watch_of(self, wave: Wave) -> WaveShadow:
         plan = self.execution.plan
-        return self.checker.teams[(wave.group.address - plan.slots) // plan.slot_bytes].watches[wave.index]
+        return self.checker.group_shadows[(wave.group.address - plan.slots) // plan.slot_bytes].wave_shadows[
+            wave.index
+        ]
 
     def _serve(self, wave: Wave) -> None:
         try:
@@ -135,7 +138,7 @@ class Session:
         self.code = _codes[program]
         self.code.update(program)
         if count > self._described:
-            self.rows[self._described : count] = self.code.notes.rows[self._described :]
-            self.checker.stores_release = self.code.notes.stores_release
-            self.checker.atomics_release = self.code.notes.atomics_release
+            self.rows[self._described : count] = self.code.infos.rows[self._described :]
+            self.checker.stores_release = self.code.infos.stores_release
+            self.checker.atomics_release = self.code.infos.atomics_release
             self._described = count

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from wavetank.errors import KernelFault, UnsupportedInstruction
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
 from wavetank.semantics import left_out, mode
 from wavetank.semantics.registry import DEFINITIONS, Definition
 from wavetank.semantics.state import DISCARD, SGPR_OFFSET, VGPR_OFFSET
+from wavetank.support.errors import KernelFault, UnsupportedInstruction
 
 _IMMEDIATES = frozenset({"offset", "offset0", "offset1", "simm16", "branch"})
 # These steer caches and waits, so they change an instruction's timing and never its result.

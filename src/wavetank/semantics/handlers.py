@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from wavetank.native import cache, flow, linker
+from wavetank.native import flow, linker
 from wavetank.native.module import Module
 from wavetank.native.types import i32, i64
 from wavetank.native.values import Value, call, constant
@@ -11,6 +11,7 @@ from wavetank.semantics import mode
 from wavetank.semantics.context import Context
 from wavetank.semantics.form import Form
 from wavetank.semantics.registry import DEFINITIONS
+from wavetank.support import cache
 
 _LLVM_ROUNDING = {
     mode.Rounding.TO_ZERO: 0,

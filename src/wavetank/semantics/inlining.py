@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from wavetank.native import cache, flow, linker, ops
+from wavetank.native import flow, linker, ops
 from wavetank.native.module import Module, body
 from wavetank.native.primitives import call_address
 from wavetank.native.types import Type, i64, u32
@@ -20,6 +20,7 @@ from wavetank.semantics.context import Context
 from wavetank.semantics.form import Form
 from wavetank.semantics.registry import DEFINITIONS
 from wavetank.semantics.state import OP_BYTES, Op, Path, Status, Wave
+from wavetank.support import cache
 
 FOR_HANDLER = 1
 _MOST_LINES = 900  # Of IR for one instruction. Beside more than that, a call costs little.

@@ -4,6 +4,6 @@
 - Issue: `core` is the main loop, over a `calendar`, with `dispatch`, `fetch`, `registers` and `waits`.
 - Memory: `accesses` routes to `lds`, `vector` and `texture`, and `hierarchy` on through `cache` and `dram`.
 - Results: `trace` and `usage` fill the `outcome`, whose totals are the `counters`.
-- Estimates: `sampling`, with `slices` and `undo`. What-if runs: `changes`, `relief` and `survey`.
+- Estimates: `sampling`, with `slices` and `undo`. What-if runs: `changes`, `idealised` and `survey`.
 - Between launches: `queues` and `clients`. Colour compression: `dcc` and `surfaces`.
 """

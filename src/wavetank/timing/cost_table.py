@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 from wavetank.chips import Chip
 from wavetank.engine.program import Program
-from wavetank.errors import UnsupportedInstruction
-from wavetank.timing.changes import Edit
+from wavetank.support.errors import UnsupportedInstruction
 from wavetank.timing.costs import Cost
 from wavetank.timing.describe import Describer
 from wavetank.timing.hardware import Table
+from wavetank.timing.what_if.changes import Edit
 
 CODE_BASE = 1 << 40  # Where the caches see the code, so that timing does not depend on what else is loaded.
 
@@ -41,7 +41,7 @@ class CostTable:
         if edit is not None and row["action"]:
             self._unedited[index] = row.copy()
             timed_as = self._describer.fields(edit.timed_as) if edit.timed_as else {}
-            for name, value in {**timed_as, **edit.fields, "relief": edit.relief}.items():
+            for name, value in {**timed_as, **edit.fields, "idealised": edit.idealised}.items():
                 row[name] = value
 
     def extend(self, program: Program, needed: int) -> None:

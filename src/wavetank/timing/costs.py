@@ -115,7 +115,7 @@ class Cost(Struct):
     lgkmcnt: U8
     dwords: U8  # That an LDS, typed or image instruction moves for each lane.
     texture: U8  # A `texture.Path`.
-    relief: U16  # What a what-if run spares it; see `relief.Relief`.
+    idealised: U16  # What a what-if run spares it; see `idealised.Idealisation`.
     paid: U16
     cycles: I32
     latency: I32

@@ -1,7 +1,7 @@
 """The named totals of a profile."""
 
 from wavetank.chips import Chip
-from wavetank.engine.request import Request
+from wavetank.engine.dispatch.request import Request
 from wavetank.isa.instruction import Pipe
 from wavetank.timing.outcome import Outcome
 from wavetank.timing.reasons import Reason

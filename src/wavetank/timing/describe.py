@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from wavetank.chips import Chip
-from wavetank.errors import UnsupportedInstruction
 from wavetank.isa import target
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
-from wavetank.timing import texture
+from wavetank.support.errors import UnsupportedInstruction
 from wavetank.timing.costs import (
     MAX_REGISTERS,
     NO_WAIT,
@@ -18,7 +17,8 @@ from wavetank.timing.costs import (
     Stale,
     Transfer,
 )
-from wavetank.timing.hierarchy import Hint
+from wavetank.timing.cu import texture
+from wavetank.timing.memory.hierarchy import Hint
 from wavetank.timing.reasons import Reason
 
 SLEEP_CYCLES = 64  # The unit of s_sleep's operand.

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from wavetank.chips import Chip
 from wavetank.native import Array, Struct
 from wavetank.native.structs import size_of
-from wavetank.timing.cache import BLOCK_SHIFT, EPOCHS, SECTOR_SHIFT, Cache, Line, Policy
-from wavetank.timing.dram import dram_timing
-from wavetank.timing.fabric import SIDES, STACKS, Fabric
-from wavetank.timing.hierarchy import Hint
-from wavetank.timing.lds import Lds
-from wavetank.timing.parts import Arbiter, Simd
-from wavetank.timing.port import PERIOD_SECTORS, Port, Timetable
-from wavetank.timing.registers import RegisterFile
-from wavetank.timing.vector import VectorPipe
+from wavetank.timing.cu.lds import Lds
+from wavetank.timing.cu.parts import Arbiter, Simd
+from wavetank.timing.cu.registers import RegisterFile
+from wavetank.timing.cu.vector import VectorPipe
+from wavetank.timing.memory.cache import BLOCK_SHIFT, EPOCHS, SECTOR_SHIFT, Cache, Line, Policy
+from wavetank.timing.memory.dram import dram_timing
+from wavetank.timing.memory.fabric import SIDES, STACKS, Fabric
+from wavetank.timing.memory.hierarchy import Hint
+from wavetank.timing.memory.port import PERIOD_SECTORS, Port, Timetable
 
 S = TypeVar("S", bound=Struct)
 Numbers = NDArray[np.int64]

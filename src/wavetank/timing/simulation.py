@@ -4,28 +4,29 @@ import sys
 
 import numpy as np
 
-from wavetank import progress
-from wavetank.engine.execution import Execution
-from wavetank.engine.request import Request
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.memory.undo import Undo, undoing
 from wavetank.native import Array
 from wavetank.semantics.state import SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE, Status
-from wavetank.timing import core, trace
-from wavetank.timing.accesses import SCRATCH_BASE, Extent, Router
-from wavetank.timing.cache import KEPT
-from wavetank.timing.calendar import Calendar
-from wavetank.timing.changes import Rerun
-from wavetank.timing.conflicts import Banks
+from wavetank.support import progress
+from wavetank.timing import trace
 from wavetank.timing.cost_table import CODE_BASE, cleared_costs
 from wavetank.timing.costs import Side
-from wavetank.timing.fetch import preload
-from wavetank.timing.figures import Figures, figures_of
+from wavetank.timing.cu import core
+from wavetank.timing.cu.accesses import SCRATCH_BASE, Extent, Router
+from wavetank.timing.cu.calendar import Calendar
+from wavetank.timing.cu.conflicts import Banks
+from wavetank.timing.cu.fetch import preload
+from wavetank.timing.cu.machine import Machine
+from wavetank.timing.cu.placement import Placement
+from wavetank.timing.cu.vector import Coalescer
 from wavetank.timing.hardware import ComputeUnits, Memory
-from wavetank.timing.machine import Machine
+from wavetank.timing.memory.cache import KEPT
+from wavetank.timing.memory.surfaces import Surfaces
 from wavetank.timing.outcome import Counts, Outcome
-from wavetank.timing.placement import Placement
-from wavetank.timing.surfaces import Surfaces
-from wavetank.timing.undo import Undo, undoing
-from wavetank.timing.vector import Coalescer
+from wavetank.timing.params import TimingParams, params_of
+from wavetank.timing.what_if.changes import Rerun
 
 UNLIMITED = sys.maxsize
 BETWEEN_CHECKPOINTS = 50_000  # Instructions: 5 ms as a rule, and half a second of the slowest gathers.
@@ -48,14 +49,14 @@ class Simulation:
             self.surfaces.compressor.merges_free = bool(rerun and rerun.whole_blocks)
         sizes = execution.slots, plan.waves_per_group, self._costs.registers
         self._placement = Placement(self.chip, self._units, wgp_mode, *sizes)
-        figures = figures_of(self.chip)
+        params = params_of(self.chip)
         self.machine = Machine(
             clock=memory.clock + self.chip.launch_cycles,
-            figures=figures,
+            params=params,
             plan=plan,
             calendar=Calendar(),
             undo=undo,
-            router=self._router(figures),
+            router=self._router(params),
             costs=self._costs.table.array,
             places=self._placement.places.array,
             place_count=execution.slots,
@@ -101,11 +102,11 @@ class Simulation:
             if machine.instructions >= instructions or machine.dispatched >= dispatched:
                 return
 
-    def _router(self, figures: Figures) -> Router:
+    def _router(self, params: TimingParams) -> Router:
         memory, image = self.execution.request.memory.native, self.execution.program.image
         allocations = self.execution.request.memory.allocations
         regions = memory.regions.numpy()[: memory.count]
-        seen = regions["cache_address"] | np.where([each.lasting for each in allocations], KEPT, 0)
+        seen = regions["cache_address"] | np.where([each.persistent for each in allocations], KEPT, 0)
         seen[regions["start"] == image.address] = CODE_BASE
         rows = [(SCRATCH_MEMORY, SCRATCH_MEMORY + SCRATCH_MEMORY_SIZE, SCRATCH_BASE - SCRATCH_MEMORY)]
         rows += zip(
@@ -114,7 +115,7 @@ class Simulation:
         extents: Array[Extent] = Array.zeros(Extent, len(rows))
         extents.numpy()[:] = sorted(rows)
         return Router(
-            figures=figures, banks=Banks(), lines=Coalescer(), extents=extents, extent_count=len(rows)
+            params=params, banks=Banks(), lines=Coalescer(), extents=extents, extent_count=len(rows)
         )
 
     def _prepare_caches(self) -> None:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import files, progress
 from wavetank.binary import CodeObject
-from wavetank.errors import CompileError, LoadError
+from wavetank.support import files, progress
+from wavetank.support.errors import CompileError, LoadError
 from wavetank.toolchain import commands, device_libraries, includes, library_repairs, printf
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.inputs import Inputs

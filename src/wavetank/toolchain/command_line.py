@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wavetank import files
-from wavetank.errors import CompileError
+from wavetank.support import files
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import includes, paths
 
 MAX_RESPONSE_NESTING = 16

@@ -7,9 +7,8 @@ from typing import Any
 
 import msgpack
 
-from wavetank import files
 from wavetank.binary import CodeObject
-from wavetank.native import cache
+from wavetank.support import cache, files
 from wavetank.toolchain import device_libraries, inputs, options, paths
 from wavetank.toolchain import source as sources
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from wavetank import files
+from wavetank.support import files
 from wavetank.toolchain import includes, inputs, paths
 
 _SEARCH_LIST = re.compile(r"(?ms)^clang -cc1 version .*?^End of search list\.\n")

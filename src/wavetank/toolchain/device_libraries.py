@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import progress
-from wavetank.errors import CompileError
-from wavetank.native import cache_folder, folders
+from wavetank.support import cache_folder, cached_folders, progress
+from wavetank.support.errors import CompileError
 
 
 class Package(NamedTuple):
@@ -90,7 +89,7 @@ def _locate(package: Package) -> tuple[Path, bool]:
     if not archive and (found := _search(Path(os.environ.get("ROCM_PATH") or _DEFAULT_ROCM), package)):
         return found, False
     landmark = f"{package.folders[0]}/{package.landmark}"
-    root = folders.kept(
+    root = cached_folders.kept(
         SECTION,
         package.file.removesuffix(".conda"),
         landmark,

@@ -15,9 +15,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import progress
-from wavetank.errors import CompileError
-from wavetank.native import cache, folders
+from wavetank.support import cache, cached_folders, progress
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import paths
 from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
 
@@ -75,7 +74,7 @@ def _bundled_libraries() -> Path:
                 raise CompileError(f"cannot build the C++ library:\n{failure}") from None
 
     name = f"libraries-{cache.key(str(paths.zig().stat().st_size))}"
-    return folders.kept("host", name, "o/*/libc++.a", fill, sealed="o/*/lib*")
+    return cached_folders.kept("host", name, "o/*/libc++.a", fill, sealed="o/*/lib*")
 
 
 def _link_bundled(shop: Workshop, arguments: Sequence[str], libraries: Path) -> str:

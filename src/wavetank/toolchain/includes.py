@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from wavetank import files
-from wavetank.errors import CompileError, FileError
+from wavetank.support import files
+from wavetank.support.errors import CompileError, FileError
 from wavetank.toolchain.source import Source
 
 MAX_NESTING = 200

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wavetank.errors import CompileError
-from wavetank.native import cache
-from wavetank.native.folders import kept
+from wavetank.support import cache
+from wavetank.support.cached_folders import kept
+from wavetank.support.errors import CompileError
 from wavetank.toolchain.device_libraries import SECTION, Libraries
 
 _CODE = ("ockl.bc", "ocml.bc", "opencl.bc")

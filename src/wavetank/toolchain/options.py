@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wavetank.binary import targets
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 
 _DEFAULT_VERSION = 6
 _ONLY_WAVE64_BEFORE = 10

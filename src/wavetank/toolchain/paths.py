@@ -5,7 +5,7 @@ import importlib.util
 import os
 from pathlib import Path
 
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 
 HEADERS = Path(__file__).resolve().parent / "include"
 LIBRARY_VARIABLES = ("WAVETANK_DEVICE_LIBS", "ROCM_PATH")

@@ -6,7 +6,7 @@ The buffer starts with two 32-bit words, the bytes used and the bytes available,
 
 from pathlib import Path
 
-from wavetank.native import cache
+from wavetank.support import cache
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.compiler import toolchain_key
 from wavetank.toolchain.tools import Workshop

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank import output_files, progress
 from wavetank.binary import bundles
-from wavetank.errors import CompileError
+from wavetank.support import output_files, progress
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import host, openmp, rdc
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input

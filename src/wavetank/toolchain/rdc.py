@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgpack
 
-from wavetank import files
 from wavetank.binary import bundles
+from wavetank.support import files
 from wavetank.toolchain import host, repairs
 from wavetank.toolchain.tools import Workshop
 

@@ -4,8 +4,8 @@ import os
 import re
 from dataclasses import dataclass
 
-from wavetank import files
-from wavetank.errors import CompileError
+from wavetank.support import files
+from wavetank.support.errors import CompileError
 
 SUFFIXES = {
     ".hip": "hip",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from wavetank.errors import CompileError
+from wavetank.support.errors import CompileError
 from wavetank.toolchain import paths
 
 TIME_LIMIT_SECONDS = 1800

@@ -4,10 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from wavetank import files
 from wavetank.binary import bundles
 from wavetank.binary.lines import SYSTEM_PREFIX
-from wavetank.native import cache
+from wavetank.support import cache, files
 from wavetank.toolchain import (
     commands,
     device_libraries,

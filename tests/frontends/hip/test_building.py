@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from wavetank import binary
-from wavetank.errors import CompileError, FileError
 from wavetank.frontends import hip
 from wavetank.frontends.hip import hipcc, sdk
+from wavetank.support.errors import CompileError, FileError
 from wavetank.toolchain import command_line
 from wavetank.toolchain.command_line import Input
 

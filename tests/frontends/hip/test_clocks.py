@@ -9,7 +9,7 @@ import pytest
 
 from wavetank.frontends import hip, programs
 from wavetank.frontends.hip import library
-from wavetank.frontends.settings import Settings
+from wavetank.session.settings import Settings
 
 HERE = Path(__file__).parent
 SAXPY = HERE.parents[2] / "examples" / "saxpy.hip"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.errors import LaunchError
 from wavetank.frontends.hip import sdk
+from wavetank.support.errors import LaunchError
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.errors import CompileError
 from wavetank.frontends.hip import hipcc, library
+from wavetank.support.errors import CompileError
 
 PART = "#include <hip/hip_runtime_api.h>\nint release(void* pointer) { return hipFree(pointer); }"
 MAIN = """

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.toolchain.test_repairs import HIP as HALVE
-from wavetank.errors import CompileError, FileError
 from wavetank.frontends import hip
 from wavetank.frontends.hip import hipcc
+from wavetank.support.errors import CompileError, FileError
 from wavetank.toolchain import tools
 
 

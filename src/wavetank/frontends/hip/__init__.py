@@ -1,6 +1,6 @@
 """HIP programs: a libamdhip64 that forwards to the simulator, and the tools that build against it.
 
-`library` builds the C side, `server` and `conversation` answer it, and `calls` says what each call does.
+`library` builds the C side, `server` and `connection` answer it, and `calls` says what each call does.
 """
 
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wavetank.frontends.session import Session
+    from wavetank.session.session import Session
 
 
 @contextmanager
@@ -54,8 +54,8 @@ def build_program(
 
 def prepare() -> None:
     """Build the runtime's libraries, and the C++ library if the system has none."""
-    from wavetank.frontends import preload
     from wavetank.frontends.hip import library
+    from wavetank.session import preload
     from wavetank.toolchain import host
 
     if host.is_supported():

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory import BLANK, Allocation
-from wavetank.errors import LaunchError
+from wavetank.engine.memory.address_space import BLANK, Allocation
 from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.registry import Registry
-from wavetank.frontends.hip.wire import Client, Order, Refusal, require
+from wavetank.frontends.hip.wire import Client, HipError, Order, require
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device
@@ -52,7 +52,7 @@ class Blocks:
 
     def check_alive(self, address: int) -> None:
         if (freed := self._memory.freed(address)) and not freed.name.endswith("hipHostRegister"):
-            raise Refusal(reason=f"{freed.name} has been freed")
+            raise HipError(reason=f"{freed.name} has been freed")
 
     def allocate(self, kind: Kind, size: int, origin: str, flags: int = 0) -> int:
         """`origin` is the call, for messages."""
@@ -62,7 +62,7 @@ class Blocks:
             self._memory.check_room(name, size)
             allocation = self._share(name, size)
         except (LaunchError, OSError) as error:
-            raise Refusal("OutOfMemory", str(error)) from None
+            raise HipError("OutOfMemory", str(error)) from None
         if self._blank and kind == "device":
             allocation.data[: size & ~3].view(np.uint32).fill(BLANK)
             allocation.blank = True
@@ -74,7 +74,7 @@ class Blocks:
         try:
             os.ftruncate(file, size)
             data = _pages(file, size)
-            allocation = self._memory.map(name, data, lasting=True)
+            allocation = self._memory.map(name, data, persistent=True)
             address = self._client.map(file, allocation.address, size)
         finally:
             os.close(file)

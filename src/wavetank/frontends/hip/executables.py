@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from wavetank import files
 from wavetank.frontends.hip import library
-from wavetank.native import cache, folders
+from wavetank.support import cache, cached_folders, files
 from wavetank.toolchain import command_line, compiler, host
 
 _SECTION = "programs"
@@ -19,7 +18,7 @@ def cached(sources: Sequence[Path], arguments: Sequence[str], flags: Sequence[st
     runtime, name = library.folder(), sources[0].stem.lstrip(".") or "main"
     key = compiler.build_key(os.getcwd(), repr((line, host.find(), runtime)))
     entry = compiler.lookup(_SECTION, key)
-    folder = entry and folders.find(_SECTION, entry["folder"])
+    folder = entry and cached_folders.find(_SECTION, entry["folder"])
     if not entry or not folder:
         entry, folder = _build(line, name)
         compiler.store(_SECTION, key, entry)
@@ -40,7 +39,7 @@ def _build(line: command_line.CommandLine, name: str) -> tuple[dict[str, Any], P
         program = Path(line.output).read_bytes()
     # Named by its contents, so that it never replaces a program that another process is about to run.
     key = cache.key(name, program)
-    folder = folders.kept(
+    folder = cached_folders.kept(
         _SECTION, key, "[!.]*", lambda draft: files.write_bytes(draft / name, program, 0o700)
     )
     return {"folder": key, "inputs": built.inputs, "warnings": built.warnings}, folder

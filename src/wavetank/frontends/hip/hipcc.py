@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from wavetank.errors import Error
-from wavetank.frontends.settings import DEFAULT_CHIP
+from wavetank.session.settings import DEFAULT_CHIP
+from wavetank.support.errors import Error
 from wavetank.version import __version__
 
 TARGET_VARIABLE = "HCC_AMDGPU_TARGET"  # As for AMD's hipcc.

@@ -6,8 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from wavetank.errors import Error
-from wavetank.native import cache, folders
+from wavetank.support import cache, cached_folders
+from wavetank.support.errors import Error
 from wavetank.toolchain import paths
 
 MAJORS = (5, 6, 7)
@@ -43,7 +43,7 @@ def _key() -> str:
 
 def folder() -> Path:
     """It holds the runtime, with a link for each soname, and the loader in the forms that we hand out."""
-    return folders.kept("hip", f"runtime-{_key()}", PLAIN_NAME, _build)
+    return cached_folders.kept("hip", f"runtime-{_key()}", PLAIN_NAME, _build)
 
 
 def link_arguments() -> list[str]:
@@ -62,8 +62,8 @@ def forwarder(major: int) -> Path:
 
 
 def _build(target: Path) -> None:
-    from wavetank.frontends import c_libraries
     from wavetank.frontends.hip import stubs
+    from wavetank.session import c_libraries
 
     with c_libraries.building("the HIP runtime", _HERE) as builder:
         versions = ["--version-script", builder.shop.write("map", stubs.versions().encode())]

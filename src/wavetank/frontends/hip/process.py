@@ -10,11 +10,11 @@ from wavetank.frontends.hip.binaries import Binaries
 from wavetank.frontends.hip.blocks import Blocks
 from wavetank.frontends.hip.host_time import HostTime
 from wavetank.frontends.hip.queues import Queue, Queues
-from wavetank.frontends.hip.wire import Client, Refusal
+from wavetank.frontends.hip.wire import Client, HipError
 
 if TYPE_CHECKING:
-    from wavetank.frontends.session import Session
     from wavetank.runtime import Device, Stream
+    from wavetank.session.session import Session
 
 Handler = TypeVar("Handler", bound=Callable[..., None])
 
@@ -40,7 +40,7 @@ class Process:
         self.host_time = HostTime()
         self.choices: dict[str, int] = {}  # What the program has set and can ask for again.
         self.contexts: Counter[int] = Counter()  # The depth of each thread's stack of them.
-        self.fault: Refusal | None = None  # After a kernel's fault, calls fail until the device is reset.
+        self.fault: HipError | None = None  # After a kernel's fault, calls fail until the device is reset.
         self.name = ""  # Of the call in progress.
         self.thread = 0  # The one that made it.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from wavetank.frontends.hip.wire import Refusal
+from wavetank.frontends.hip.wire import HipError
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device, Event, Stream
@@ -40,7 +40,7 @@ class Queues:
 
     def _find(self, handle: int, if_missing: str) -> Queue:
         if handle not in self._queues:
-            raise Refusal(if_missing, f"{handle:#x} is no stream, or one that has been destroyed")
+            raise HipError(if_missing, f"{handle:#x} is no stream, or one that has been destroyed")
         return self._queues[handle]
 
     def create(self, non_blocking: bool = False, priority: int = 0) -> int:
@@ -74,5 +74,5 @@ class Queues:
 
     def marker(self, handle: int) -> Marker:
         if handle not in self.markers:
-            raise Refusal("InvalidHandle")
+            raise HipError("InvalidHandle")
         return self.markers[handle]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory import Allocation, DeviceMemory
+from wavetank.engine.memory.address_space import Allocation, DeviceMemory
 from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.wire import Client
 

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from wavetank import files
-from wavetank.errors import FileError
 from wavetank.frontends.hip import library
 from wavetank.frontends.hip.hipcc import HIP_VERSION, TARGET_VARIABLE
+from wavetank.support import files
+from wavetank.support.errors import FileError
 from wavetank.toolchain import host, paths
 
 _MARK = ".info/wavetank"  # The format's number, and from 2 on the digests of all that we have put there.

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wavetank.frontends.session import Session
+    from wavetank.session.session import Session
 
 VARIABLE = "WAVETANK_HIP_SOCKET"
 
@@ -30,10 +30,10 @@ class Worker:
         self.thread.start()
 
     def _serve(self) -> None:
-        from wavetank.frontends.hip.conversation import Conversation
+        from wavetank.frontends.hip.connection import Connection
 
         try:
-            Conversation(self._session, self.connection, self._alone).run(self._working())
+            Connection(self._session, self.connection, self._alone).run(self._working())
         finally:
             self._hang_up()
 

@@ -15,8 +15,8 @@ def main() -> None:
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
 
     from wavetank.frontends.hip.server import Worker
-    from wavetank.frontends.session import Session
-    from wavetank.frontends.settings import Settings
+    from wavetank.session.session import Session
+    from wavetank.session.settings import Settings
 
     connection = socket.socket(fileno=0)
     settings = Settings(device=os.environ.get(DEVICE_VARIABLE) or None)

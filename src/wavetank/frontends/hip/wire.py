@@ -38,7 +38,7 @@ class Gone(KeyboardInterrupt):
     """The program has ended. This stops a kernel as Ctrl-C does."""
 
 
-class Refusal(Exception):
+class HipError(Exception):
     """A call fails with hipError<name>. `reason`, if there is one, is worth telling the user."""
 
     def __init__(self, name: str = "InvalidValue", reason: str = "") -> None:
@@ -48,7 +48,7 @@ class Refusal(Exception):
 
 def require(condition: object, name: str = "InvalidValue") -> None:
     if not condition:
-        raise Refusal(name)
+        raise HipError(name)
 
 
 class Client:

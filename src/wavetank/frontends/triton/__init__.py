@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wavetank.errors import ChipError, Error
+from wavetank.support.errors import ChipError, Error
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device

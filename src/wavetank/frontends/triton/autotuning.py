@@ -10,9 +10,9 @@ import triton
 from triton.runtime import Autotuner
 
 from wavetank import timing
-from wavetank.frontends.python import attached
-from wavetank.native import cache
 from wavetank.runtime import Device
+from wavetank.session.python import attached
+from wavetank.support import cache
 
 
 @functools.cache

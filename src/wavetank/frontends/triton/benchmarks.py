@@ -7,8 +7,8 @@ from typing import Any
 
 import triton
 
-from wavetank.frontends.python import attached
-from wavetank.frontends.session import Session
+from wavetank.session.python import attached
+from wavetank.session.session import Session
 
 _MODES = ("min", "max", "mean", "median", "all")
 

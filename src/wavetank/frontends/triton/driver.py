@@ -11,11 +11,12 @@ from triton.backends.driver import DriverBase
 
 from wavetank import binary
 from wavetank.chips.residency import MAX_GROUP_SIZE
-from wavetank.frontends import clocks
-from wavetank.frontends.python import attached, torch_device
+from wavetank.frontends.torch import device as torch_device
 from wavetank.frontends.triton import autotuning, benchmarks, pairings
 from wavetank.frontends.triton.launcher import Function, Launcher
 from wavetank.runtime import Device
+from wavetank.session import clocks
+from wavetank.session.python import attached
 
 _SLOW_FLUSH_SECONDS = 1.0
 
@@ -69,7 +70,7 @@ class Driver(DriverBase):  # type: ignore[misc]
     def get_active_torch_device(self) -> Any:
         import torch
 
-        from wavetank.frontends.python import torch_cuda
+        from wavetank.frontends.torch import cuda as torch_cuda
 
         return torch.device("cuda", 0) if torch_cuda.is_attached() else torch.device("cpu")
 

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from triton.backends import driver as descriptors
 
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.errors import LaunchError
-from wavetank.frontends.python import attached, torch_cuda
+from wavetank.frontends.torch import cuda as torch_cuda
 from wavetank.runtime import Device, Kernel
 from wavetank.runtime.arguments import Pointer
+from wavetank.session.python import attached
+from wavetank.support.errors import LaunchError
 
 _SCALARS: dict[str, Any] = {
     **{f"{sign}{bits}": np.dtype(f"{sign}{bits // 8}").type for sign in "iu" for bits in (8, 16, 32, 64)},

@@ -9,10 +9,10 @@ from typing import Any
 import triton
 
 from wavetank import chips
-from wavetank.errors import CompileError
-from wavetank.frontends.python import attached
 from wavetank.frontends.triton import UnsupportedChip
 from wavetank.runtime import Device
+from wavetank.session.python import attached
+from wavetank.support.errors import CompileError
 
 OLDEST = (3, 8)
 _ALWAYS = ("gfx942", "gfx90a", "gfx1100")

@@ -1,7 +1,7 @@
 """The bytes of one instruction, read as fields and operands."""
 
 from wavetank.isa import constants, encodings
-from wavetank.isa.encodings import Layout
+from wavetank.isa.encodings import EncodingLayout
 from wavetank.isa.instruction import Instruction, Kind, Operand, Scalar, Special
 from wavetank.isa.opcodes import Opcode, Slot, opcodes
 from wavetank.isa.targets import Target
@@ -27,7 +27,7 @@ class InstructionSet:
         self.opcodes = opcodes(target)
         self.scalars = _scalar_numbers(target.generation)
         self.specials = _specials(target.generation)
-        self.joined: dict[tuple[str, str], Layout] = {}
+        self.joined: dict[tuple[str, str], EncodingLayout] = {}
 
 
 def _scalar_numbers(generation: int) -> list[int | None]:

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm import inert_keys
 from wavetank.npu.llm.settings import Settings
 from wavetank.npu.llm.source import Source
-from wavetank.npu.words import Floats
 
 _FILE = "generation_config.json"
 _READ = (

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm.network import ACTIVATIONS, Cache, Network, Project, Reach, Tokens, Weights, attend
 from wavetank.npu.llm.settings import Settings
 from wavetank.npu.llm.tensors import Shape, Tensors
-from wavetank.npu.words import Floats
 
 
 class Gpt2(Network):

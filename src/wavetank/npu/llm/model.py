@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wavetank import files, progress
-from wavetank.npu import quantise
-from wavetank.npu.compiler import check_bits
+from wavetank.npu.compiler import quantise
+from wavetank.npu.compiler.layers import check_bits
 from wavetank.npu.device import NPU
-from wavetank.npu.encoding import check_integer
 from wavetank.npu.errors import ModelError, OperandError
+from wavetank.npu.isa.encoding import check_integer
+from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm import generation, inert_keys
 from wavetank.npu.llm.gpt2 import Gpt2
 from wavetank.npu.llm.llama import Llama
@@ -22,7 +22,7 @@ from wavetank.npu.llm.settings import Settings
 from wavetank.npu.llm.source import CONFIG, Source
 from wavetank.npu.llm.tensors import Tensors
 from wavetank.npu.llm.text import Vocabulary
-from wavetank.npu.words import Floats
+from wavetank.support import files, progress
 
 FAMILIES: dict[str, Callable[[Settings], Network]] = {
     "gpt2": Gpt2,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm.settings import Settings
 from wavetank.npu.llm.tensors import Shape, Tensors
-from wavetank.npu.words import Floats
 
 VOCABULARY = "vocabulary"
 _HEAD = "lm_head.weight"

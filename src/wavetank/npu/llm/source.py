@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from wavetank import files
-from wavetank.errors import Error
 from wavetank.npu.errors import ModelError
 from wavetank.npu.llm.settings import Settings
+from wavetank.support import files
+from wavetank.support.errors import Error
 
 CONFIG = "config.json"
 REPLACEMENT = "\ufffd"  # What a bad byte, or part of a character, decodes to.

@@ -12,8 +12,8 @@ import ml_dtypes  # noqa: F401  (It teaches NumPy, and so safetensors, the name 
 import numpy as np
 
 from wavetank.npu.errors import ModelError
+from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm.source import Source, first_line, need
-from wavetank.npu.words import Floats
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _FLOAT_TYPES = ("F64", "F32", "F16", "BF16")

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from wavetank.errors import Error
 from wavetank.npu.errors import ModelError
 from wavetank.npu.llm import chat
 from wavetank.npu.llm.settings import Settings
 from wavetank.npu.llm.source import REPLACEMENT, Source, first_line, need
 from wavetank.npu.llm.tokenizer_classes import CODE_LLAMA
 from wavetank.npu.llm.tokenizer_files import TokenizerFiles
+from wavetank.support.errors import Error
 
 _UNSURE_TOKENS = 1024  # Far more than the last tokens of a text that what follows could change.
 

@@ -8,7 +8,7 @@ import base64
 import hashlib
 import html
 
-from wavetank.analysis import Record
+from wavetank.record.schema import Record
 from wavetank.report import words
 from wavetank.report.web import bundle, content
 

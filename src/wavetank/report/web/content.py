@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from wavetank.analysis import Launch, NpuRun, Record
+from wavetank.record.schema import Launch, NpuRun, Record
 from wavetank.report import program
 from wavetank.report.web import overview, packing, runs
 from wavetank.report.web.packing import Json, Numbering

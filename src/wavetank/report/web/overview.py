@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from wavetank.analysis import Advice, Command, Copy, Launch, NpuRun, Record, Span, Timeline, Track
+from wavetank.record.schema import Advice, Command, Copy, Launch, NpuRun, Record, Span, Timeline, Track
 from wavetank.report import program, verdict
 from wavetank.report.web import packing
 from wavetank.report.web.packing import Json

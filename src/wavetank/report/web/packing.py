@@ -5,8 +5,8 @@ import json
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from wavetank.analysis import Timeline
-from wavetank.analysis.storage import plain
+from wavetank.record.schema import Timeline
+from wavetank.record.storage import plain
 
 Json = dict[str, Any]
 

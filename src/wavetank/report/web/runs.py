@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavetank.analysis import Launch, NpuRun
-from wavetank.analysis.storage import plain
+from wavetank.record.schema import Launch, NpuRun
+from wavetank.record.storage import plain
 from wavetank.report import terminal_gpu, verdict, words
 from wavetank.report.web import packing
 from wavetank.report.web.packing import Json, Numbering

@@ -3,10 +3,10 @@
 import numpy as np
 
 from wavetank.binary import Argument
-from wavetank.errors import LaunchError
 from wavetank.runtime import conversions
 from wavetank.runtime.images.image import Image
 from wavetank.runtime.images.samplers import Sampler
+from wavetank.support.errors import LaunchError
 
 DESCRIBED = (Image, Sampler)  # A kernel gets the address of their descriptor.
 

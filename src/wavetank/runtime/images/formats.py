@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.errors import LaunchError
 from wavetank.isa import images
 from wavetank.isa.formats import NUMBER_FORMATS
+from wavetank.support.errors import LaunchError
 
 _BITS = {
     "unorm": (8, 16),

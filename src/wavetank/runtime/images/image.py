@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wavetank import files, output_files
-from wavetank.engine.memory import Allocation
-from wavetank.engine.surface import Surface
-from wavetank.errors import FileError, LaunchError
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.surface import Surface
 from wavetank.isa.images import BLOCK_BYTES, MAX_LAYERS, MAX_SIDE, MAX_TEXELS
 from wavetank.runtime import conversions
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.images import descriptors, formats, png
 from wavetank.runtime.images.formats import ImageFormat
-from wavetank.runtime.images.layout import Layout
+from wavetank.runtime.images.layout import SurfaceLayout
+from wavetank.support import files, output_files
+from wavetank.support.errors import FileError, LaunchError
 
 if TYPE_CHECKING:
     from wavetank.runtime.device import Device
@@ -34,7 +34,7 @@ class Image:
     """Made by `Device.image`. Its memory is freed when nothing refers to it."""
 
     def __init__(
-        self, device: "Device", format: ImageFormat, kind: str, layout: Layout, dcc: bool = True
+        self, device: "Device", format: ImageFormat, kind: str, layout: SurfaceLayout, dcc: bool = True
     ) -> None:
         if "images" not in device.target.features:
             raise LaunchError(f"{device.name} ({device.target.name}) has no image instructions; use arrays")
@@ -244,7 +244,9 @@ def _split(shape: tuple[int, ...], format: ImageFormat | None, kind: str | None)
     return list(shape[: len(shape) - has_channels]), channels
 
 
-def _layout(extent: Sequence[int], format: ImageFormat, kind: str, levels: Levels, tiled: bool) -> Layout:
+def _layout(
+    extent: Sequence[int], format: ImageFormat, kind: str, levels: Levels, tiled: bool
+) -> SurfaceLayout:
     axes = _AXES[kind]
     if len(extent) != len(axes) or 0 in extent:
         names = ", ".join({"X": "width", "Y": "height", "Z": "depth", "z": "layers"}[axis] for axis in axes)
@@ -265,7 +267,7 @@ def _layout(extent: Sequence[int], format: ImageFormat, kind: str, levels: Level
         most if isinstance(levels, str) and levels == "all" else conversions.whole(levels, "levels", 1, most)
     )
     sizes = lengths["x"], lengths.get("y", 1), lengths.get("z", 1)
-    layout = Layout(*sizes, count, format.texel_bytes, tiled and "Y" in axes)
+    layout = SurfaceLayout(*sizes, count, format.texel_bytes, tiled and "Y" in axes)
     if (texels := layout.nbytes // format.texel_bytes) > MAX_TEXELS:
         raise LaunchError(f"an image has at most {MAX_TEXELS:,} texels, not {texels:,}")
     return layout

@@ -12,7 +12,7 @@ from wavetank.isa.images import BLOCK_BYTES, LINEAR, TILINGS, Tiling
 
 
 @dataclass(frozen=True)
-class Layout:
+class SurfaceLayout:
     """Layer follows layer, and each holds all its levels, the largest first. A level is rows of blocks."""
 
     width: int

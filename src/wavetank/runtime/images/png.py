@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import files, output_files
-from wavetank.errors import FileError
 from wavetank.isa.images import MAX_SIDE
+from wavetank.support import files, output_files
+from wavetank.support.errors import FileError
 
 MAX_BYTES = 2 << 30
 # Pillow keeps only the high bytes of 16-bit colour. By the layout that it names: one that gives the low bytes

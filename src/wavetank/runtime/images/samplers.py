@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.errors import LaunchError
 from wavetank.isa import images
 from wavetank.isa.images import Clamp
 from wavetank.runtime.images.descriptors import dwords
+from wavetank.support.errors import LaunchError
 
 FILTERS = {"nearest": 0, "point": 0, "linear": 1}
 ADDRESS_MODES = {

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakSet
 
-from wavetank import analysis, files
-from wavetank.engine.memory import Allocation
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.record import schema
 from wavetank.runtime import watching
+from wavetank.support import files
 from wavetank.timing.queues import Engine
 
 if TYPE_CHECKING:
@@ -48,12 +49,12 @@ class Clock:
         self.device = device
         self.cycles = 0  # When the last command ends.
         self.host = 0  # What the host has waited for. No new command starts before it.
-        self.record = analysis.Record()
+        self.record = schema.Record()
         self.counters: Counter[str] = Counter(dict.fromkeys(_COUNTERS, 0))
         # Those that a flush has taken out of L2, with no kernel since that could have brought them back.
         self.flushed_for: WeakSet[Allocation] = WeakSet()
-        self._longest: dict[str, tuple[Profile, analysis.Launch]] = {}  # By kernel, with its row.
-        self.chip = analysis.Chip.of(chip.as_dict())
+        self._longest: dict[str, tuple[Profile, schema.Launch]] = {}  # By kernel, with its row.
+        self.chip = schema.Chip.of(chip.as_dict())
         self._engines = {name: Engine() for name in ("compute", "upload", "command processor", "L2")}
         self._engines["download"] = Engine() if chip.copy_engines > 1 else self._engines["upload"]
 
@@ -70,9 +71,9 @@ class Clock:
         return self.chip.seconds(self.cycles)
 
     @property
-    def advice(self) -> list[analysis.Advice]:
+    def advice(self) -> list[schema.Advice]:
         """On the order of the commands so far. A launch's own advice is in its profile."""
-        from wavetank.analysis.advice import uploads
+        from wavetank.advice import uploads
 
         self.record.advice = found = uploads.advise(self.record)
         return found
@@ -96,11 +97,11 @@ class Clock:
     def clear(self) -> None:
         """Start a new record and new counters. Time goes on."""
         self._longest.clear()
-        self.record = analysis.Record()
+        self.record = schema.Record()
         self.counters = Counter(dict.fromkeys(_COUNTERS, 0))
 
     @watching.watched
-    def add(self, placed: analysis.Record) -> None:
+    def add(self, placed: schema.Record) -> None:
         """Every timed command passes through here."""
         record = self.record
         for launch in placed.launches:
@@ -123,7 +124,7 @@ class Clock:
         self.cycles = max(self.cycles, start + cycles)
         return Interval(start, start + cycles)
 
-    def share_of(self, launch: analysis.Launch) -> float:
+    def share_of(self, launch: schema.Launch) -> float:
         """How much of the chip a launch takes: of its CUs or of a shared bandwidth, whichever is more."""
         units = self.device.chip.cus // (2 if launch.mode == "WGP" else 1)
         shared = [unit.utilisation for unit in launch.units if unit.name in _SHARED_UNITS]

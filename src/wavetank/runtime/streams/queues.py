@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import analysis
-from wavetank.engine.memory import Allocation
-from wavetank.engine.surface import BLOCK_BYTES, PLAIN, SECTOR_BYTES
-from wavetank.errors import LaunchError
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.surface import BLOCK_BYTES, PLAIN, SECTOR_BYTES
+from wavetank.record import schema
 from wavetank.runtime.streams.clock import Clock, EngineName, Interval
+from wavetank.support.errors import LaunchError
 from wavetank.timing import queues
 
 if TYPE_CHECKING:
@@ -40,16 +40,16 @@ class Queue:
         self._end = interval.end
         return interval
 
-    def launch(self, timed: "Profile | analysis.Launch") -> Interval:
-        launch = timed if isinstance(timed, analysis.Launch) else timed.record.launches[0]
+    def launch(self, timed: "Profile | schema.Launch") -> Interval:
+        launch = timed if isinstance(timed, schema.Launch) else timed.record.launches[0]
         interval = self.book("compute", launch.cycles, self._clock.share_of(launch))
         launch.start, launch.queue = interval.start, self._name
         self._clock.flushed_for.clear()
         sources = {}
-        if not isinstance(timed, analysis.Launch):
+        if not isinstance(timed, schema.Launch):
             timed.start, sources = interval.start, timed.record.sources
         self._clock.counters["dcc_bytes_saved"] += int(launch.counters.get("dcc_bytes_saved", 0))
-        self._clock.add(analysis.Record(launches=[launch], sources=sources))
+        self._clock.add(schema.Record(launches=[launch], sources=sources))
         return interval
 
     def copy(self, kind: str, size: int, source: Allocation | None, target: Allocation | None) -> Interval:
@@ -114,7 +114,7 @@ class Queue:
             self.decompress(image, "present")
         dirty = 0
         if caches := self._clock.caches:
-            from wavetank.timing import clients
+            from wavetank.timing.memory import clients
 
             dirty = clients.write_back(caches, image)
         size = self._moved(image, image.size)
@@ -168,21 +168,21 @@ class Queue:
 
     def _overwrite(self, target: Allocation | None, size: int) -> None:
         if target and size >= target.size and (caches := self._clock.caches):
-            from wavetank.timing import clients
+            from wavetank.timing.memory import clients
 
             clients.forget(caches, target)
 
     def _dirty_bytes(self, buffer: Allocation | None) -> int:
         if (caches := self._clock.caches) is None:
             return 0
-        from wavetank.timing import clients
+        from wavetank.timing.memory import clients
 
         return clients.dirty_bytes(caches, buffer)
 
     def _flush(self, reason: str, invalidate: bool) -> None:
         size = 0
         if caches := self._clock.caches:
-            from wavetank.timing import clients
+            from wavetank.timing.memory import clients
 
             size = clients.flush(caches) if invalidate else clients.write_back(caches)
         self._clock.counters.update(l2_flushes=1, l2_flush_bytes=size)
@@ -191,23 +191,23 @@ class Queue:
 
     def _copy(self, kind: str, engine: EngineName, cycles: int, size: int) -> Interval:
         interval, chip = self.book(engine, cycles), self._clock.chip
-        row = analysis.Copy(
+        row = schema.Copy(
             kind=kind, chip=chip, bytes=size, cycles=cycles, start=interval.start, queue=self._name
         )
         if engine != "compute":
             self._clock.counters[f"{engine}_bytes"] += size
-        self._clock.add(analysis.Record(copies=[row]))
+        self._clock.add(schema.Record(copies=[row]))
         return interval
 
     def _command(
         self, kind: str, engine: EngineName, cycles: int, size: int = 0, **details: int | str
     ) -> Interval:
         interval, chip = self.book(engine, cycles), self._clock.chip
-        row = analysis.Command(
+        row = schema.Command(
             kind=kind, chip=chip, bytes=size, cycles=cycles, start=interval.start, queue=self._name
         )
         row.details.update(details)
-        self._clock.add(analysis.Record(commands=[row]))
+        self._clock.add(schema.Record(commands=[row]))
         return interval
 
 
@@ -221,6 +221,6 @@ def _stored_bytes(image: Allocation, blocks: Blocks) -> int:
 
 def _repack(image: Allocation) -> None:
     if image.surface and image.surface.compressed_blocks:
-        from wavetank.timing import surfaces
+        from wavetank.timing.memory import surfaces
 
         surfaces.repack(image, image.surface)

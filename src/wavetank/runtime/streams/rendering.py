@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wavetank.engine.surface import BLOCK_BYTES
-from wavetank.errors import LaunchError
+from wavetank.engine.memory.surface import BLOCK_BYTES
 from wavetank.runtime import conversions
 from wavetank.runtime.images import Image
+from wavetank.support.errors import LaunchError
 
 Mask = NDArray[np.bool_]
 

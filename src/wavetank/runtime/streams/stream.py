@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wavetank.engine.memory import Allocation
-from wavetank.errors import LaunchError
+from wavetank.engine.memory.address_space import Allocation
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.images import Image, Source
 from wavetank.runtime.launch import Launch, Result
 from wavetank.runtime.streams import rendering
+from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
-    from wavetank import analysis
+    from wavetank.record import schema
     from wavetank.runtime.device import Device
     from wavetank.runtime.profiling import Profile
     from wavetank.runtime.streams.clock import Interval
@@ -182,7 +182,7 @@ class Stream:
             allocation = self._own(image, "present", Image)
             return self._queue.present(allocation) if self._queue else None
 
-    def place_launch(self, timed: "Profile | analysis.Launch") -> "Interval | None":
+    def place_launch(self, timed: "Profile | schema.Launch") -> "Interval | None":
         """Put a launch that has been timed on the clock. This sets the `start` and `queue` of its record."""
         if self._queue is None:
             return None

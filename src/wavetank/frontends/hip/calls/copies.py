@@ -11,7 +11,7 @@ from wavetank.frontends.hip.calls.devices import check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.properties import INT_MAX
-from wavetank.frontends.hip.wire import Order, Refusal, require
+from wavetank.frontends.hip.wire import HipError, Order, require
 from wavetank.runtime.streams import CopyKind
 
 _WITHIN_HOST, _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _DEFAULT, _WITHOUT_CUS = ENUMS[
@@ -60,7 +60,7 @@ def _locate(process: Process, end: End, extent: Extent) -> Block | None:
         process.blocks.check_alive(end.address)
     elif end.reach(extent) > len(block.bytes_from(end.address)):
         own = block.allocation
-        raise Refusal(
+        raise HipError(
             reason=f"{end.reach(extent):,} bytes at offset {end.address - own.address:,} "
             f"pass the end of {own.name}, which has {own.size:,}"
         )
@@ -76,7 +76,7 @@ def _check_on_device(process: Process, *addresses: int) -> None:
     if not any(map(process.blocks.find, addresses)):
         for address in addresses:
             process.blocks.check_alive(address)
-        raise Refusal(reason="the kind of the copy names the device, but its memory is not from HIP")
+        raise HipError(reason="the kind of the copy names the device, but its memory is not from HIP")
 
 
 def _check_sides(process: Process, to: End, source: End, extent: Extent, kind: int) -> None:
@@ -225,7 +225,7 @@ def copy_described(process: Process, description: int, stream: int = 0) -> None:
 
 def _refuse_arrays(given: Any) -> None:
     if given.srcArray or given.dstArray:
-        raise Refusal("NotSupported", "texture arrays are not simulated")
+        raise HipError("NotSupported", "texture arrays are not simulated")
 
 
 def _corner(address: int, pitch: int, height: int, at: tuple[int, ...], extent: Extent) -> End:
@@ -243,16 +243,16 @@ def find_symbol(process: Process, out: int, symbol: int) -> None:
 
 def _check_symbol_kind(process: Process, kind: int, across: int) -> None:
     if kind == _DEFAULT and process.client.rules > 5:
-        raise Refusal("InvalidMemcpyDirection", "AMD's runtime takes no hipMemcpyDefault for a symbol")
+        raise HipError("InvalidMemcpyDirection", "AMD's runtime takes no hipMemcpyDefault for a symbol")
     require(kind in (across, _WITHIN_DEVICE, _WITHOUT_CUS, _DEFAULT), "InvalidMemcpyDirection")
 
 
 def _in_symbol(process: Process, symbol: int, size: int, offset: int) -> int:
     if symbol not in process.binaries.variable_names and symbol not in process.binaries.managed:
-        raise Refusal("InvalidSymbol", f"{symbol:#x} is no __device__ or __constant__ variable")
+        raise HipError("InvalidSymbol", f"{symbol:#x} is no __device__ or __constant__ variable")
     address, room = process.binaries.symbol(process.device, symbol)
     if offset + size > room:
-        raise Refusal(reason=f"{size:,} bytes at offset {offset:,} pass the end of a variable of {room:,}")
+        raise HipError(reason=f"{size:,} bytes at offset {offset:,} pass the end of a variable of {room:,}")
     return address + offset
 
 
@@ -282,7 +282,7 @@ def _fill(process: Process, to: End, value: int, extent: Extent, stream: int) ->
     require(extent.width <= to.pitch or extent.height == extent.depth == 1)
     block = _locate(process, to, extent)
     if block is None:
-        raise Refusal(reason="the pointer is not into memory that HIP allocated")
+        raise HipError(reason="the pointer is not into memory that HIP allocated")
     value &= (1 << 8 * element.itemsize) - 1
     if block.kind == "registered":
         _store(

@@ -3,7 +3,7 @@
 from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.wire import Refusal, require
+from wavetank.frontends.hip.wire import HipError, require
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}
 _RESIZE_IN_5 = 0x16  # There, hipDeviceLmemResizeToMax overlaps the scheduling flags.
@@ -178,12 +178,12 @@ def can_access_peer(process: Process, out: int, device: int, peer: int) -> None:
 
 @call("hipDeviceEnablePeerAccess", "hipDeviceDisablePeerAccess")
 def peer_access(process: Process, peer: int, flags: int = 0) -> None:
-    raise Refusal("InvalidValue" if flags else "InvalidDevice")
+    raise HipError("InvalidValue" if flags else "InvalidDevice")
 
 
 @call("hipCtxSynchronize")
 def synchronize_context(process: Process) -> None:
-    raise Refusal("NotSupported", "AMD's runtime lacks it too; use hipDeviceSynchronize")
+    raise HipError("NotSupported", "AMD's runtime lacks it too; use hipDeviceSynchronize")
 
 
 @call("hipDeviceSynchronize")

@@ -6,16 +6,16 @@ import struct
 
 from wavetank.binary.kernels import MAX_KERNARG_BYTES
 from wavetank.chips.residency import MAX_GROUP_SIZE
-from wavetank.errors import BudgetExceeded, KernelFault, LaunchError, UnsupportedInstruction
 from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.binaries import Function
 from wavetank.frontends.hip.calls import streams
 from wavetank.frontends.hip.occupancy import Occupancy
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.wire import Refusal, require
+from wavetank.frontends.hip.wire import HipError, require
 from wavetank.runtime import Launch, Stream
 from wavetank.runtime.arguments import RawArguments
 from wavetank.runtime.geometry import MAX_ITEMS
+from wavetank.support.errors import BudgetExceeded, KernelFault, LaunchError, UnsupportedInstruction
 
 _SHAPES_KEPT = 256
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3
@@ -39,7 +39,7 @@ def launch_function(process: Process, function: int, *rest: int) -> None:
     if process.name == "hipModuleLaunchKernel" and process.client.rules > 5:
         limits = properties.of(process.device.chip)["maxGridSize"]
         if any(map(operator.gt, rest[:3], limits)):
-            raise Refusal(reason=f"the grid {rest[:3]} passes this call's limit of {limits}")
+            raise HipError(reason=f"the grid {rest[:3]} passes this call's limit of {limits}")
     require(function, "InvalidHandle")
     _launch(process, function, rest[:7], stream, arguments, extra, start, stop)
 
@@ -77,9 +77,9 @@ def _function(process: Process, handle: int) -> Function:
         return process.binaries.function(
             process.device, handle, "InvalidSymbol" if is_symbol else "InvalidDeviceFunction"
         )
-    except Refusal as refusal:
+    except HipError as refusal:
         reason = refusal.reason or f"{handle:#x} is no kernel with code in this program"
-        raise Refusal(refusal.name.removeprefix("hipError"), reason) from None
+        raise HipError(refusal.name.removeprefix("hipError"), reason) from None
 
 
 def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts_items: bool) -> Launch:
@@ -89,7 +89,7 @@ def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts
     try:
         launch = kernel.ndrange(grid, block, lds_bytes=lds) if counts_items else kernel[grid, block, lds]
     except LaunchError as error:
-        raise Refusal(
+        raise HipError(
             _error_for(process, function, shape, counts_items),
             str(error) if kernel.name in str(error) else f"{kernel.name}: {error}",
         ) from None
@@ -126,12 +126,12 @@ def _error_for(process: Process, function: Function, shape: tuple[int, ...], cou
 def _check_resident(launch: Launch) -> None:
     kernel, device = launch.kernel, launch.device
     if not properties.of(device.chip)["cooperativeLaunch"]:
-        raise Refusal("LaunchFailure", f"AMD's runtime has no cooperative launches on {device.target.name}")
+        raise HipError("LaunchFailure", f"AMD's runtime has no cooperative launches on {device.target.name}")
     reckoned = Occupancy(kernel, launch.lds_bytes).grid(launch.geometry.group_size)
     wanted, room = launch.geometry.group_count, min(launch.occupancy.resident_groups, reckoned)
     if wanted > room:
         reason = f"{kernel.name} has {wanted:,} workgroups, and {device.name} takes {room:,} at once"
-        raise Refusal("CooperativeLaunchTooLarge", reason)
+        raise HipError("CooperativeLaunchTooLarge", reason)
 
 
 def _arguments(process: Process, function: Function, pointers: int, extra: int) -> bytes:
@@ -140,14 +140,14 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
     if extra:
         first, buffer, second, length, last = struct.unpack("<5Q", client.read(extra, 40))
         if (first, second, last) != (_BUFFER_POINTER, _BUFFER_SIZE, _END):
-            raise Refusal(
+            raise HipError(
                 reason="`extra` must have the buffer, its size and HIP_LAUNCH_PARAM_END, in that order"
             )
         # Programs often round the size up, or give that of a struct with padding at its end.
         size = min(client.word(length), info.kernarg_size or MAX_KERNARG_BYTES)
         return client.read(buffer, size) if size else b""
     if info.stated_arguments is None and pointers:
-        raise Refusal(reason=f"{info.source_name} has no metadata, so pass its arguments in `extra`")
+        raise HipError(reason=f"{info.source_name} has no metadata, so pass its arguments in `extra`")
     if not function.slots:
         return b""
     require(pointers)
@@ -164,9 +164,9 @@ def _run(process: Process, launch: Launch, arguments: bytes, queue: Stream) -> N
         else:
             process.session.launch(launch, packed, stream=queue)
     except (KernelFault, UnsupportedInstruction) as fault:
-        process.fault = Refusal(_error_of(fault))
+        process.fault = HipError(_error_of(fault))
     except LaunchError as error:
-        raise Refusal("LaunchOutOfResources", str(error)) from None
+        raise HipError("LaunchOutOfResources", str(error)) from None
 
 
 def _error_of(fault: Exception) -> str:

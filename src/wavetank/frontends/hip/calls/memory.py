@@ -7,7 +7,7 @@ from wavetank.frontends.hip.calls.devices import CONTEXT, check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.properties import PITCH_ALIGNMENT
-from wavetank.frontends.hip.wire import Refusal, require
+from wavetank.frontends.hip.wire import HipError, require
 
 _CPU, _INVALID_DEVICE = -1, -2
 _POINTER_ATTRIBUTES = {
@@ -33,7 +33,7 @@ def _allocate(process: Process, out: int, kind: Kind, size: int, flags: int = 0)
 def _block(process: Process, address: int, missing: str = "InvalidValue") -> Block:
     if block := process.blocks.find(address):
         return block
-    raise Refusal(missing)
+    raise HipError(missing)
 
 
 @call("hipMalloc", "hipExtMallocWithFlags")
@@ -107,7 +107,7 @@ def _free(process: Process, address: int) -> None:
     if block is None:
         process.blocks.check_alive(address)
     if block is None or block.kind in ("registered", "code") or block.allocation.address != address:
-        raise Refusal(reason="the pointer is not one that an allocation returned")
+        raise HipError(reason="the pointer is not one that an allocation returned")
     process.blocks.release(block)
 
 

@@ -2,15 +2,16 @@
 
 import os
 
-from wavetank import binary, files
+from wavetank import binary
 from wavetank.binary import in_memory
-from wavetank.errors import FileError
 from wavetank.frontends.hip import occupancy, properties
 from wavetank.frontends.hip.binaries import Binary
 from wavetank.frontends.hip.interface import ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.wire import Order, Refusal, require
+from wavetank.frontends.hip.wire import HipError, Order, require
 from wavetank.runtime import Kernel
+from wavetank.support import files
+from wavetank.support.errors import FileError
 
 # The members of hipFuncAttributes, in the order of hipFunction_attribute.
 _ATTRIBUTES = (
@@ -60,7 +61,7 @@ def load_file(process: Process, out: int, path: int) -> None:
             os.path.join(f"/proc/{process.client.pid}/cwd", name), binary.MAX_BINARY_BYTES
         )
     except FileError as error:
-        raise Refusal("FileNotFound", f"cannot read {name}: {str(error).rpartition(': ')[2]}") from None
+        raise HipError("FileNotFound", f"cannot read {name}: {str(error).rpartition(': ')[2]}") from None
     _load(process, out, in_memory.of(binary.read(data, os.path.basename(name), process.device.runs)))
 
 

@@ -3,11 +3,11 @@
 import os
 import struct
 
-from wavetank.frontends import elf_files
 from wavetank.frontends.hip import queues
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Client, Order, require
+from wavetank.session import elf_files
 
 _LOWEST, _HIGHEST = 1, -1  # Priorities.
 _RELEASE_FLAGS = sum(

@@ -3,7 +3,6 @@
 from enum import IntEnum
 from typing import Any
 
-from wavetank.errors import Error, KernelFault, UnsupportedInstruction
 from wavetank.isa import images, target
 from wavetank.isa.formats import DATA_FORMATS
 from wavetank.isa.images import IMAGE_FIELDS, SAMPLER_FIELDS, Clamp, Dimension
@@ -14,6 +13,7 @@ from wavetank.native.values import Value, constant, select, vector
 from wavetank.semantics.memory.formats import Format, Numeric, look_up
 from wavetank.semantics.memory.images.state import Texture, Use
 from wavetank.semantics.state import Fault, Wave
+from wavetank.support.errors import Error, KernelFault, UnsupportedInstruction
 
 TARGETS = tuple(IMAGE_FIELDS)
 _NUMBERS = tuple(range(len(TARGETS)))

@@ -1,0 +1,53 @@
+"""Finds barriers that a launch can do without, by checking it with each of them removed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wavetank.advice.sites import Site
+from wavetank.advice.study import Study
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.program import Program
+from wavetank.sanitizer.session import Session
+from wavetank.support.errors import Error
+
+_S_NOP = np.frombuffer((0xBF800000).to_bytes(4, "little"), np.uint8)  # On every target.
+_GROUPS = 4  # At a time. The first few usually show that a barrier is needed, but not that it is needless.
+_MOST_CHECKED = 60_000_000  # Wave-instructions.
+_MOST_TRIED = 6  # Source lines.
+
+
+def groups_checked(study: Study) -> int:
+    """All the workgroups, or the first so many of a very long launch."""
+    count = study.geometry.group_count
+    return min(count, max(_GROUPS, count * _MOST_CHECKED // max(study.reruns.instructions, 1)))
+
+
+def needless(study: Study, barriers: Sequence[Site]) -> list[Site]:
+    """Those that can all go together. The copies of one source line go or stay as one."""
+    lines: defaultdict[object, list[Site]] = defaultdict(list)
+    for site in barriers:
+        lines[study.code.line(site.address) or site.address].append(site)
+    gone: list[Site] = []
+    # A kernel that has races already gives no evidence.
+    if _is_clean(study, gone, _GROUPS):
+        for sites in list(lines.values())[:_MOST_TRIED]:
+            if all(_is_clean(study, gone + sites, groups) for groups in (_GROUPS, groups_checked(study))):
+                gone += sites
+    return gone
+
+
+def _is_clean(study: Study, without: Sequence[Site], groups: int) -> bool:
+    request = study.reruns.request_on(study.subject.inputs.copy())
+    old = request.program
+    for site in without:
+        old.image.data[site.address :][: len(_S_NOP)] = _S_NOP
+    request = replace(request, program=Program(old.code, old.image, old.kernel, old.target))
+    try:
+        with Execution(request, _GROUPS, silent=True) as execution:
+            execution.plan.group_count = min(groups, study.geometry.group_count)
+            return not Session(execution, study.chip, request.scratch_bytes).run()
+    except Error:
+        return False

@@ -1,0 +1,113 @@
+"""Advice on how a wave uses the ALUs."""
+
+import itertools
+from collections.abc import Iterator
+
+from wavetank.advice.reruns import Variation
+from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_first
+from wavetank.advice.sites import Site
+from wavetank.advice.study import Study
+from wavetank.advice.what_ifs import NO_BANKS, NO_LATENCY, edited
+from wavetank.isa.instruction import Pipe
+from wavetank.timing.costs import Use
+from wavetank.timing.reasons import Reason
+from wavetank.timing.what_if.changes import FREE, Edit
+from wavetank.timing.what_if.idealisations import Idealisation
+
+_MOSTLY_ACTIVE = 0.8
+_FULLY_BUSY = 0.95
+
+
+@rule("ilp")
+def ilp(study: Study) -> Iterator[Suggestion]:
+    if study.share(Reason.DEPENDENCY) < 2 * NOTABLE or study.busy("valu") > _FULLY_BUSY:
+        return
+    # The steps that make an address are a chain that nobody can split.
+    addressing = study.flow.addressing(site for site in study.sites if not site.is_alu)
+    sites = [site for site in study.sites if site.is_valu and site not in addressing]
+    if (stalled := study.share(Reason.DEPENDENCY, of=sites)) < 2 * NOTABLE:
+        return
+    chains = -(-study.chip.valu_latency // study.chip.valu_cycles)
+    yield Suggestion(
+        f"Waves spend {stalled:.0%} of their time waiting for their own last result, "
+        "and too few other waves are ready to fill the gaps.",
+        f"Split the chain into {max(chains, 2)} independent ones, such as partial sums that are added at the "
+        "end, or launch more waves.",
+        edited(sites, NO_LATENCY),
+        worst_first(sites, lambda site: site.stalled(Reason.DEPENDENCY))[:1],
+    )
+
+
+def _is_diverged(study: Study, site: Site) -> bool:
+    """Whether several waves of a workgroup run it with lanes off, so that fewer waves could do."""
+    size, waves = study.geometry.group_size, study.occupancy.waves_per_group
+    if site.pipe not in (Pipe.SALU, Pipe.BRANCH) and not site.is_valu:
+        return False
+    partial = {
+        wave
+        for (_, wave), masks in site.masks.items()
+        if any(mask.bit_count() < min(study.wave, size - wave * study.wave) for mask in masks)
+    }
+    return len(partial) >= min(waves, 2) and site.usage[Use.LANES] < _MOSTLY_ACTIVE * size / waves
+
+
+def _branch(study: Study, diverged: Site) -> list[Site]:
+    """The instruction that last switched lanes off before one that ran without them."""
+    for path in study.paths:
+        narrowed: list[Site] = []
+        for (site, mask), (following, left) in itertools.pairwise(path):
+            if left.bit_count() < mask.bit_count():
+                narrowed = [site]
+            if following is diverged and narrowed and left != path[0][1]:
+                return narrowed
+    return []
+
+
+@rule("divergence")
+def divergence(study: Study) -> Iterator[Suggestion]:
+    sites = worst_first(study.where(lambda site: _is_diverged(study, site)), lambda site: site.executions)
+    executions = sum(site.executions for site in sites)
+    if executions < 2 * NOTABLE * study.reruns.instructions:
+        return
+    active = sum(site.total(Use.LANES) for site in sites) / executions
+    yield Suggestion(
+        f"Lanes of one wave take different paths, and the wave runs them all: {active:.0f} of {study.wave} "
+        f"lanes are active in {executions / study.reruns.instructions:.0%} of its instructions.",
+        f"Give each {study.wave} neighbouring work-items the same path and the same trip counts: branch on "
+        "the wave's index, or sort the work by kind first.",
+        edited(sites, Edit(Idealisation.UNIFORM)),
+        _branch(study, sites[0]) or sites[:1],
+    )
+
+
+@rule("double-precision")
+def double_precision(study: Study) -> Iterator[Suggestion]:
+    widened = [site for site in study.sites if site.mnemonic == "v_cvt_f64_f32"]
+    narrowed = [site for site in study.sites if site.mnemonic == "v_cvt_f32_f64"]
+    slower = study.chip.double_cycles // study.chip.valu_cycles
+    if not (widened and narrowed) or slower < 2:
+        return
+    single = {Pipe.DOUBLE: Pipe.VALU, Pipe.DOUBLE_TRANS: Pipe.TRANS}
+    doubles = [site for site in study.sites if site.pipe in single]
+    edits = {
+        site.address: Edit(timed_as=site.instruction._replace(pipe=single[site.pipe])) for site in doubles
+    }
+    yield Suggestion(
+        f"Floats are widened to double and narrowed again, and double is {slower} times slower on this chip.",
+        "Unless the precision is meant, write constants as 0.5f, and call sqrtf, expf and the like.",
+        Variation(edits) | edited(widened + narrowed, FREE),
+        worst_first(widened, lambda site: site.executions),
+    )
+
+
+@rule("register-banks")
+def register_banks(study: Study) -> Iterator[Suggestion]:
+    stalled = study.share(Reason.REGISTER_BANKS)
+    if stalled >= NOTABLE * study.share(Reason.ISSUE) and stalled:
+        yield Suggestion(
+            f"Instructions take several operands from one of the {study.chip.vgpr_banks} register banks, "
+            "each of which gives one in a cycle.",
+            "Run `wavetank tune`, which reassigns the registers of the compiled kernel.",
+            edited(study.sites, NO_BANKS),
+            worst_first(study.sites, lambda site: site.stalled(Reason.REGISTER_BANKS))[:1],
+        )

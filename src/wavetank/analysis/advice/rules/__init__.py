@@ -1,6 +1,0 @@
-"""The rules. Each looks for one cause of slowness, and says how a rerun can measure the cure."""
-
-from wavetank.analysis.advice.rules import arithmetic, code, images, lds, memory, shape, waiting
-from wavetank.analysis.advice.rules.registry import RULES, advise
-
-__all__ = ["RULES", "advise", "arithmetic", "code", "images", "lds", "memory", "shape", "waiting"]

@@ -1,0 +1,77 @@
+"""Arrays in .npy files and in raw binary ones."""
+
+import io
+import os
+import warnings
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.support import files, output_files
+from wavetank.support.errors import FileError
+
+Array = NDArray[Any]
+
+RAW_SUFFIXES = (".bin", ".raw")
+_MAGIC = b"\x93NUMPY"
+
+
+def host_memory() -> int:
+    """The most bytes that an array may have: more would get the process killed as it is filled."""
+    if not hasattr(os, "sysconf"):
+        return 1 << 40
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def bfloat16() -> np.dtype[Any]:
+    import ml_dtypes
+
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def read_npy(path: str) -> Array:
+    """The array that np.load would give, laid out as a kernel expects: row-major and little-endian."""
+    data = files.read_bytes(path, host_memory() // 2)
+    if not data.startswith(_MAGIC):
+        what = "an .npz archive; save one array with np.save" if data.startswith(b"PK") else "not a .npy file"
+        raise FileError(f"cannot read {path}: it is {what if data else 'empty'}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except Exception as error:  # NumPy's header parser lets many kinds of error out.
+        reason = "it holds Python objects" if "allow_pickle" in str(error) else "it is damaged or cut short"
+        raise FileError(f"cannot read {path}: {reason}") from None
+    if array.dtype == np.dtype("V2"):  # How np.save stores bfloat16, which the format has no name for.
+        array = array.view(bfloat16())
+    if array.dtype.kind not in "biufcV":
+        raise FileError(f"cannot read {path}: it holds {array.dtype.name}, and not numbers")
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    return np.require(array, native, ["C", "W"])
+
+
+def read_raw(path: str, array: Array) -> None:
+    """Fill an array with a file's bytes."""
+    data = files.read_bytes(path, host_memory() // 2)
+    if len(data) != array.nbytes:
+        hint = "; a .npy file needs no type or shape: give its name alone" if data.startswith(_MAGIC) else ""
+        raise FileError(f"{path} has {len(data):,} bytes, and the array takes {array.nbytes:,}{hint}")
+    array.reshape(-1).view(np.uint8)[:] = np.frombuffer(data, np.uint8)
+
+
+def check_format(path: str) -> None:
+    if PurePath(path).suffix.lower() not in (".npy", *RAW_SUFFIXES):
+        raise FileError(
+            f"cannot write {path}: the suffix chooses the format, "
+            "and must be .npy, or .bin for raw bytes, or .png"
+        )
+
+
+def write(path: str, array: Array, overwrite: bool = False) -> None:
+    with output_files.writing(path, output_files.ARRAY, overwrite=overwrite) as stream:
+        if PurePath(path).suffix.lower() not in RAW_SUFFIXES:
+            np.lib.format.write_array(stream, array, allow_pickle=False)
+        else:
+            stream.write(array.reshape(-1).view(np.uint8).data)

@@ -1,0 +1,170 @@
+"""What run, check and profile share when TARGET is a whole program."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, NoReturn
+
+import typer
+
+from wavetank.cli import status
+from wavetank.cli.arguments import parsing
+from wavetank.cli.arguments.options import BuildOptions, ChipOptions, LaunchOptions
+from wavetank.cli.arguments.parsing import UsageError
+from wavetank.cli.arguments.programs import Program
+from wavetank.cli.views import outputs
+from wavetank.frontends import programs
+from wavetank.frontends.programs import Outcome
+from wavetank.report import words
+from wavetank.report.page import Column, Page
+from wavetank.session import elf_files
+from wavetank.session.session import to_stderr
+from wavetank.session.settings import SOURCE_SUFFIXES, Mode, Settings
+from wavetank.support import output_files
+
+_KERNELS_SHOWN = 20
+_REAL_CLOCKS = (
+    "The program's own clocks measured the simulator, not the chip. "
+    "Under wavetank profile they count simulated time."
+)
+
+
+def execute(
+    program: Program,
+    mode: Mode,
+    chip: ChipOptions,
+    launch: LaunchOptions,
+    build: BuildOptions,
+    sources: Sequence[str] | None,
+    reports: Sequence[str | None],
+    **settings: Any,
+) -> Outcome:
+    """`reports` are the values of the options that name outputs."""
+    target = program.command[0]
+    if launch != LaunchOptions(budget=launch.budget, threads=launch.threads):
+        raise UsageError(
+            f"{target} makes its own launches, so --kernel, --grid, --block, --lds, --arg, --seed and --save "
+            "cannot apply"
+        )
+    if launch.threads is not None and launch.threads < 1:
+        raise UsageError(f"--threads must be a whole number from 1, not {launch.threads}")
+    if PurePath(target).suffix.lower() not in SOURCE_SUFFIXES:
+        _refuse_build_options(target, build, sources)
+    written = [outputs.json_path(path) for path in reports]
+    output_files.check_paths(written, [*program.command, chip.device, *(sources or ())])
+    if program.ours:
+        to_stderr(f"{program.ours[0]} goes to {target}; wavetank's own options come before the program")
+    return programs.run(
+        program.command,
+        Settings(
+            mode,
+            chip.device,
+            parsing.overrides(chip.overrides),
+            parsing.defines(build.defines),
+            threads=launch.threads,
+            budget=None if launch.budget is None else parsing.count(launch.budget, "--budget"),
+            **settings,
+        ),
+        sources=sources or (),
+        flags=build.compiler_flags,
+        wave=build.wave,
+        cu_mode=build.cu_mode,
+        stdout=2 if outputs.STDOUT in reports else None,
+    )
+
+
+def _refuse_build_options(target: str, build: BuildOptions, sources: Sequence[str] | None) -> None:
+    if sources or build != BuildOptions(defines=build.defines):
+        raise UsageError(
+            f"{target} is not a HIP source, so -I, -O, --flag, --source, --wave and --cu-mode cannot apply"
+        )
+    if build.defines and elf_files.mentions(target, b".hip_fatbin"):
+        raise UsageError(f"{target} is compiled already, so -D cannot apply")
+
+
+def summary(program: Program, outcome: Outcome) -> dict[str, object]:
+    """The fields that the JSON of a program's run and of its check have in common."""
+    tally = outcome.tally
+    return {
+        "command": program.command,
+        "status": outcome.status,
+        "signal": outcome.signal,
+        "kernels": [
+            {"name": name, "device": chip, "launches": count, "instructions": tally.instructions[name, chip]}
+            for (name, chip), count in tally.launches.items()
+        ],
+        "copies": [
+            {"kind": kind, "count": count, "bytes": tally.copied_bytes[kind]}
+            for kind, count in tally.copies.items()
+        ],
+        "faults": [{"message": message, "count": count} for message, count in tally.faults.items()],
+    }
+
+
+def name(program: Program) -> str:
+    return PurePath(program.command[0]).name
+
+
+def new_page() -> Page:
+    return Page(sys.stderr or open(os.devnull, "w"))
+
+
+def draw_work(page: Page, program: Program, outcome: Outcome) -> None:
+    tally = outcome.tally
+    launches = words.counted(tally.launches.total(), "launch", "launches")
+    page.title(f"wavetank: {name(program)}", f"made {launches}" if tally.launches else "launched no kernel")
+    if tally.launches:
+        kernels = sorted(tally.launches, key=tally.instructions.__getitem__, reverse=True)
+        figures = [Column("launches", right=True), Column("wave-instructions", right=True)]
+        page.table(
+            [Column("kernel", least=12), Column("chip", least=8), *figures],
+            (
+                (*key, words.number(tally.launches[key]), words.number(tally.instructions[key]))
+                for key in kernels[:_KERNELS_SHOWN]
+            ),
+        )
+        if len(kernels) > _KERNELS_SHOWN:
+            page.paragraph(f"and {len(kernels) - _KERNELS_SHOWN:,} more, which --json lists", "dim", indent=2)
+    if tally.copies:
+        page.gap()
+        page.table(
+            [Column("copy"), Column("count", right=True), Column("size", right=True)],
+            (
+                (kind, words.number(count), words.size(tally.copied_bytes[kind]))
+                for kind, count in tally.copies.items()
+            ),
+        )
+
+
+def profile_page(program: Program, outcome: Outcome) -> Page:
+    from wavetank.report import terminal
+
+    page, record = new_page(), outcome.tally.record
+    if record.launches or record.npu_runs:
+        page.title(f"wavetank: {name(program)}", "in simulated time, which leaves out the host's")
+        terminal.draw(page, record)
+    else:
+        draw_work(page, program, outcome)
+    return page
+
+
+def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool = False) -> NoReturn:
+    """Say how the program ended, show the page, and exit."""
+    for message, count in outcome.tally.faults.items():
+        page.title(
+            "error" if message.startswith("hip") else "kernel fault", f"({count:,} times)" * (count > 1)
+        )
+        for line in message.splitlines():
+            page.paragraph(line.strip(), "red", indent=2)
+    if outcome.measured_simulator and outcome.tally.launches:
+        page.gap()
+        page.paragraph(_REAL_CLOCKS, "dim")
+    if outcome.status:
+        page.gap()
+        end = f"was ended by {outcome.signal}" if outcome.signal else f"exited with status {outcome.status}"
+        page.paragraph(f"{name(program)} {end}.", "bold")
+    with suppress(OSError):  # The program's status matters more than a closed stderr.
+        page.show()
+    raise typer.Exit(outcome.status or status.FAULT * bool(has_findings or outcome.tally.faults))

@@ -1,0 +1,1 @@
+"""The control-flow graph of machine code, and the static analyses on it."""

@@ -1,0 +1,1 @@
+"""Stepping through a launch, under the checks."""

@@ -1,0 +1,1 @@
+"""From a dispatch packet to waves that are ready to run."""

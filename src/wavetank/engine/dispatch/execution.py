@@ -1,0 +1,196 @@
+"""One launch, from set-up to its end."""
+
+import functools
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from wavetank.engine.dispatch import abi, faults, waves
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.services.hostcall import Hostcalls
+from wavetank.engine.services.printf import PrintfBuffer
+from wavetank.semantics import mode
+from wavetank.semantics.state import SCRATCH_MEMORY_SIZE, WIDEST_OPERAND, Access, Dispatch, Status, Wave
+from wavetank.support.errors import BudgetExceeded, Error, LaunchError
+
+
+class Execution:
+    """A context manager. `slots` is the number of workgroups that can be resident at once."""
+
+    def __init__(self, request: Request, slots: int, silent: bool = False) -> None:
+        self._silent = silent  # Drop what the kernel prints.
+        self.request, self.program = request, request.program
+        self.slots = min(slots, request.geometry.group_count)
+        self._services: list[PrintfBuffer | Hostcalls] = []
+        self.host_buffers: list[Allocation] = []  # Those of the services.
+        self._mapped: list[Allocation] = []
+        self._segment: tuple[Allocation, bytes] | None = None  # With what it held at first.
+
+    def __enter__(self) -> Self:
+        try:
+            if not self._repeat():
+                self._release()
+                self.plan = self._make_plan()
+            if self.request.overreads and self.request.overreads.seen:
+                self.plan.dispatch.reads_whole_pages = True
+        except BaseException:
+            self._release()
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            for service in self._services:
+                service.finish()
+        finally:
+            self._release()
+
+    @functools.cached_property
+    def is_repeatable(self) -> bool:
+        """Whether it may be entered again, with a `request` that differs only in its arguments and budget.
+
+        A stack is not cleared, and the sync barriers keep their counts.
+        """
+        has_barriers = any("gws" in each.mnemonic for each in self.program.instructions)
+        has_state = self._services or self.program.kernel.dynamic_stack or has_barriers
+        return not has_state and self._own_bytes is not None
+
+    @functools.cached_property
+    def _own_bytes(self) -> int | None:
+        """The size of the arguments that are not hidden, if all of them come first."""
+        arguments, size = self.program.kernel.stated_arguments or (), len(self.request.arguments)
+        hidden = min((each.offset for each in arguments if each.hidden), default=size)
+        return hidden if all(each.hidden or each.offset < hidden for each in arguments) else None
+
+    def _repeat(self) -> bool:
+        if self._segment is None or not self.request.program.kernel.kernarg_size:
+            return False
+        (old, contents), request = self._segment, self.request
+        self._mapped.append(request.memory.map(old.name, old.data))
+        if self._mapped[0].address != old.address:
+            return False
+        segment, own = old.data.data, request.arguments[: self._own_bytes]
+        segment[:] = contents
+        segment[abi.ARGUMENTS_OFFSET : abi.ARGUMENTS_OFFSET + len(own)] = own
+        if self.program.kernel.descriptor.preload_dwords:
+            abi.plan_registers(self.plan, request, segment, old.address)
+        return True
+
+    def _release(self) -> None:
+        while self._mapped:
+            self.request.memory.release(self._mapped.pop())
+
+    def checkpoint(self, executed: int, wave: Wave | None = None) -> None:
+        """Answer the kernel's calls to the host, and enforce the budget. `wave` is one that still runs."""
+        for service in self._services:
+            service.poll()
+        budget = self.request.instruction_budget
+        if budget is not None and executed > budget:
+            cause = f"it used up its budget of {budget:,} wave-instructions; is a loop endless?"
+            raise faults.report(BudgetExceeded, self.request, wave, cause)
+
+    def serve(self, wave: Wave) -> None:
+        """Make a wave READY to try its instruction again, or raise the error that stopped it."""
+        if wave.status is Status.FAULTED:
+            if not self._forgive(wave):
+                raise faults.explain(self.request, wave, self._last_words())
+        elif wave.status is Status.NEW_MODE:
+            self.program.table(wave.detail)
+        else:
+            try:
+                self.program.translate(
+                    mode.table_index(wave.mode), self.program.address_of(wave.table, wave.op)
+                )
+            except Error as error:
+                raise faults.report(type(error), self.request, wave, str(error)) from None
+        wave.status = Status.READY
+
+    def _forgive(self, wave: Wave) -> bool:
+        """Whether a FAULTED wave may try again, since it only read past an allocation within its page."""
+        overreads, name = self.request.overreads, self.program.kernel.source_name
+        return overreads is not None and overreads.forgive(name, self.request.memory, wave)
+
+    def _last_words(self) -> str:
+        """What the kernel last wrote to stderr, which is where a failed assertion says why."""
+        return "".join(service.finish() for service in self._services)
+
+    def _map(self, name: str, size: int) -> Allocation:
+        data = np.zeros(size, np.uint8) if size < 1 << 16 else untouched(size, name)
+        self._mapped.append(self.request.memory.map(name, data))
+        return self._mapped[-1]
+
+    def _make_plan(self) -> waves.Plan:
+        request, descriptor = self.request, self.program.kernel.descriptor
+        geometry, table = request.geometry, self.program.table(mode.table_index(descriptor.mode))
+        plan = waves.Plan(
+            dispatch=self._make_dispatch(),
+            access=Access(),
+            table=table,
+            entry=self.program.op(table, self.program.entry),
+            mode=descriptor.mode,
+            lanes=descriptor.wave,
+            waves_per_group=-(-geometry.group_size // descriptor.wave),
+            group_count=geometry.group_count,
+        )
+        plan.dispatch.sync_counts[0] = geometry.group_count - 1  # As a cooperative launch leaves it.
+        for array, values in (
+            (plan.grid, geometry.grid),
+            (plan.block, geometry.block),
+            (plan.items, geometry.items),
+        ):
+            array[0], array[1], array[2] = values
+        self._make_slots(plan)
+        segment = self._map("the kernel's arguments", abi.segment_size(request))
+        abi.fill_segment(request, segment.data.data, segment.address, self._start_services())
+        abi.plan_registers(plan, request, segment.data.data, segment.address)
+        self._segment = segment, segment.data.tobytes()
+        return plan
+
+    def _make_dispatch(self) -> Dispatch:
+        return Dispatch(
+            memory=self.request.memory.native,
+            tables=self.program.tables,
+            vgprs=self.program.kernel.descriptor.vgprs,
+            relative_flat_scratch=self.program.target.generation == 8,
+            clock_khz=max(round(self.request.clock_mhz * 1000), 1),
+        )
+
+    def _make_slots(self, plan: waves.Plan) -> None:
+        request, descriptor = self.request, self.program.kernel.descriptor
+        plan.lds_size, plan.lds_bytes = request.lds_bytes, request.lds_bytes + 63 & ~63
+        registers = 4 * plan.lanes * (descriptor.vgprs + WIDEST_OPERAND)
+        plan.wave_bytes = waves.REGION_BYTES + waves.WAVE_HEADER_BYTES + registers
+        plan.slot_bytes = waves.GROUP_BYTES + plan.lds_bytes + plan.waves_per_group * plan.wave_bytes
+        self._slot_memory = untouched(self.slots * plan.slot_bytes, "registers and LDS")
+        plan.slots = self._slot_memory.ctypes.data
+
+        plan.scratch_size = request.scratch_bytes * plan.lanes
+        plan.scratch_stride = plan.scratch_size + 1023 & ~1023
+        plan.scratch_cleared = min(descriptor.scratch_bytes * plan.lanes, plan.scratch_size)
+        total = self.slots * plan.waves_per_group * plan.scratch_stride
+        if total > SCRATCH_MEMORY_SIZE:
+            raise LaunchError(
+                f"the resident waves need {total:,} bytes of scratch; the limit is {SCRATCH_MEMORY_SIZE:,}"
+            )
+        if total:
+            self._scratch_memory = untouched(total, "scratch")
+            plan.scratch = self._scratch_memory.ctypes.data
+
+    def _start_services(self) -> dict[str, int]:
+        """Give the kernel the buffers that it asks for. Returns their hidden arguments."""
+        wanted = {argument.kind for argument in self.program.kernel.stated_arguments or ()}
+        addresses = {}
+        if "hidden_printf_buffer" in wanted:
+            formats = self.program.code.printf_formats
+            buffer = self._map("the printf buffer", PrintfBuffer.size(formats, self.request.memory.free))
+            self.host_buffers.append(buffer)
+            self._services.append(PrintfBuffer(buffer, formats, self._silent))
+            addresses["printf_buffer"] = buffer.address
+        if "hidden_hostcall_buffer" in wanted:
+            buffer = self._map("the hostcall buffer", Hostcalls.SIZE)
+            self.host_buffers.append(buffer)
+            self._services.append(Hostcalls(buffer, self._silent))
+            addresses["hostcall_buffer"] = buffer.address
+        return addresses

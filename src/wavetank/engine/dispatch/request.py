@@ -1,0 +1,45 @@
+"""What a launch asks the device to do."""
+
+import math
+from dataclasses import dataclass
+
+from wavetank.engine.memory.address_space import DeviceMemory
+from wavetank.engine.memory.overreads import Overreads
+from wavetank.engine.program import Program
+
+Triple = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    items: Triple  # Work-items in the whole grid.
+    block: Triple
+    offset: Triple = (0, 0, 0)
+    dimensions: int = 3
+
+    @property
+    def grid(self) -> Triple:
+        """Workgroups, partial ones too."""
+        x, y, z = (-(-items // block) for items, block in zip(self.items, self.block, strict=True))
+        return x, y, z
+
+    @property
+    def group_count(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def group_size(self) -> int:
+        return math.prod(self.block)
+
+
+@dataclass(frozen=True)
+class Request:
+    program: Program
+    memory: DeviceMemory
+    geometry: Geometry
+    arguments: bytes  # The kernarg segment, with the hidden arguments still zero.
+    lds_bytes: int  # For each workgroup: static, dynamic and __local arguments.
+    scratch_bytes: int  # For each work-item, with the dynamic stack.
+    clock_mhz: float
+    instruction_budget: int | None
+    overreads: Overreads | None = None  # None if every read must stay in bounds.

@@ -1,0 +1,1 @@
+"""The second tier, which compiles hot stretches of a kernel."""

@@ -1,0 +1,1 @@
+"""The address space, what is mapped into it, and taking writes back."""

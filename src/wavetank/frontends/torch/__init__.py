@@ -1,0 +1,1 @@
+"""PyTorch's `torch.cuda` on a simulated device."""

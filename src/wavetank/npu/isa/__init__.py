@@ -1,0 +1,1 @@
+"""The NPU's instruction words and data formats."""

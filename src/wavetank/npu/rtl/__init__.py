@@ -1,0 +1,1 @@
+"""Checking a hardware build of the NPU against the simulator."""

@@ -1,0 +1,1 @@
+"""What each NPU instruction computes, and when."""

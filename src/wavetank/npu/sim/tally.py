@@ -1,0 +1,84 @@
+"""Running totals for the profile, kept as instructions execute."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wavetank.npu.isa.words import WORD_BYTES
+from wavetank.npu.sim.effects import HOST, Copy, Effect, Product
+from wavetank.npu.sim.timing import COPIES, Slot
+
+MAX_EVENTS = 12_000  # Each becomes at most four spans of the timeline.
+
+
+class Label(NamedTuple):
+    """The layer that instructions count towards."""
+
+    name: str
+    shape: str
+
+
+class Event(NamedTuple):
+    word: int
+    slot: Slot
+    layer: str
+    call: int
+
+
+@dataclass
+class Totals:
+    calls: int = 0
+    instructions: int = 0
+    weight_bytes: int = 0
+    charged: Counter[str] = field(default_factory=Counter)  # Every cycle, by its one reason.
+    busy: Counter[str] = field(default_factory=Counter)
+    macs: Counter[str] = field(default_factory=Counter)  # By engine.
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.instructions = 0
+        self.layers: dict[Label, Totals] = {}
+        self.counters: Counter[str] = Counter()
+        self.events: list[Event] = []
+        self.last_label: Label | None = None
+
+    def add(self, word: int, effect: Effect, slot: Slot, label: Label) -> None:
+        totals = self._totals(label)
+        self.instructions += 1
+        totals.instructions += 1
+        totals.charged[COPIES] += slot.waited
+        totals.charged[slot.bottleneck] += slot.held
+        for unit, cycles in slot.busy.items():
+            totals.busy[unit] += cycles
+        if isinstance(effect, Product):
+            totals.macs[effect.engine] += effect.m * effect.n * effect.k
+            self.counters[effect.engine] += 1
+            self.counters["weight_bytes"] += effect.packet.layout.size
+            totals.weight_bytes += effect.packet.layout.size
+        elif isinstance(effect, Copy):
+            self.counters["memcpy"] += 1
+            self.counters[_copy_counter(effect)] += effect.writes.words * WORD_BYTES
+        else:
+            self.counters["memset"] += 1
+        if len(self.events) < MAX_EVENTS:
+            self.events.append(Event(word, slot, label.name, totals.calls))
+
+    def wait(self, cycles: int, label: Label) -> None:
+        if cycles:
+            # A wait outside any layer belongs to the layer whose copies are finishing.
+            self._totals(label if label.name else self.last_label or label).charged[COPIES] += cycles
+
+    def _totals(self, label: Label) -> Totals:
+        totals = self.layers.get(label) or self.layers.setdefault(label, Totals())
+        # Each entry into a layer makes a new label object.
+        if label is not self.last_label:
+            totals.calls += 1
+            self.last_label = label
+        return totals
+
+
+def _copy_counter(copy: Copy) -> str:
+    if copy.reads[0].memory == HOST:
+        return "bytes_from_host"
+    return "bytes_to_host" if copy.writes.memory == HOST else "bytes_within_l2"

@@ -1,0 +1,1 @@
+"""The device-neutral record of a profiled run, how it is made, and its stored form."""

@@ -1,0 +1,134 @@
+"""From the outcome of a timed launch to the record that reports and files are made from."""
+
+from collections.abc import Mapping
+
+from wavetank import chips
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.program import Program
+from wavetank.record import listing, occupancy_curves, roofline, schema, tracks
+from wavetank.timing.outcome import Outcome
+from wavetank.timing.reasons import DESCRIPTIONS, Reason
+
+# By the prefix of their counts, in the order shown.
+_UNITS = {
+    "valu": ("VALU", "vector arithmetic"),
+    "trans": ("transcendental", "rcp, sqrt, exp, log, sin, cos"),
+    "matrix": ("matrix", "MFMA and WMMA"),
+    "salu": ("SALU", "scalar arithmetic and loads"),
+    "lds": ("LDS", "its banks"),
+    "lds_path": ("LDS path", "which a WGP's CUs share in WGP mode"),
+    "vmem": ("vector memory", "addressing and the CU's cache"),
+    "l1": ("L1", "bandwidth"),
+    "l2": ("L2", "bandwidth"),
+    "io_link": ("I/O links", "between the dies that hold memory"),
+    "infinity_cache": ("Infinity Cache", "bandwidth"),
+    "dram": ("DRAM", "of its sustained bandwidth"),
+}
+_ALWAYS_SHOWN = ("valu", "salu", "lds", "vmem", "l2", "dram")
+_CACHES = {
+    "icache": "instruction",
+    "scalar_cache": "scalar",
+    "l0": "L0",
+    "l1": "L1",
+    "l2": "L2",
+    "infinity_cache": "Infinity Cache",
+    "dram": "DRAM",
+}
+
+
+def outline(
+    chip: chips.Chip,
+    request: Request,
+    occupancy: chips.Occupancy,
+    outcome: Outcome,
+    counters: Mapping[str, int],
+) -> schema.Launch:
+    """Enough to put a launch on the clock. It has no listing, which would need the debug information."""
+    geometry, kernel = request.geometry, request.program.kernel
+    launch = schema.Launch(
+        kernel=kernel.source_name,
+        symbol=kernel.name,
+        chip=schema.Chip.of(chip.as_dict()),
+        grid=geometry.grid,
+        block=geometry.block,
+        wave_size=kernel.descriptor.wave,
+        mode=("WGP" if kernel.descriptor.wgp_mode else "CU") if chip.rdna else "",
+        resources=_resources(request),
+        occupancy=_occupancy(chip, request, occupancy, outcome),
+        start=outcome.start,
+        cycles=outcome.cycles,
+        instructions=int(outcome.executions.sum()),
+        counters=dict(counters),
+        units=[
+            schema.Unit(name=name, utilisation=min(busy / outcome.cycles, 1), description=description)
+            for key, (name, description) in _UNITS.items()
+            if (busy := outcome.counts.get(f"{key}_busy", 0)) or key in _ALWAYS_SHOWN
+        ],
+        warnings=list(outcome.warnings),
+    )
+    if outcome.timed_groups is not None:
+        launch.sampling = schema.Sampling(
+            workgroups=outcome.timed_groups,
+            total_workgroups=geometry.group_count,
+            uncertainty=outcome.uncertainty,
+        )
+    return launch
+
+
+def record(
+    chip: chips.Chip, program: Program, outcome: Outcome, counters: Mapping[str, int], launch: schema.Launch
+) -> schema.Record:
+    """Fill in the rest of an `outline`."""
+    code = launch.code = listing.instructions(chip, program, outcome)
+    caches = launch.caches = [_cache(key, counters) for key in _CACHES if f"{key}_bytes_read" in counters]
+    launch.stalls = [_stall(reason, counters) for reason in Reason]
+    launch.live_ranges = listing.live_ranges(chip, program)
+    launch.roofline = schema.Roofline(
+        arithmetic=roofline.arithmetic(chip, launch.wave_size, listing.executed(program, outcome)),
+        memory=roofline.memory(chip, caches, counters, bool(outcome.counts.get("lds_path_busy"))),
+    )
+    launch.timeline = tracks.timeline(chip, code, outcome)
+    texts = {file: program.code.source(file) for file in sorted({each.file for each in code if each.file})}
+    return schema.Record(launches=[launch], sources={file: text for file, text in texts.items() if text})
+
+
+def _resources(request: Request) -> schema.Resources:
+    kernel, functions = request.program.kernel, request.program.code.functions
+    return schema.Resources(
+        vgprs=kernel.vgprs,
+        sgprs=kernel.sgprs,
+        agprs=kernel.agprs,
+        lds_bytes=request.lds_bytes,
+        scratch_bytes=request.scratch_bytes,
+        code_bytes=next(function.size for function in functions if function.address == kernel.entry),
+    )
+
+
+def _occupancy(
+    chip: chips.Chip, request: Request, occupancy: chips.Occupancy, outcome: Outcome
+) -> schema.Occupancy:
+    return schema.Occupancy(
+        waves_per_simd=occupancy.waves_per_simd,
+        max_waves_per_simd=occupancy.max_waves_per_simd,
+        threads_per_lane=occupancy.threads_per_lane,
+        limiter=occupancy.limiter,
+        limits=dict(occupancy.limits),
+        achieved_waves_per_simd=outcome.counts["wave_cycles"]
+        / (outcome.cycles * chip.cus * chip.simds_per_cu),
+        curves=occupancy_curves.curves(
+            chip, request.program.kernel.descriptor, request.lds_bytes, request.geometry.group_size
+        ),
+    )
+
+
+def _cache(key: str, counters: Mapping[str, int]) -> schema.Cache:
+    counts = {
+        name: counters.get(f"{key}_{name}", 0) for name in ("hits", "misses", "bytes_read", "bytes_written")
+    }
+    return schema.Cache(name=_CACHES[key], **counts)
+
+
+def _stall(reason: Reason, counters: Mapping[str, int]) -> schema.Stall:
+    name = reason.name.lower()
+    cycles, productive = counters[f"{name}_cycles"], reason is Reason.ISSUE
+    return schema.Stall(reason=name, cycles=cycles, description=DESCRIPTIONS[reason], productive=productive)

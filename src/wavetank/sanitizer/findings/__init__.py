@@ -1,0 +1,1 @@
+"""From the log of the native checks to what a user reads."""

@@ -1,0 +1,85 @@
+"""Puts names to the numbers that native code logs: instructions, work-items, registers and bytes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.isa.instruction import Scalar
+from wavetank.sanitizer.findings.finding import Site, Triple
+from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow.state import FIRST_VGPR
+
+
+class Place(NamedTuple):
+    buffer: str
+    offset: int
+    words: str
+    size: int  # Of the buffer.
+
+
+class Names:
+    def __init__(self, execution: Execution, layout: ShadowAllocation) -> None:
+        self._request, self._program, self._layout = execution.request, execution.program, layout
+        self._descriptor = execution.program.kernel.descriptor
+
+    def site(self, role: str, index: int, who: int = -1, *, whole_wave: bool = False) -> Site:
+        return self.site_at(role, self._program.addresses[index], who, whole_wave=whole_wave)
+
+    def site_at(self, role: str, pc: int, who: int = -1, *, whole_wave: bool = False) -> Site:
+        line = self._program.code.line(pc)
+        site = Site(role, pc, self._program.text(pc))
+        site = replace(site, file=line.file, line=line.line, text=line.text) if line else site
+        if who < 0:
+            return site
+        number, lane = divmod(who, 64)
+        group, wave = self.wave(number)
+        if whole_wave:
+            return replace(site, workgroup=group, wave=wave)
+        return replace(
+            site, workgroup=group, work_item=self.work_item(group, wave, lane), wave=wave, lane=lane
+        )
+
+    def wave(self, number: int) -> tuple[Triple, int]:
+        """The workgroup, and the wave's index in it."""
+        group, wave = divmod(number, 1 << self._layout.wave_shift)
+        return _unflatten(group, self._request.geometry.grid), wave
+
+    def work_item(self, group: Triple, wave: int, lane: int) -> Triple:
+        geometry = self._request.geometry
+        x, y, z = (min(b, n - g * b) for g, b, n in zip(group, geometry.block, geometry.items, strict=True))
+        return _unflatten(wave * self._descriptor.wave + lane, (x, y, z))
+
+    def register(self, number: int) -> str:
+        if number >= FIRST_VGPR:
+            number -= FIRST_VGPR
+            is_agpr = 0 < self._descriptor.accum_offset <= number
+            return f"a{number - self._descriptor.accum_offset}" if is_agpr else f"v{number}"
+        named = [each for each in Scalar if each <= number]
+        return named[-1].name.lower() if named else f"s{number}"
+
+    def place(self, position: int) -> Place:
+        allocation, offset = self._layout.locate(position)
+        if allocation is None:
+            return self.in_lds(offset)
+        view = allocation.view_near(allocation.address + offset)
+        offset += allocation.address - view.address
+        name, size, item = view.name, view.size, view.data.itemsize
+        if allocation is self._program.image:
+            for variable in self._program.code.variables.values():
+                if 0 <= offset - variable.address < variable.size:
+                    name, size = f"the variable {variable.source_name}", variable.size
+                    offset -= variable.address
+                    break
+        element = f" (element {offset // item})" if item > 1 else ""
+        return Place(name, offset, f"offset {offset} of {name}{element}", size)
+
+    def in_lds(self, offset: int) -> Place:
+        return Place("LDS", offset, f"offset {offset} of LDS", self._request.lds_bytes)
+
+    def in_scratch(self, offset: int) -> Place:
+        return Place("scratch", offset, f"offset {offset} of scratch", self._request.scratch_bytes)
+
+
+def _unflatten(number: int, sizes: Triple) -> Triple:
+    rest, x = divmod(number, sizes[0])
+    return x, rest % sizes[1], rest // sizes[1]

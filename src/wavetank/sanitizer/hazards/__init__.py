@@ -1,0 +1,1 @@
+"""Pairs of instructions that the hardware does not keep apart."""

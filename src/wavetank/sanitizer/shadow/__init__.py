@@ -1,0 +1,1 @@
+"""The shadow state, and the native checks that keep it."""

@@ -1,0 +1,109 @@
+"""Whether a read that is ordered after a write is also sure to see it."""
+
+from wavetank.native import compiled
+from wavetank.sanitizer.shadow import ordering
+from wavetank.sanitizer.shadow.log import Problem
+from wavetank.sanitizer.shadow.state import (
+    LINE_BITS,
+    WAVE_BITS,
+    WAVE_MASK,
+    Action,
+    Checker,
+    InstructionInfo,
+    Trait,
+    WaveShadow,
+)
+
+# The flags of a line.
+SPLIT = 1 << 0  # It has a cell for each byte.
+SPECIAL = 1 << 1  # An atomic has touched it, or a load straight to LDS.
+WRITTEN = 1 << 2
+LOADED = 1 << 3  # Through the vector caches; the next bit is for the scalar one.
+OUTDATED = 1 << 5  # A vector cache may hold it from before a write; the next bit is for the scalar one.
+BYPASSED = 1 << 7  # Read past the caches.
+
+FRESH = -1
+
+
+@compiled
+def maintain(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    if info.traits & Trait.INVALIDATES_L1:
+        wave_shadow.misordered = wave_shadow.past_l0 == wave_shadow.known
+        wave_shadow.past_l1 = wave_shadow.known
+    if info.traits & Trait.INVALIDATES_L0:
+        wave_shadow.past_l0, wave_shadow.past_both, wave_shadow.met_at_l0 = (
+            wave_shadow.known,
+            wave_shadow.past_l1,
+            wave_shadow.group_shadow.met,
+        )
+        wave_shadow.misordered = False
+    if info.traits & Trait.INVALIDATES_SCALAR:
+        wave_shadow.past_scalar, wave_shadow.met_at_scalar = wave_shadow.known, wave_shadow.group_shadow.met
+    if info.traits & Trait.WRITES_BACK:
+        c.written_back[wave_shadow.number >> c.wave_shift] = c.now
+
+
+@compiled
+def fill(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int) -> None:
+    """Note a load from device memory."""
+    for line in range(start >> LINE_BITS, (start + length - 1 >> LINE_BITS) + 1):
+        _fill_line(c, wave_shadow, info, line)
+
+
+@compiled
+def _fill_line(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, line: int) -> None:
+    shadow, is_scalar = c.shadow, info.traits & Trait.SCALAR != 0
+    flags = shadow.lines[line]
+    if info.traits & Trait.UNCACHED:
+        shadow.lines[line] = flags | BYPASSED
+        return
+    if flags & WRITTEN and not flags & OUTDATED << is_scalar:
+        stamp = shadow.line_writes[line]
+        is_near = ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
+        if not is_near and not ordering.covering(c, c.known_view, wave_shadow.known, stamp):
+            flags |= OUTDATED << is_scalar  # In another order, this load would have come first.
+    shadow.lines[line] = flags | LOADED << is_scalar
+
+
+@compiled
+def write(c: Checker, line: int) -> None:
+    flags = c.shadow.lines[line]
+    c.shadow.lines[line] = flags | WRITTEN | (flags & 3 * LOADED) * (OUTDATED // LOADED)
+    c.shadow.line_writes[line] = c.stamp
+
+
+@compiled
+def staleness(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, line: int, stamp: int, site: int
+) -> int:
+    """The `Problem` with reading what another wave wrote to device memory, or FRESH."""
+    wave, time = stamp & WAVE_MASK, stamp >> WAVE_BITS
+    is_near, writer = ordering.in_one_group(c, wave, wave_shadow.number), c.infos[site >> ordering.SITE_BITS]
+    stays_in_l2 = writer.action == Action.STORE and not writer.traits & Trait.UNCACHED
+    if c.has_dies and not is_near and stays_in_l2 and c.written_back[wave >> c.wave_shift] < time:
+        return Problem.STALE_L2
+    if info.traits & Trait.UNCACHED:
+        return FRESH
+    if info.traits & Trait.SCALAR:
+        if not c.shadow.lines[line] & OUTDATED << 1 or (is_near and time <= wave_shadow.met_at_scalar):
+            return FRESH
+        return (
+            FRESH
+            if ordering.covering(c, c.cache_view, wave_shadow.past_scalar, stamp)
+            else Problem.STALE_SCALAR
+        )
+    if is_near:
+        if c.shares_cache or time <= wave_shadow.met_at_l0:
+            return FRESH
+        return (
+            FRESH
+            if ordering.covering(c, c.cache_view, wave_shadow.past_l0, stamp)
+            else Problem.STALE_IN_GROUP
+        )
+    if wave_shadow.past_both == wave_shadow.known or not (
+        wave_shadow.misordered or c.shadow.lines[line] & OUTDATED
+    ):
+        return FRESH
+    if ordering.covering(c, c.cache_view, wave_shadow.past_both, stamp):
+        return FRESH
+    return Problem.STALE_ORDER if wave_shadow.misordered else Problem.STALE_ACROSS_GROUPS

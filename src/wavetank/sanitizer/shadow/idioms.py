@@ -1,0 +1,197 @@
+"""What an access is for. In machine code an atomic load or store is often an ordinary one."""
+
+import re
+from collections import defaultdict
+
+from wavetank.code.listing import EXEC, M0, SGPRS, Line, Listing
+from wavetank.isa.instruction import Pipe
+from wavetank.sanitizer.shadow.state import Action, Trait
+
+# In instructions.
+_LONGEST_POLL = 48
+_PEELED = 16  # How far before its loop the first poll may stand.
+_SEEDED = 64  # How far before a compare-and-swap its first load may.
+_LONGEST_LIFE = 256  # A register that lasts longer is taken to be used.
+_SEEDED_LINES = 6  # The same in source lines, for code that is not optimised.
+
+_COPIES = re.compile(r"[sv]_(mov|and|or|xor|cmp|cselect|cndmask|readfirstlane)")
+_HIDES_READS = re.compile("movrel|gpr_idx|s_swappc|s_setpc|s_call|smfmac|s_cmov")
+_PARTIAL = re.compile("16|writelane|fp8|bf8|mix")
+_WHILE = re.compile(r"\bwhile\s*\(")
+_ATOMIC_CALLS = {
+    Action.LOAD: re.compile(r"atomic_load|\bload\s*\(.*memory_order"),
+    Action.STORE: re.compile(r"atomic_store|atomic_flag_clear|\bstore\s*\(.*memory_order"),
+}
+
+
+def traits(listing: Listing, first: int) -> dict[int, int]:
+    """The traits that the instructions from index `first` on get from the code around them."""
+    found: dict[int, int] = defaultdict(int)
+    order = sorted(range(first, len(listing)), key=listing.addresses.__getitem__)
+    places = {index: place for place, index in enumerate(order)}
+    for place, index in enumerate(order):
+        target = listing.branch_target(index)
+        if target is not None and target >= first and 0 <= place - places[target] < _LONGEST_POLL:
+            start = places[target]
+            _mark_polls(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
+        if compares(listing.lines[index]):
+            _mark_seeds(listing, index, order[max(place - _SEEDED, 0) : place], found)
+    if any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values()):
+        _mark_from_source(listing, order, found)
+    return found
+
+
+def unused_bytes(listing: Listing, index: int) -> int:
+    """Compilers widen loads, and a load from device memory may be only a prefetch. Such bytes cannot race."""
+    line = listing.lines[index]
+    if (
+        line.action is not Action.LOAD
+        or not line.results
+        or re.search("read2|2addr|format|d16|image", line.name)
+    ):
+        return 0
+    count, last = line.results.bit_count(), line.results.bit_length() - 1
+    unused = next((n for n in range(count) if _is_used(listing, index, 1 << last - n)), count)
+    may_be_lds = line.is_lds or line.instruction.encoding == "FLAT"
+    return 0 if unused == count and may_be_lds else 4 * unused
+
+
+def _is_used(listing: Listing, load: int, register: int) -> bool:
+    """A write ends a VGPR's life only if it is of the whole dword, and EXEC has not changed."""
+    pending, seen = [(load, True)], set()
+    while pending:
+        state = index, is_same_exec = pending.pop()
+        if state in seen:
+            continue
+        seen.add(state)
+        for following in listing.onward(index):
+            line = listing.lines[following]
+            if line.reads & register or _HIDES_READS.search(line.name) or len(seen) > _LONGEST_LIFE:
+                return True
+            if not (line.results & register and is_same_exec and _writes_whole(line)):
+                pending.append((following, is_same_exec and not line.writes & EXEC))
+    return False
+
+
+def _writes_whole(line: Line) -> bool:
+    return not (line.is_dpp or line.modifiers.get("sdwa") or _PARTIAL.search(line.name))
+
+
+def outlets(listing: Listing, load: int) -> set[int] | None:
+    """The stores and atomics that a load's value can reach. None if it may do more, such as steer a wave."""
+    if not listing.lines[load].results:  # It goes straight to LDS.
+        return None
+    found: set[int] = set()
+    # The registers that may hold it, by instruction and by whether EXEC is still that of the load.
+    reached: dict[tuple[int, bool], int] = {}
+    pending = [(load, True, listing.lines[load].results)]
+    while pending:
+        index, is_same_exec, registers = pending.pop()
+        for following in listing.onward(index):
+            if not registers & ~(known := reached.get((following, is_same_exec), 0)):
+                continue
+            holders = reached[following, is_same_exec] = known | registers
+            line = listing.lines[following]
+            fed = line.fed_by(holders)
+            if _HIDES_READS.search(line.name) or fed & EXEC:
+                return None
+            if line.reads & holders and (line.action > Action.LOAD or not fed):
+                if line.action < Action.LOAD:  # A branch, or a change of mode.
+                    return None
+                found.add(following)
+            if _writes_whole(line):
+                holders &= ~(line.writes if is_same_exec else line.writes & SGPRS)
+            pending.append((following, is_same_exec and not line.writes & EXEC, holders | fed))
+    return found
+
+
+def compares(line: Line) -> bool:
+    return line.action is Action.ATOMIC and "_cmp" in line.name
+
+
+def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dict[int, int]) -> None:
+    """A loop that only reads one place and tests the value: a compiler would have hoisted a plain load."""
+    lines = [listing.lines[index] for index in loop]
+    if any(line.action in (Action.STORE, Action.BARRIER) for line in lines):
+        return
+    reads = [i for i in loop if listing.lines[i].action >= Action.LOAD and listing.lines[i].results]
+    varying = _varying(lines)
+    if not reads or any(listing.lines[index].role("addr", "base", "soffset") & varying for index in reads):
+        return
+    is_cached = not any(line.action is Action.CACHE for line in lines)
+    if not _counts_laps(lines):
+        for index in loop:
+            found[index] |= Trait.ENDLESS
+    for index in reads:
+        poll = listing.lines[index]
+        if _is_tested(poll.results, lines):
+            found[index] |= Trait.SYNC | Trait.POLL * is_cached
+            for earlier in before:
+                line = listing.lines[earlier]
+                if (line.name, line.modifiers) == (poll.name, poll.modifiers):
+                    found[earlier] |= Trait.SYNC
+
+
+def _varying(lines: list[Line]) -> int:
+    """The registers that may differ between laps. Those set from constants in the loop do not."""
+    varying = 0
+    for line in lines:
+        varying |= line.writes
+    for _ in range(2):
+        still = 0
+        for line in lines:
+            if line.action is not Action.NOTHING or line.reads & ~EXEC & ~M0 & varying:
+                still |= line.writes
+        varying = still
+    return varying
+
+
+def _counts_laps(lines: list[Line]) -> bool:
+    """Whether a branch depends on a number that the loop carries from lap to lap, as a time-out does."""
+    carried = counted = 0
+    for line in lines:
+        carried |= line.writes
+    for line in lines * 3:
+        is_load = line.action >= Action.LOAD
+        is_counted = line.action is Action.RETURN or line.name.startswith("s_getreg")  # Perhaps a clock.
+        is_counted |= bool(line.reads & counted or (line.sources & carried and not _COPIES.match(line.name)))
+        if is_counted and line.instruction.pipe is Pipe.BRANCH:
+            return True
+        carried = (
+            carried | line.writes if line.reads & ~EXEC & carried and not is_load else carried & ~line.writes
+        )
+        counted = counted | line.writes if is_counted and not is_load else counted & ~line.writes
+    return False
+
+
+def _is_tested(registers: int, lines: list[Line]) -> bool:
+    for line in lines * 2:
+        if line.reads & registers:
+            if "cmp" in line.name:
+                return True
+            registers |= line.results
+    return False
+
+
+def _mark_seeds(listing: Listing, swap: int, before: list[int], found: dict[int, int]) -> None:
+    for index in reversed(before):
+        if listing.lines[index].action in (Action.BARRIER, Action.END):
+            break
+        if listing.lines[index].action is Action.LOAD:
+            found[index] |= Trait.SEED
+    if listing.code.has_quick_lines and (source := listing.code.line(listing.addresses[swap])):
+        for index, line in enumerate(listing.lines):
+            own = listing.code.line(listing.addresses[index]) if line.action is Action.LOAD else None
+            if own and own.file == source.file and 0 <= source.line - own.line <= _SEEDED_LINES:
+                found[index] |= Trait.SEED
+
+
+def _mark_from_source(listing: Listing, indices: list[int], found: dict[int, int]) -> None:
+    for index in indices:
+        line = listing.lines[index]
+        if line.action in _ATOMIC_CALLS:
+            source = listing.code.line(listing.addresses[index])
+            text = (source and source.text) or ""
+            is_volatile = line.action is Action.LOAD and line.modifiers.get("glc")
+            if _ATOMIC_CALLS[line.action].search(text) or (is_volatile and _WHILE.search(text)):
+                found[index] |= Trait.SYNC

@@ -1,0 +1,77 @@
+"""Where native code counts what goes wrong: one entry for each problem and pair of instructions."""
+
+from enum import IntEnum
+
+from wavetank.native import U32, Array, Struct, compiled
+
+CAPACITY = 1 << 17
+BUCKETS = 2 * CAPACITY
+NOBODY = -1
+
+
+class Problem(IntEnum):
+    BAD_ACCESS = 0  # `where` is the address, `detail` the size and the `Fault`, `other_who` the scratch.
+    PAST_M0 = 1  # `where` is the offset, and `detail` M0.
+    STACK = 2  # `where` is the offset, and `detail` the highest end.
+    # For these three, `where` is the value's origin.
+    UNDEFINED_OUTPUT = 3
+    UNDEFINED_ADDRESS = 4
+    UNDEFINED_BRANCH = 5
+    # For these two, `where` is the register, and `detail` the channels that its load is in.
+    EARLY_READ = 6
+    EARLY_WRITE = 7
+    SPLIT_BARRIER = 8
+    SKIPPED_BARRIER = 9
+    PARTIAL_BARRIER = 10
+    # From here on, `where` is a position in the shadow.
+    EARLY_LDS = 11
+    RACE = 12
+    RACE_IN_FLIGHT = 13  # `detail` is the other access's channel.
+    RACE_OF_LANES = 14
+    STALE_IN_GROUP = 15
+    STALE_ACROSS_GROUPS = 16
+    STALE_ORDER = 17
+    STALE_SCALAR = 18
+    STALE_POLL = 19
+    STALE_L2 = 20
+
+
+class Entry(Struct):
+    key: int
+    count: int
+    problem: Problem
+    index: int  # Of the instruction.
+    who: int  # The wave's number, times 64, plus the lane.
+    other_index: int
+    other_who: int
+    where: int
+    detail: int
+    readers: int  # Of a race with a load: the waves that loaded, as in `InstructionInfo.waves`.
+
+
+class Log(Struct):
+    count: int
+    buckets: Array[U32]  # One more than an entry's number.
+    entries: Array[Entry]  # And one more, which takes what does not fit.
+
+    @compiled
+    def add(self, problem: int, index: int, who: int, other_index: int, other_who: int, where: int) -> Entry:
+        """Count an occurrence. The caller may fill in `detail` if it was the first."""
+        # A crowded log stops telling pairs apart, which keeps room for every other instruction.
+        paired = other_index + 1 if self.count < CAPACITY // 2 else 0
+        key = (paired << 24 | index) << 8 | problem
+        bucket = key * 0x1E3779B97F4A7C15 >> 40 & BUCKETS - 1
+        while self.buckets[bucket]:
+            entry = self.entries[self.buckets[bucket] - 1]
+            if entry.key == key:
+                entry.count += 1
+                return entry
+            bucket = bucket + 1 & BUCKETS - 1
+        entry = self.entries[self.count]
+        if self.count < CAPACITY:
+            self.count += 1
+            self.buckets[bucket] = self.count
+        entry.key, entry.count, entry.index, entry.who = key, 1, index, who
+        entry.problem = problem  # type: ignore[assignment]
+        entry.other_index, entry.other_who, entry.where = other_index, other_who, where
+        return entry

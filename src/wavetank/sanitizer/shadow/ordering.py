@@ -1,0 +1,196 @@
+"""Happens-before.
+
+Barriers order through the times in each `WaveShadow`. Flags and atomics order through a graph: a release
+adds a node, and an acquire takes in the node that it read from. Both cost the same however many waves there
+are, and the graph is searched only when two waves touch one place.
+
+Machine code has no acquire or release as such. A write releases the accesses that have been waited for, and
+an acquire is a read of that write.
+"""
+
+from wavetank.native import compiled
+from wavetank.sanitizer.shadow import waits
+from wavetank.sanitizer.shadow.state import (
+    CHANNELS,
+    WAVE_BITS,
+    WAVE_MASK,
+    Action,
+    Channel,
+    Checker,
+    Node,
+    View,
+    WaveShadow,
+)
+
+MAX_NODES = 1 << 20
+EVERYTHING = 1  # The node that stands in once they run out. It may hide a race, but never invents one.
+
+ORDERED, IN_FLIGHT, UNORDERED = range(3)
+
+# The flags of a site.
+OBSERVED = 1 << 6  # A flag that an acquire has read, and which is therefore complete.
+AGREED = 1 << 7  # Several waves wrote this value.
+SITE_BITS = 8
+
+
+@compiled
+def _new_node(c: Checker, wave: int, left: int, right: int) -> int:
+    if c.node_count == MAX_NODES or left == EVERYTHING or right == EVERYTHING:
+        return EVERYTHING
+    node = c.nodes[c.node_count]
+    node.born, node.wave, node.left, node.right = c.now, wave, left, right
+    c.node_count += 1
+    return c.node_count - 1
+
+
+@compiled
+def join(c: Checker, left: int, right: int) -> int:
+    if not left or not right or left == right:
+        return left | right
+    return _new_node(c, -1, left, right)
+
+
+@compiled
+def publish(c: Checker, wave_shadow: WaveShadow, in_group: bool, through_lds: bool) -> None:
+    """Bring `published` up to date. Accesses that share a queue with the release need no wait."""
+    for channel in range(CHANNELS):
+        in_order = (
+            through_lds if channel == Channel.LDS else in_group and c.shares_cache and channel <= Channel.VS
+        )
+        time = c.now if in_order else waits.completed(c, wave_shadow, channel)
+        wave_shadow.published[channel] = max(wave_shadow.published[channel], time)
+
+
+@compiled
+def _barrier_node(c: Checker, wave_shadow: WaveShadow) -> int:
+    group_shadow = wave_shadow.group_shadow
+    if group_shadow.met and not group_shadow.node:
+        for index in range(wave_shadow.wave.group.wave_count):
+            other = group_shadow.wave_shadows[index]
+            group_shadow.node = _new_node(c, other.number, group_shadow.node, 0)
+            c.nodes[group_shadow.node].issued = group_shadow.met
+            for channel in range(CHANNELS):
+                c.nodes[group_shadow.node].done[channel] = other.passed[channel]
+    return group_shadow.node
+
+
+@compiled
+def _fill(c: Checker, wave_shadow: WaveShadow, node: Node) -> None:
+    publish(c, wave_shadow, c.in_lds, c.in_lds)
+    node.born = node.issued = c.now
+    for channel in range(CHANNELS):
+        node.done[channel] = wave_shadow.published[channel]
+
+
+@compiled
+def release(c: Checker, wave_shadow: WaveShadow, earlier: int) -> int:
+    """A node for all that the wave has done and seen, and for what `earlier` covers."""
+    number = _new_node(
+        c, wave_shadow.number, join(c, wave_shadow.known, _barrier_node(c, wave_shadow)), earlier
+    )
+    _fill(c, wave_shadow, c.nodes[number])
+    wave_shadow.released_at = 0
+    return number
+
+
+@compiled
+def release_atomic(c: Checker, wave_shadow: WaveShadow, cell: int) -> None:
+    """An atomic carries on the releases before it. A wave that spins on one keeps using one node."""
+    head = c.shadow.heads[cell]
+    if (
+        wave_shadow.released_at == cell + 1
+        and head == wave_shadow.released
+        and c.listener == wave_shadow.number
+    ):
+        _fill(c, wave_shadow, c.nodes[head])
+        return
+    c.shadow.heads[cell] = wave_shadow.released = release(c, wave_shadow, head)
+    wave_shadow.released_at, c.listener = cell + 1, wave_shadow.number
+    if head == wave_shadow.acquired:  # The new node tells it nothing new.
+        wave_shadow.acquired = wave_shadow.released
+
+
+@compiled
+def acquire(c: Checker, wave_shadow: WaveShadow, head: int) -> None:
+    if c.listener != wave_shadow.number:
+        c.listener, wave_shadow.released_at = wave_shadow.number, 0
+    if not head or head == wave_shadow.acquired:
+        return
+    source = c.nodes[head].wave
+    wave_shadow.known, wave_shadow.acquired, wave_shadow.released_at = (
+        join(c, wave_shadow.known, head),
+        head,
+        0,
+    )
+    if head != EVERYTHING and source != wave_shadow.number and in_one_group(c, source, wave_shadow.number):
+        other = wave_shadow.group_shadow.wave_shadows[source & (1 << c.wave_shift) - 1]
+        wave_shadow.past_l1 = join(c, wave_shadow.past_l1, other.past_l1)
+        if c.shares_cache:
+            wave_shadow.past_both = join(c, wave_shadow.past_both, other.past_both)
+
+
+@compiled
+def in_one_group(c: Checker, wave: int, other: int) -> bool:
+    return wave >> c.wave_shift == other >> c.wave_shift
+
+
+@compiled
+def _survey(c: Checker, view: View, root: int, time: int) -> None:
+    """Find each wave's newest node under the root. Looking twice as far back keeps repeats cheap."""
+    view.root, view.horizon = root, 2 * time - c.now
+    view.mark += 1
+    c.stack[0], depth = root, 1
+    while depth:
+        depth -= 1
+        number = c.stack[depth]
+        node = c.nodes[number]
+        if not number or view.visited[number] == view.mark or node.born < view.horizon:
+            continue
+        view.visited[number] = view.mark
+        if node.wave >= 0:
+            best = view.newest[node.wave]
+            if best >> 32 != view.mark or c.nodes[best & 0xFFFFFFFF].issued < node.issued:
+                view.newest[node.wave] = view.mark << 32 | number
+        c.stack[depth], c.stack[depth + 1] = node.left, node.right
+        depth += 2
+
+
+@compiled
+def covering(c: Checker, view: View, root: int, stamp: int) -> int:
+    """The node under the root that the stamp's wave released after that access, or 0."""
+    if root <= EVERYTHING:
+        return root
+    time = stamp >> WAVE_BITS
+    if view.root != root or time < view.horizon:
+        _survey(c, view, root, time)
+    best = view.newest[stamp & WAVE_MASK]
+    number = best & 0xFFFFFFFF
+    return number if best >> 32 == view.mark and c.nodes[number].issued >= time else 0
+
+
+@compiled
+def channel_of(c: Checker, site: int) -> int:
+    info = c.infos[site >> SITE_BITS]
+    return info.lds_channel if c.in_lds else info.channel
+
+
+@compiled
+def order(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> int:
+    """Whether an earlier access happens before the wave's present one."""
+    wave, time = stamp & WAVE_MASK, stamp >> WAVE_BITS
+    if stamp < c.floor or wave == wave_shadow.number:
+        return ORDERED
+    channel, is_near, verdict = channel_of(c, site), in_one_group(c, wave, wave_shadow.number), UNORDERED
+    if is_near:
+        if time <= wave_shadow.group_shadow.wave_shadows[wave & (1 << c.wave_shift) - 1].passed[channel]:
+            return ORDERED
+        if time <= wave_shadow.group_shadow.met:
+            verdict = ORDERED if site & OBSERVED else IN_FLIGHT
+    number = covering(c, c.known_view, wave_shadow.known, stamp)
+    if not number:
+        return verdict
+    if number == EVERYTHING or time <= c.nodes[number].done[channel] or site & OBSERVED:
+        return ORDERED
+    if time == c.nodes[number].issued or (is_near and c.shares_cache and channel <= Channel.VS):
+        return ORDERED
+    return ORDERED if c.infos[site >> SITE_BITS].action == Action.ATOMIC else IN_FLIGHT

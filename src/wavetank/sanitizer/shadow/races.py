@@ -1,0 +1,402 @@
+"""Compares each access to LDS or device memory with the earlier ones to the same bytes."""
+
+from wavetank.native import U8, Array, compiled
+from wavetank.native.primitives import lowest_bit
+from wavetank.sanitizer.shadow import caches, ordering, rows
+from wavetank.sanitizer.shadow.caches import FRESH, SPECIAL, SPLIT, WRITTEN
+from wavetank.sanitizer.shadow.log import Problem
+from wavetank.sanitizer.shadow.ordering import AGREED, IN_FLIGHT, OBSERVED, ORDERED, SITE_BITS
+from wavetank.sanitizer.shadow.state import (
+    LINE_BITS,
+    WAVE_BITS,
+    WAVE_MASK,
+    Action,
+    Channel,
+    Checker,
+    InstructionInfo,
+    MemoryShadow,
+    Trait,
+    WaveShadow,
+    who,
+)
+
+ROW = 16  # Dwords.
+
+
+@compiled
+def _split(shadow: MemoryShadow, line: int) -> None:
+    if shadow.lines[line] & SPLIT:
+        return
+    shadow.lines[line] |= SPLIT
+    for position in range(line << LINE_BITS, line + 1 << LINE_BITS):
+        old, new = position >> 2, shadow.byte_cells + position
+        # Writing only what is there leaves the other pages untouched.
+        if shadow.writes[old]:
+            shadow.writes[new], shadow.write_sites[new] = shadow.writes[old], shadow.write_sites[old]
+            shadow.values[new] = shadow.values[old] >> 8 * (position & 3) & 0xFF
+        if shadow.heads[old]:
+            shadow.heads[new] = shadow.heads[old]
+        if shadow.reads[old]:
+            shadow.reads[new], shadow.read_sites[new] = shadow.reads[old], shadow.read_sites[old]
+        if shadow.others[old]:
+            shadow.others[new], shadow.other_sites[new] = shadow.others[old], shadow.other_sites[old]
+
+
+@compiled
+def _split_ends(shadow: MemoryShadow, start: int, end: int) -> None:
+    if start & 3:
+        _split(shadow, start >> LINE_BITS)
+    if end & 3:
+        _split(shadow, end >> LINE_BITS)
+
+
+@compiled
+def _cell(shadow: MemoryShadow, position: int) -> int:
+    return shadow.byte_cells + position if shadow.lines[position >> LINE_BITS] & SPLIT else position >> 2
+
+
+@compiled
+def _width(shadow: MemoryShadow, cell: int) -> int:
+    return 1 if cell >= shadow.byte_cells else 4
+
+
+@compiled
+def _report(
+    c: Checker, wave_shadow: WaveShadow, problem: int, position: int, lane: int, stamp: int, site: int
+) -> None:
+    other = (stamp & WAVE_MASK) << 6 | site & 63
+    entry = c.log.add(problem, c.index, who(wave_shadow, lane), site >> SITE_BITS, other, position)
+    entry.detail = ordering.channel_of(c, site)
+    reader = wave_shadow.number if c.infos[c.index].action == Action.LOAD else stamp & WAVE_MASK
+    entry.readers |= 1 << (reader & (1 << c.wave_shift) - 1)
+
+
+@compiled
+def _is_ordered(c: Checker, wave_shadow: WaveShadow, position: int, lane: int, stamp: int, site: int) -> bool:
+    """Reports a race if the earlier access does not happen before this one."""
+    verdict = ordering.order(c, wave_shadow, stamp, site)
+    if verdict != ORDERED:
+        _report(c, wave_shadow, Problem.RACE + (verdict == IN_FLIGHT), position, lane, stamp, site)
+    return verdict == ORDERED
+
+
+@compiled
+def _is_foreign(c: Checker, wave_shadow: WaveShadow, stamp: int) -> bool:
+    return stamp >= c.floor and stamp & WAVE_MASK != wave_shadow.number
+
+
+@compiled
+def _is_flag(c: Checker, info: InstructionInfo) -> bool:
+    return info.traits & (Trait.SYNC if c.in_lds else Trait.SYNC | Trait.SCOPED) != 0
+
+
+@compiled
+def _may_be_atomic(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, stamp: int) -> bool:
+    """One of two accesses: the wave's own, and the one with that stamp."""
+    if info.traits & Trait.SYNC:
+        return True
+    return _is_flag(c, info) and not ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
+
+
+@compiled
+def _remember(c: Checker, wave_shadow: WaveShadow, cell: int, lane: int) -> None:
+    """Keep the newest read or atomic, and one by another wave: of another group, if there is one."""
+    shadow = c.shadow
+    last, other = shadow.reads[cell], shadow.others[cell]
+    if _is_foreign(c, wave_shadow, last) and (
+        other < c.floor
+        or ordering.in_one_group(c, other & WAVE_MASK, wave_shadow.number)
+        or not ordering.in_one_group(c, last & WAVE_MASK, wave_shadow.number)
+    ):
+        shadow.others[cell], shadow.other_sites[cell] = last, shadow.read_sites[cell]
+    shadow.reads[cell], shadow.read_sites[cell] = c.stamp, c.index << SITE_BITS | lane
+
+
+@compiled
+def read(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    start: int,
+    length: int,
+    first_lane: int,
+    size: int,
+) -> None:
+    """Lanes from `first_lane` on have each read `size` bytes, one after the other."""
+    shadow, end, flags = c.shadow, start + length, 0
+    for line in range(start >> LINE_BITS, (end - 1 >> LINE_BITS) + 1):
+        flags |= shadow.lines[line]
+    position = start
+    if not (flags & (SPLIT | SPECIAL | WRITTEN) or (start | end) & 3 or _is_flag(c, info)):
+        step = (1 << rows.FRACTION) // 3 + 1 if size == 12 else 4 << rows.FRACTION >> lowest_bit(size)
+        sites = (c.index << SITE_BITS | first_lane) << rows.FRACTION
+        for count in (ROW, 4, 1):
+            while end - position >= 4 * count and rows.read(
+                c, wave_shadow, position >> 2, count, sites, step
+            ):
+                position += 4 * count
+                sites += step * count
+    if position < end:
+        _read_slowly(c, wave_shadow, info, position, end, first_lane * size - start, size)
+
+
+@compiled
+def _read_slowly(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, end: int, bias: int, size: int
+) -> None:
+    shadow = c.shadow
+    _split_ends(shadow, position, end)
+    while position < end:
+        cell, lane = _cell(shadow, position), (position + bias) // size
+        if _is_flag(c, info):
+            _read_flag(c, wave_shadow, info, position, cell, lane)
+        else:
+            _read_cell(c, wave_shadow, info, position, cell, lane)
+        position += _width(shadow, cell)
+
+
+@compiled
+def _read_cell(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, cell: int, lane: int
+) -> None:
+    shadow = c.shadow
+    stamp, site = shadow.writes[cell], shadow.write_sites[cell]
+    if _is_foreign(c, wave_shadow, stamp):
+        if not _wrote_it_too(wave_shadow, site):
+            _read_from(c, wave_shadow, info, position, lane, stamp, site)
+    elif stamp >= c.floor and _is_filling(c, wave_shadow, stamp, site):
+        _report(c, wave_shadow, Problem.EARLY_LDS, position, lane, stamp, site)
+    if shadow.lines[position >> LINE_BITS] & SPECIAL:
+        for slot in range(2):
+            stamp = shadow.others[cell] if slot else shadow.reads[cell]
+            site = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
+            other = c.infos[site >> SITE_BITS]
+            if (
+                _is_foreign(c, wave_shadow, stamp)
+                and other.action == Action.ATOMIC
+                and not _seeds(info, other)
+            ):
+                _read_from(c, wave_shadow, info, position, lane, stamp, site)
+    _remember(c, wave_shadow, cell, lane)
+
+
+@compiled
+def _is_filling(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> bool:
+    """Whether the wave's own write is a load straight to LDS that it has not waited for."""
+    is_direct = ordering.channel_of(c, site) == Channel.TO_LDS
+    return is_direct and stamp >> WAVE_BITS > wave_shadow.queues[Channel.VM].done
+
+
+@compiled
+def _seeds(load: InstructionInfo, atomic: InstructionInfo) -> bool:
+    """A compare-and-swap loop starts from a plain load, whose value may be old without harm."""
+    return load.traits & Trait.SEED != 0 and atomic.traits & Trait.COMPARES != 0
+
+
+@compiled
+def _read_from(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    position: int,
+    lane: int,
+    stamp: int,
+    site: int,
+) -> None:
+    is_ordered = _is_ordered(c, wave_shadow, position, lane, stamp, site)
+    if not c.in_lds and (is_ordered or ordering.order(c, wave_shadow, stamp, site) == IN_FLIGHT):
+        problem = caches.staleness(c, wave_shadow, info, position >> LINE_BITS, stamp, site)
+        if problem != FRESH:
+            _report(c, wave_shadow, problem, position, lane, stamp, site)
+
+
+@compiled
+def _read_flag(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, cell: int, lane: int
+) -> None:
+    """An atomic load races with nothing, and acquires."""
+    shadow = c.shadow
+    stamp, site = shadow.writes[cell], shadow.write_sites[cell]
+    if info.traits & Trait.POLL:
+        if max(stamp, shadow.reads[cell]) == shadow.reads[cell]:
+            stamp, site = shadow.reads[cell], shadow.read_sites[cell]
+        is_far = stamp >= c.floor and not ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
+        is_write = c.infos[site >> SITE_BITS].action != Action.LOAD
+        if is_far and is_write and not info.traits & Trait.UNCACHED:
+            _report(c, wave_shadow, Problem.STALE_POLL, position, lane, stamp, site)
+    elif not info.traits & Trait.SYNC:
+        _remember(c, wave_shadow, cell, lane)
+        if _is_foreign(c, wave_shadow, stamp) and not _is_sound(c, wave_shadow, position, lane, stamp, site):
+            return
+    _acquire(c, wave_shadow, cell)
+
+
+@compiled
+def _is_sound(c: Checker, wave_shadow: WaveShadow, position: int, lane: int, stamp: int, site: int) -> bool:
+    """A volatile load looks like an atomic one. Between groups it may be a flag; within one it is data."""
+    writer = c.infos[site >> SITE_BITS]
+    if writer.traits & Trait.SYNC or _wrote_it_too(wave_shadow, site):
+        return True
+    if ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number):
+        return _is_ordered(c, wave_shadow, position, lane, stamp, site)
+    if writer.traits & Trait.SCOPED or ordering.order(c, wave_shadow, stamp, site) != IN_FLIGHT:
+        return True
+    return _is_ordered(c, wave_shadow, position, lane, stamp, site)
+
+
+@compiled
+def _wrote_it_too(wave_shadow: WaveShadow, site: int) -> bool:
+    return site & AGREED != 0 and wave_shadow.stores >> (site >> SITE_BITS) & 1 != 0
+
+
+@compiled
+def _acquire(c: Checker, wave_shadow: WaveShadow, cell: int) -> None:
+    shadow = c.shadow
+    if shadow.writes[cell] >= c.floor:
+        shadow.write_sites[cell] |= OBSERVED
+    if max(shadow.writes[cell], shadow.reads[cell]) >= c.floor:
+        ordering.acquire(c, wave_shadow, shadow.heads[cell])
+
+
+@compiled
+def write_row(c: Checker, wave_shadow: WaveShadow, start: int, lane: int, data: int) -> bool:
+    """ROW lanes have stored a dword each from this host address. False if they must be taken one by one."""
+    first, last = start >> LINE_BITS, start + 4 * ROW - 1 >> LINE_BITS
+    flags = c.shadow.lines[first] | c.shadow.lines[last]
+    if flags & (SPLIT | SPECIAL) or start & 3 or c.stores_release >> c.in_lds & 1:
+        return False
+    if not rows.write(c, wave_shadow, start >> 2, ROW, lane, data, c.in_lds or flags != 0):
+        return False
+    if not c.in_lds:
+        caches.write(c, first)
+        caches.write(c, last)
+    return True
+
+
+@compiled
+def write(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int, lane: int, value: int
+) -> None:
+    """One lane has stored up to four bytes."""
+    shadow, position, end = c.shadow, start, start + length
+    if (start | end) & 3:
+        _split_ends(shadow, start, end)
+    while position < end:
+        cell, line = _cell(shadow, position), position >> LINE_BITS
+        part = value >> 8 * (position - start) & 0xFF if cell >= shadow.byte_cells else value
+        stamp, flags = shadow.writes[cell], 0
+        is_same = stamp >= c.floor and shadow.values[cell] == part and info.data_count != 0
+        c.changes += not is_same
+        newest = max(stamp, shadow.reads[cell])
+        if newest >= c.settled:
+            flags = _check_write(c, wave_shadow, info, position, cell, lane, is_same)
+        shadow.writes[cell], shadow.values[cell] = c.stamp, part
+        shadow.write_sites[cell] = c.index << SITE_BITS | flags | lane
+        if c.stores_release >> c.in_lds & 1:
+            if not c.store_node:
+                c.store_node = ordering.release(c, wave_shadow, 0)
+            shadow.heads[cell] = c.store_node
+        elif shadow.lines[line] & SPECIAL:
+            shadow.heads[cell] = 0
+        if not c.in_lds:
+            caches.write(c, line)
+        elif info.lds_channel == Channel.TO_LDS:
+            shadow.lines[line] |= SPECIAL
+        position += _width(shadow, cell)
+
+
+@compiled
+def _check_write(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    position: int,
+    cell: int,
+    lane: int,
+    is_same: bool,
+) -> int:
+    """Returns AGREED if waves are storing one value side by side, which is harmless."""
+    shadow = c.shadow
+    written, site = shadow.writes[cell], shadow.write_sites[cell]
+    flags = site & AGREED if is_same and written >= wave_shadow.group_shadow.met << WAVE_BITS else 0
+    if _may_be_atomic(c, wave_shadow, info, written) and _may_be_atomic(
+        c, wave_shadow, c.infos[site >> SITE_BITS], written
+    ):
+        pass
+    elif written == c.stamp:
+        if not is_same and site & 63 != lane:
+            _report(c, wave_shadow, Problem.RACE_OF_LANES, position, lane, written, site)
+    elif _is_foreign(c, wave_shadow, written):
+        if not is_same:
+            _is_ordered(c, wave_shadow, position, lane, written, site)
+        elif ordering.order(c, wave_shadow, written, site) != ORDERED:
+            flags = AGREED
+    for slot in range(2):
+        stamp = shadow.others[cell] if slot else shadow.reads[cell]
+        if _is_foreign(c, wave_shadow, stamp):
+            earlier = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
+            other = c.infos[earlier >> SITE_BITS]
+            if other.action == Action.ATOMIC:
+                is_harmless = other.traits & Trait.SYNC != 0 or _may_be_atomic(c, wave_shadow, info, stamp)
+            elif _is_flag(c, other):
+                is_harmless = info.traits & Trait.SYNC != 0 or _may_be_atomic(c, wave_shadow, other, stamp)
+            else:
+                is_harmless = flags != 0 and (stamp > written or site & AGREED != 0)
+            if not is_harmless and not _is_ordered(c, wave_shadow, position, lane, stamp, earlier):
+                break
+    return flags
+
+
+@compiled
+def update(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int, lane: int
+) -> None:
+    """One lane's atomic."""
+    shadow, position = c.shadow, start
+    memory = Array.at(U8, wave_shadow.wave.access.hosts[lane])
+    first = _cell(shadow, start)
+    if max(shadow.writes[first], shadow.reads[first]) < c.floor and shadow.heads[first]:
+        shadow.heads[first] = 0
+    while position < start + length:
+        cell, value = _cell(shadow, position), 0
+        _check_atomic(c, wave_shadow, info, position, cell, lane)
+        _remember(c, wave_shadow, cell, lane)
+        for byte in range(_width(shadow, cell)):
+            value |= memory[position - start + byte] << 8 * byte
+        c.changes += shadow.values[cell] != value
+        shadow.values[cell] = value
+        position += _width(shadow, cell)
+    shadow.lines[start >> LINE_BITS] |= SPECIAL
+    if not c.in_lds:
+        caches.write(c, start >> LINE_BITS)
+    if info.dst_count:
+        _acquire(c, wave_shadow, first)
+    if c.atomics_release >> c.in_lds & 1:
+        ordering.release_atomic(c, wave_shadow, first)
+
+
+@compiled
+def _check_atomic(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, cell: int, lane: int
+) -> None:
+    """Unlocking is a plain store in machine code, so a lock's exchange does not race with one."""
+    shadow = c.shadow
+    stamp, site = shadow.writes[cell], shadow.write_sites[cell]
+    is_harmless = info.traits & Trait.SYNC or _may_be_atomic(
+        c, wave_shadow, c.infos[site >> SITE_BITS], stamp
+    )
+    if _is_foreign(c, wave_shadow, stamp) and not is_harmless:
+        _is_ordered(c, wave_shadow, position, lane, stamp, site)
+    for slot in range(2):
+        stamp = shadow.others[cell] if slot else shadow.reads[cell]
+        site = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
+        other = c.infos[site >> SITE_BITS]
+        is_read = (
+            _is_foreign(c, wave_shadow, stamp) and other.action == Action.LOAD and not _seeds(other, info)
+        )
+        if (
+            is_read
+            and not _is_flag(c, other)
+            and not _is_ordered(c, wave_shadow, position, lane, stamp, site)
+        ):
+            break

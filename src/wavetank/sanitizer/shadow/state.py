@@ -1,0 +1,331 @@
+"""The shadow state. Time counts the memory instructions of the whole launch."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from wavetank.engine.interpreter import Scheduler
+from wavetank.isa.instruction import Scalar
+from wavetank.native import I16, U8, U16, U32, Array, Length, Struct, compiled
+from wavetank.sanitizer.shadow.log import Log
+from wavetank.semantics.state import SCALAR_SLOTS, Wave
+
+FIRST_VGPR = SCALAR_SLOTS  # Registers have one numbering: the scalar ones, then VGPRs, then AGPRs.
+MAX_OPERANDS = 112  # Registers of one instruction; the widest matrix instruction has 105.
+QUEUE_DEPTH = 64  # The widest wait counter has six bits.
+NO_WAIT = 255
+WAVE_BITS = 28  # A stamp is a time above a wave's number.
+WAVE_MASK = (1 << WAVE_BITS) - 1
+LINE_BITS = 6  # The shadow keeps flags for each 64 bytes, the shortest cache line.
+BEFORE, AFTER_FIRST = 1, 2  # When the debugger pauses at an instruction.
+
+
+class Action(IntEnum):
+    NOTHING = 0  # Nothing to do once it has executed.
+    WAIT = 1
+    RETURN = 2  # It counts in a wait counter, but touches no memory.
+    BARRIER = 3
+    CACHE = 4
+    GRID_SYNC = 5
+    END = 6
+    LOAD = 7
+    STORE = 8
+    ATOMIC = 9
+
+
+class Channel(IntEnum):
+    """The ways that accesses take. Each but UNORDERED completes in order."""
+
+    VM = 0  # vmcnt
+    VS = 1  # vscnt
+    LDS = 2  # lgkmcnt
+    UNORDERED = 3  # lgkmcnt too: scalar accesses, and GCN's flat ones to LDS.
+    TO_LDS = 4  # A load that goes straight to LDS. It queues in VM.
+
+
+QUEUES = 4
+CHANNELS = 5
+
+
+class Trait:
+    """The bits of `InstructionInfo.traits`."""
+
+    PURE = 1 << 0  # It changes only registers, so it can be tried out.
+    MOVES = 1 << 1  # It only moves or masks bits.
+    FLOAT = 1 << 2  # Each bit of its result depends on every bit of its sources.
+    RELATIVE = 1 << 3  # M0 chooses its registers.
+    ANY_LANE = 1 << 4  # It may use lanes that are switched off.
+    SHUFFLE = 1 << 5  # `data` names a lane: times four if it is a VGPR.
+    JUMP = 1 << 6
+    SCALAR = 1 << 7
+    FLAT = 1 << 8
+    SIGNED = 1 << 9
+    LOW_HALF = 1 << 10
+    HIGH_HALF = 1 << 11
+    LIMITED_BY_M0 = 1 << 12
+    UNCACHED = 1 << 13  # A load that misses the CU's caches, or a store that goes through L2.
+    SYNC = 1 << 14  # An atomic load or store, a poll, or a lock's exchange.
+    POLL = 1 << 15  # A load that a loop repeats, without invalidating the caches, until its value changes.
+    SEED = 1 << 16  # A load whose value a compare-and-swap goes on to test.
+    COMPARES = 1 << 17  # A compare-and-swap.
+    REPLACES = 1 << 18  # An exchange.
+    INVALIDATES_L0 = 1 << 19
+    INVALIDATES_L1 = 1 << 20
+    INVALIDATES_SCALAR = 1 << 21
+    WRITES_BACK = 1 << 22
+    SCOPED = 1 << 23  # Its cache bits make it volatile or atomic. They mean nothing in LDS.
+    ENDLESS = 1 << 24  # Part of a loop that only a change in memory can end.
+    CONVERTS = 1 << 25  # A format stands between its registers and memory.
+    IMAGE = 1 << 26
+
+
+class InstructionInfo(Struct):
+    """What the checks need to know of one instruction."""
+
+    runs: int
+    waves: int  # A bit for each place in a workgroup whose wave has accessed memory with it.
+    traits: U32
+    compared: U32  # The bits of each source that a test for equality looks at.
+    action: U8
+    stop: U8  # BEFORE for a breakpoint, and AFTER_FIRST.
+    size: U8
+    channel: U8
+    lds_channel: U8
+    address_count: U8  # `registers` starts with those that form an address,
+    read_count: U8  # goes on with the others that it reads,
+    register_count: U8  # and ends with those that it writes.
+    dst_count: U8
+    data_count: U8
+    unused: U8  # Bytes at the end of a load that nothing goes on to use.
+    dst: I16
+    data: I16
+    data1: I16
+    limits: Annotated[Array[U8], Length(QUEUES)]  # Of a wait.
+    registers: Annotated[Array[U16], Length(MAX_OPERANDS)]
+
+
+class Register(Struct):
+    channels: U32  # Those in which its load may still be.
+    index: U32  # Of that load.
+    time: int
+    lanes: int
+    origin: int  # Where its undefined bits came from; 0 if it has none.
+
+
+class Queue(Struct):
+    count: int
+    last: int  # The time of the newest access.
+    done: int  # Those up to this time have been waited for.
+    times: Annotated[Array[int], Length(QUEUE_DEPTH)]
+
+
+class GroupShadow(Struct):
+    """The shadow of a resident workgroup."""
+
+    number: int  # One more than the group's.
+    wave_shadows: Array["WaveShadow"]
+    lds: int  # Its position in the shadow.
+    started: int  # A stamp: those in LDS below it are an earlier group's.
+    settled: int  # And those below this one are ordered by a barrier.
+    met: int  # The time of its last barrier.
+    node: int  # What that barrier ordered, or 0 if no release has needed it.
+
+
+class WaveShadow(Struct):
+    """The shadow of a wave."""
+
+    wave: Wave
+    group_shadow: GroupShadow
+    number: int  # In the launch.
+    registers: Array[Register]
+    bits: Array[U32]  # The undefined ones, laid out as the registers are.
+    tainted: int  # Registers that have some.
+    scratch: int  # Its position in the shadow.
+    scratch_used: int
+
+    waiting: bool
+    syncing: bool  # At the global wave barrier.
+    barrier: int  # The one that it reached last.
+    barriers: int  # How many it has reached.
+    alive: int  # Lanes that have a work-item.
+    absent: int  # Lanes that were switched off at the barrier `missed`.
+    missed: int
+    last_access: int  # One more than its index, if there has been one since the last barrier.
+    stores: int  # A bit for each store that it has executed, by index modulo 64.
+
+    # Nodes of the happens-before graph: all that it has acquired, and how much of that it had
+    known: int
+    past_l0: int  # when it last invalidated L0,
+    past_l1: int  # when it last invalidated L1,
+    past_both: int  # when it had invalidated L1 and then L0,
+    past_scalar: int  # and when it last invalidated the scalar cache.
+    met_at_l0: int  # The time of the last barrier before it invalidated L0.
+    met_at_scalar: int
+    misordered: bool  # It invalidated L0 and then L1.
+    acquired: int  # The last node that it took in.
+    released: int  # The node of its last atomic.
+    released_at: int  # One more than that atomic's cell, while the node may be used again.
+    last_to_lds: int
+
+    resumed: bool  # The debugger has already stopped at its next instruction.
+    probe: int  # The op at which `stalls` compares its state, or 0.
+    probe_hash: int
+    probes_left: int
+    probe_traits: int  # Those that all its instructions since then have had.
+    probe_clock: int
+    probe_gap: int
+    probe_met: int  # `barriers` at that time.
+    quiet_at: int  # `Checker.changes` when it was last looked at.
+    stuck_at: int  # `Checker.changes` when it was found in an endless loop.
+    stuck_alone: bool  # That loop has no barrier.
+    last_read: int  # One more than the index of its last read outside scratch.
+    last_position: int
+
+    published: Annotated[Array[int], Length(CHANNELS)]  # Up to these times, a release covers its accesses.
+    passed: Annotated[Array[int], Length(CHANNELS)]  # And up to these, the last barrier does.
+    queues: Annotated[Array[Queue], Length(QUEUES)]
+
+
+class Node(Struct):
+    """A release by one wave, or with `wave` -1 the union of two nodes. It covers what its children do."""
+
+    born: int
+    issued: int
+    wave: int
+    left: U32
+    right: U32
+    done: Annotated[Array[int], Length(CHANNELS)]
+
+
+class View(Struct):
+    """What one node covers, back to some time."""
+
+    root: int
+    horizon: int
+    mark: int
+    visited: Array[U32]  # A mark for each node.
+    newest: Array[int]  # For each wave, a mark above its newest node.
+
+
+class MemoryShadow(Struct):
+    """LDS and device memory lie in one row of positions. All of it is mapped, but only what is used counts.
+
+    A cell stands for a dword, or for a byte once its line has been split. It remembers the last write and two
+    other accesses, each as a stamp and a site. A site is an instruction's index, two flags and a lane.
+    """
+
+    lds_end: int
+    byte_cells: int  # The first.
+    lines: Array[U8]
+    line_writes: Array[int]  # The stamp of the last write.
+    writes: Array[int]
+    write_sites: Array[U32]
+    values: Array[U32]
+    heads: Array[U32]  # The node that a reader acquires.
+    reads: Array[int]
+    read_sites: Array[U32]
+    others: Array[int]
+    other_sites: Array[U32]
+    # For these two, scratch follows LDS.
+    defined: Array[U8]
+    origins: Array[int]  # For each dword that holds a copy of undefined bits.
+
+
+class Buffer(Struct):
+    """What the checks know of a region of device memory."""
+
+    position: int  # In the shadow; 0 if it is not followed.
+    blank: bool
+    element: int  # The size of its elements, or 0 if their type is not known.
+    members: Array[U8]  # For each byte of an element, whether it is more than padding.
+
+
+class Step(Struct):
+    """An executed instruction, for a trace."""
+
+    wave: int
+    index: int
+    exec: int
+
+
+class Checker(Struct):
+    scheduler: Scheduler
+    infos: Array[InstructionInfo]
+    log: Log
+    shadow: MemoryShadow
+    group_shadows: Array[GroupShadow]
+    wave_shadows: Array[WaveShadow]
+    register_count: int
+    register_memory: int
+    bits_memory: int
+    wave_shift: int  # A wave's number is its group's, shifted by this, plus its index.
+    buffers: Array[Buffer]  # One for each region.
+    stack_limit: int  # For each work-item.
+    shares_cache: bool  # A group's waves are on one CU.
+    counts_flat: bool  # Flat accesses keep their place in both counters.
+    has_dies: bool  # Each with its own L2.
+    written_back: Array[int]  # When each group last wrote L2 back.
+    stores_release: int  # Bit 0 for device memory and 1 for LDS: whether anything could acquire from them.
+    atomics_release: int
+
+    now: int
+    changes: int  # Counts what could end another wave's wait.
+    nodes: Array[Node]
+    node_count: int
+    stack: Array[U32]
+    known_view: View
+    cache_view: View
+    listener: int  # The last wave to acquire or release.
+    grid_head: int
+
+    # The instruction in hand.
+    index: int
+    stamp: int
+    in_lds: bool
+    floor: int  # Stamps below this one do not count.
+    settled: int  # And those below this one are known to be ordered.
+    store_node: int
+
+    # Working space for trials.
+    every_register: Array[U16]
+    saved: Array[U32]
+    ones: Array[U32]
+    zeros: Array[U32]
+
+    debugging: bool
+    paused: bool
+    deadlocked: bool
+    focus: Wave | None  # Pause before its next instruction.
+    log_limit: int  # Pause once the log has more entries.
+    trace: Array[Step]
+    trace_count: int
+    trace_room: int
+
+
+@compiled
+def exec_of(wave: Wave) -> int:
+    high = wave.sgpr[Scalar.EXEC + 1] << 32 if wave.lane_count == 64 else 0
+    return wave.sgpr[Scalar.EXEC] | high
+
+
+@compiled
+def width_of(wave: Wave, register: int) -> int:
+    return wave.lane_count if register >= FIRST_VGPR else 1
+
+
+@compiled
+def values_of(wave: Wave, register: int) -> Array[U32]:
+    if register < FIRST_VGPR:
+        return Array.at(U32, wave.sgpr.address + 4 * register)
+    return Array.at(U32, wave.vgpr.address + 4 * wave.lane_count * (register - FIRST_VGPR))
+
+
+@compiled
+def bits_of(wave_shadow: WaveShadow, register: int) -> Array[U32]:
+    """Its undefined bits, which mean something only while it has an origin."""
+    extra = max(register - FIRST_VGPR, 0) * (wave_shadow.wave.lane_count - 1)
+    return Array.at(U32, wave_shadow.bits.address + 4 * (register + extra))
+
+
+@compiled
+def who(wave_shadow: WaveShadow, lane: int) -> int:
+    return wave_shadow.number << 6 | lane & 63

@@ -1,0 +1,169 @@
+"""Which bits of an instruction's results are undefined.
+
+The instruction's own handler runs several times, with other values in the undefined bits. A bit that comes
+out the same each time is defined. So masks, selects, shuffles and packed halves need no rules of their own.
+"""
+
+from wavetank.isa.instruction import Scalar
+from wavetank.native import U16, U32, Array, compiled
+from wavetank.native.primitives import call_address, copy, lowest_bit
+from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow.log import Problem
+from wavetank.sanitizer.shadow.state import (
+    FIRST_VGPR,
+    Checker,
+    InstructionInfo,
+    Trait,
+    WaveShadow,
+    bits_of,
+    exec_of,
+    values_of,
+    width_of,
+)
+from wavetank.sanitizer.shadow.undefined import ALL, COMPUTED
+from wavetank.semantics.mode import GPR_INDEXING
+from wavetank.semantics.state import MAX_LANES
+
+_TRIALS = 6
+_LARGE = 0x7B7B7B7B  # Large and positive in every format.
+
+
+@compiled
+def _row(space: Array[U32], position: int) -> Array[U32]:
+    return Array.at(U32, space.address + 4 * MAX_LANES * position)
+
+
+@compiled
+def propagate(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    """Call it before the instruction executes."""
+    wave, registers = wave_shadow.wave, Array.at(U16, info.registers.address)
+    reads, first_write, count = info.read_count, info.read_count, info.register_count
+    if info.traits & Trait.RELATIVE or wave.mode & GPR_INDEXING:
+        registers, reads, first_write, count = c.every_register, c.register_count, 0, c.register_count
+    active, origin, is_touched = exec_of(wave), 0, False
+    for position in range(count):
+        number = registers[position]
+        if wave_shadow.registers[number].origin:
+            is_touched = True
+            if position < reads and (not origin or undefined.lanes_with_bits(wave_shadow, number) & active):
+                origin = wave_shadow.registers[number].origin | (info.traits & Trait.MOVES == 0) * COMPUTED
+    if not is_touched:
+        return
+    _try_out(c, wave_shadow, registers, first_write, count)
+    unsure = _unsure_lanes(wave_shadow, info) if info.compared else 0
+    for position in range(first_write, count):
+        _settle(c, wave_shadow, info, registers[position], position, origin, unsure)
+    for number in (Scalar.EXEC, Scalar.EXEC + 1):
+        if wave_shadow.registers[number].origin:
+            lane = lowest_bit(bits_of(wave_shadow, number)[0]) + 32 * (number - Scalar.EXEC)
+            undefined.report(
+                c, wave_shadow, Problem.UNDEFINED_BRANCH, lane, wave_shadow.registers[number].origin
+            )
+            undefined.define(wave_shadow, number)
+
+
+@compiled
+def _try_out(
+    c: Checker, wave_shadow: WaveShadow, registers: Array[U16], first_write: int, count: int
+) -> None:
+    """Leaves the bits of each result that were ever one in `ones`, and ever zero in `zeros`."""
+    wave = wave_shadow.wave
+    for position in range(count):
+        number = registers[position]
+        copy(_row(c.saved, position).address, values_of(wave, number).address, 4 * width_of(wave, number))
+    for trial in range(_TRIALS):
+        for position in range(count):
+            if wave_shadow.registers[registers[position]].origin:
+                _disturb(wave_shadow, registers[position], trial)
+        call_address(wave.op.handler, wave.address, wave.op.address)
+        keep = ALL if trial else 0
+        for position in range(first_write, count):
+            values, ones, zeros = (
+                values_of(wave, registers[position]),
+                _row(c.ones, position),
+                _row(c.zeros, position),
+            )
+            for lane in range(width_of(wave, registers[position])):
+                ones[lane], zeros[lane] = ones[lane] & keep | values[lane], zeros[lane] & keep | ~values[lane]
+        for position in range(count):
+            number = registers[position]
+            copy(values_of(wave, number).address, _row(c.saved, position).address, 4 * width_of(wave, number))
+
+
+@compiled
+def _disturb(wave_shadow: WaveShadow, number: int, trial: int) -> None:
+    values, bits = values_of(wave_shadow.wave, number), bits_of(wave_shadow, number)
+    pattern = 0 if trial == 0 else ALL if trial == 1 else _LARGE
+    step = 0
+    if trial > 2:
+        pattern = step = (number * _TRIALS + trial) * 0x1E3779B97F4A7C15 >> 24 & ALL | 1
+    for lane in range(width_of(wave_shadow.wave, number)):
+        values[lane] = values[lane] & ~bits[lane] | pattern + lane * step & bits[lane]
+
+
+@compiled
+def _unsure_lanes(wave_shadow: WaveShadow, info: InstructionInfo) -> int:
+    """Trials would hardly ever hit the one value that a test for equality looks for."""
+    lanes = 0
+    for position in range(info.read_count):
+        for lane in range(wave_shadow.wave.lane_count):
+            lanes |= (
+                undefined.bits_in(wave_shadow, info.registers[position], lane) & info.compared != 0
+            ) << lane
+    return lanes & (1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave))
+
+
+@compiled
+def _settle(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    number: int,
+    position: int,
+    origin: int,
+    unsure: int,
+) -> None:
+    wave, register = wave_shadow.wave, wave_shadow.registers[number]
+    ones, zeros, bits = _row(c.ones, position), _row(c.zeros, position), bits_of(wave_shadow, number)
+    smeared = exec_of(wave) if info.traits & Trait.FLOAT and number >= FIRST_VGPR else 0
+    extra = unsure >> 32 * (number & 1) * (wave.lane_count == 64) & ALL if number < FIRST_VGPR else 0
+    any_bits, is_new = 0, False
+    for lane in range(width_of(wave, number)):
+        found = ones[lane] & zeros[lane] | extra
+        if found and smeared >> lane & 1:
+            found = ALL
+        is_new = is_new or (found != 0 and (not register.origin or found != bits[lane]))
+        any_bits |= found
+        bits[lane] = found
+    if not any_bits:
+        undefined.define(wave_shadow, number)
+    elif origin and (is_new or origin & COMPUTED or not info.traits & Trait.RELATIVE):
+        wave_shadow.tainted += register.origin == 0
+        register.origin = origin
+
+
+@compiled
+def missing_lanes(wave_shadow: WaveShadow, info: InstructionInfo) -> int:
+    """The lanes of a wave32 shuffle that ask for a lane which only wave64 has."""
+    wave = wave_shadow.wave
+    if info.data < 0:
+        return 1
+    names = values_of(wave, info.data)
+    if info.data < FIRST_VGPR:
+        return int(32 <= names[0] < 64)
+    lanes = 0
+    for lane in range(32):
+        lanes |= (names[lane] >> 7 == 1) << lane
+    return lanes & exec_of(wave)
+
+
+@compiled
+def mark_missing(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, lanes: int) -> None:
+    """What they got is a bug only if it is used."""
+    number = info.registers[info.read_count]
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        undefined.set_bits(
+            wave_shadow, number, lane, ALL, undefined.origin_at(c, undefined.IN_NO_LANE, 0) | COMPUTED
+        )

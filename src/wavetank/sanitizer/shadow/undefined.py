@@ -1,0 +1,331 @@
+"""Follows undefined bits between registers and memory, and reports those that matter.
+
+Reading them is no bug: compilers widen loads, speculate them, and copy the padding of structs.
+"""
+
+from wavetank.engine.memory.address_space import BLANK
+from wavetank.native import U32, Array, compiled
+from wavetank.native.primitives import clear, lowest_bit
+from wavetank.sanitizer.shadow.log import NOBODY, Problem
+from wavetank.sanitizer.shadow.state import (
+    FIRST_VGPR,
+    Action,
+    Buffer,
+    Checker,
+    InstructionInfo,
+    Trait,
+    WaveShadow,
+    bits_of,
+    exec_of,
+    values_of,
+    who,
+    width_of,
+)
+from wavetank.semantics.memory.images.state import Use, texture_of
+from wavetank.semantics.state import Region
+
+ALL = 0xFFFFFFFF
+
+# An origin is an instruction's index, an offset, a space, a bit that is always set, and COMPUTED.
+COMPUTED = 1  # The bits are more than a copy, so they cannot be padding.
+IN_LDS, IN_SCRATCH, IN_DEVICE, IN_NO_LANE = range(4)
+OFFSET_BITS = 38
+INDEX_SHIFT = 4 + OFFSET_BITS
+
+
+@compiled
+def origin_at(c: Checker, space: int, offset: int) -> int:
+    return c.index << INDEX_SHIFT | (offset & (1 << OFFSET_BITS) - 1) << 4 | space << 2 | 2
+
+
+@compiled
+def report(c: Checker, wave_shadow: WaveShadow, problem: int, lane: int, origin: int) -> None:
+    c.log.add(problem, c.index, who(wave_shadow, lane), origin >> INDEX_SHIFT & 0x3FFFFF, NOBODY, origin)
+
+
+@compiled
+def bits_in(wave_shadow: WaveShadow, register: int, lane: int) -> int:
+    if not wave_shadow.registers[register].origin:
+        return 0
+    return bits_of(wave_shadow, register)[lane if register >= FIRST_VGPR else 0]
+
+
+@compiled
+def set_bits(wave_shadow: WaveShadow, number: int, lane: int, bits: int, origin: int) -> None:
+    """Call `tidy` once all lanes are set."""
+    register = wave_shadow.registers[number]
+    if bits and not register.origin:
+        clear(bits_of(wave_shadow, number).address, 4 * width_of(wave_shadow.wave, number))
+        register.origin = origin
+        wave_shadow.tainted += 1
+    if register.origin:
+        bits_of(wave_shadow, number)[lane] = bits
+
+
+@compiled
+def define(wave_shadow: WaveShadow, number: int) -> None:
+    wave_shadow.tainted -= wave_shadow.registers[number].origin != 0
+    wave_shadow.registers[number].origin = 0
+
+
+@compiled
+def tidy(wave_shadow: WaveShadow, number: int) -> None:
+    if wave_shadow.registers[number].origin:
+        bits, any_bits = bits_of(wave_shadow, number), 0
+        for lane in range(width_of(wave_shadow.wave, number)):
+            any_bits |= bits[lane]
+        if not any_bits:
+            define(wave_shadow, number)
+
+
+@compiled
+def lanes_with_bits(wave_shadow: WaveShadow, number: int) -> int:
+    if not wave_shadow.registers[number].origin:
+        return 0
+    if number < FIRST_VGPR:
+        return -1
+    bits, lanes = bits_of(wave_shadow, number), 0
+    for lane in range(wave_shadow.wave.lane_count):
+        lanes |= (bits[lane] != 0) << lane
+    return lanes
+
+
+@compiled
+def check_addresses(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    active = 1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave)
+    for position in range(info.address_count):
+        number = info.registers[position]
+        lanes = lanes_with_bits(wave_shadow, number) & active
+        if lanes:
+            report(
+                c,
+                wave_shadow,
+                Problem.UNDEFINED_ADDRESS,
+                lowest_bit(lanes),
+                wave_shadow.registers[number].origin,
+            )
+            return
+
+
+@compiled
+def check_jump(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    """A branch on VCC is decided as soon as one defined bit is set."""
+    origin, is_decided = 0, False
+    for position in range(info.read_count):
+        number = info.registers[position]
+        origin = max(origin, wave_shadow.registers[number].origin)
+        is_decided = (
+            is_decided or values_of(wave_shadow.wave, number)[0] & ~bits_in(wave_shadow, number, 0) != 0
+        )
+    if origin and not (is_decided and info.compared):
+        report(c, wave_shadow, Problem.UNDEFINED_BRANCH, lowest_bit(exec_of(wave_shadow.wave)), origin)
+
+
+@compiled
+def stored_bits(
+    wave_shadow: WaveShadow, info: InstructionInfo, first: int, dword: int, lane: int, length: int
+) -> int:
+    bits = bits_in(wave_shadow, first + dword, lane) if dword < info.data_count else 0
+    return (bits >> 16 if info.traits & Trait.HIGH_HALF else bits) & (1 << 8 * length) - 1
+
+
+@compiled
+def check_output(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    buffer: Buffer,
+    offset: int,
+    size: int,
+    lane: int,
+) -> None:
+    """A copy may carry padding. Where the type does not say which bytes are, a part of a store may be."""
+    origin, is_whole = 0, True
+    for dword in range(min((size + 3) // 4, info.data_count)):
+        length = min(size - 4 * dword, 4)
+        bits = stored_bits(wave_shadow, info, info.data, dword, lane, length)
+        is_whole = is_whole and bits == (1 << 8 * length) - 1
+        if not bits:
+            continue
+        origin = wave_shadow.registers[info.data + dword].origin
+        matters = origin & COMPUTED != 0 or info.action == Action.ATOMIC
+        for byte in range(length if buffer.element else 0):
+            if bits >> 8 * byte & 0xFF and buffer.members[(offset + 4 * dword + byte) % buffer.element]:
+                matters = True
+        if matters:
+            report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin)
+            return
+    if origin and is_whole and not buffer.element:
+        report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin)
+
+
+@compiled
+def check_texel(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, lane: int) -> None:
+    """Nothing in a texel is padding, but its format may have fewer channels than a store sends."""
+    texture = texture_of(wave_shadow.wave.access)
+    channels = (8 << texture.size_shift) // max(texture.entry & 63, 8)
+    shift, mask = 1 if texture.use & Use.PAIRED_DATA else 0, 0xFFFF if texture.use & Use.HALF_DATA else ALL
+    for component in range(min(channels, texture.dmask.bit_count(), info.data_count << shift)):
+        number = info.data + (component >> shift)
+        if bits_in(wave_shadow, number, lane) >> 16 * (component & shift) & mask:
+            report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, wave_shadow.registers[number].origin)
+            return
+
+
+@compiled
+def _position(start: int, byte: int, stride: int) -> int:
+    """Scratch has its dwords `stride` apart."""
+    inside = (start & 3) + byte
+    return (start & ~3) + (inside >> 2) * stride + (inside & 3)
+
+
+@compiled
+def store(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, stride: int, lane: int, first: int
+) -> None:
+    """One lane has stored the registers from `first` on to LDS or scratch."""
+    shadow, size = c.shadow, wave_shadow.wave.access.size
+    for dword in range((size + 3) // 4):
+        length = min(size - 4 * dword, 4)
+        bits = stored_bits(wave_shadow, info, first, dword, lane, length) if wave_shadow.tainted else 0
+        if length == 4 and not start & 3 and not bits:
+            define_memory(c, start + dword * stride, 1)
+            continue
+        for byte in range(length):
+            position = _position(start, 4 * dword + byte, stride)
+            shadow.defined[position] = ~bits >> 8 * byte
+            if bits >> 8 * byte & 0xFF:
+                shadow.origins[position >> 2] = wave_shadow.registers[first + dword].origin
+
+
+@compiled
+def define_memory(c: Checker, start: int, dwords: int) -> None:
+    words = Array.at(U32, c.shadow.defined.address + start)
+    for dword in range(dwords):
+        words[dword] = ALL
+
+
+@compiled
+def is_defined(c: Checker, start: int, length: int) -> bool:
+    """True only if the whole dwords around these bytes are."""
+    words, every = Array.at(U32, c.shadow.defined.address), ALL
+    for dword in range(start >> 2, start + length + 3 >> 2):
+        every &= words[dword]
+    return every == ALL
+
+
+@compiled
+def _receive(
+    wave_shadow: WaveShadow, info: InstructionInfo, number: int, lane: int, bits: int, origin: int
+) -> None:
+    size = wave_shadow.wave.access.size
+    if info.traits & Trait.SIGNED and bits >> 8 * size - 1:
+        bits |= ALL << 8 * size & ALL
+    if info.traits & Trait.LOW_HALF:
+        bits = bits_in(wave_shadow, number, lane) & 0xFFFF0000 | bits & 0xFFFF
+    elif info.traits & Trait.HIGH_HALF:
+        bits = bits_in(wave_shadow, number, lane) & 0xFFFF | bits << 16 & ALL
+    set_bits(wave_shadow, number, lane, bits, origin)
+
+
+@compiled
+def forget_results(wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    """Take what an instruction returns as defined."""
+    active = 1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave)
+    for number in range(info.dst, info.dst + info.dst_count):
+        if wave_shadow.registers[number].origin:
+            for lane in range(width_of(wave_shadow.wave, number)):
+                if active >> lane & 1:
+                    _receive(wave_shadow, info, number, lane, 0, 0)
+            tidy(wave_shadow, number)
+
+
+@compiled
+def load(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, stride: int, lane: int, first: int
+) -> None:
+    """One lane has loaded the registers from `first` on from LDS or scratch."""
+    shadow, size = c.shadow, wave_shadow.wave.access.size
+    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
+        if not start & 3 and is_defined(c, start + dword * stride, 4):
+            continue
+        bits, origin = 0, 0
+        for byte in range(min(size - 4 * dword, 4)):
+            position = _position(start, 4 * dword + byte, stride)
+            bits |= (shadow.defined[position] ^ 0xFF) << 8 * byte
+            if bits and not origin:
+                origin = _origin_of(c, wave_shadow, position)
+        if bits:
+            _receive(wave_shadow, info, first + dword, lane, bits, origin)
+
+
+@compiled
+def _origin_of(c: Checker, wave_shadow: WaveShadow, position: int) -> int:
+    if c.shadow.origins[position >> 2]:
+        return c.shadow.origins[position >> 2]
+    if position < c.shadow.lds_end:
+        offset = position - wave_shadow.group_shadow.lds
+        return origin_at(c, IN_LDS, offset) | (offset >= wave_shadow.wave.lds_size)
+    offset = position - wave_shadow.scratch
+    return origin_at(c, IN_SCRATCH, offset // (4 * wave_shadow.wave.lane_count) * 4 + (offset & 3))
+
+
+@compiled
+def update(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, lane: int) -> None:
+    """One lane's atomic in LDS."""
+    shadow, size = c.shadow, wave_shadow.wave.access.size
+    origin = 0
+    if not is_defined(c, start, size):
+        load(c, wave_shadow, info, start, 4, lane, info.dst)
+        origin = _origin_of(c, wave_shadow, start)
+    if info.traits & Trait.REPLACES:
+        store(c, wave_shadow, info, start, 4, lane, info.data)
+        return
+    if not origin and info.data_count and bits_in(wave_shadow, info.data, lane):
+        origin = wave_shadow.registers[info.data].origin
+        clear(shadow.defined.address + start, size)
+    if origin:
+        shadow.origins[start >> 2] = origin | COMPUTED
+
+
+@compiled
+def load_device(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, region: Region, buffer: Buffer, lane: int
+) -> None:
+    """One lane has loaded bytes that may be blank, or lie just past the end, where a widened load may go."""
+    access, base = wave_shadow.wave.access, buffer.position
+    start = access.addresses[lane] - region.start
+    size = access.room[lane] if access.clipped >> lane & 1 else access.size
+    for dword in range(min((size + 3) // 4, info.dst_count)):
+        bits, origin = 0, 0
+        for byte in range(min(size - 4 * dword, 4)):
+            offset = start + 4 * dword + byte
+            if offset >= region.size or (buffer.blank and is_blank(c, region, base, offset)):
+                bits |= 0xFF << 8 * byte
+                if not origin:
+                    origin = origin_at(c, IN_DEVICE, base + offset) | (offset >= region.size)
+        if bits:
+            _receive(wave_shadow, info, info.dst + dword, lane, bits, origin)
+
+
+@compiled
+def is_blank(c: Checker, region: Region, base: int, offset: int) -> bool:
+    first = offset & ~3
+    if first + 4 > region.size or Array.at(U32, region.host + first)[0] != BLANK:
+        return False
+    return c.shadow.writes[base + first >> 2] == 0
+
+
+@compiled
+def check_blank_atomic(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, lane: int
+) -> None:
+    """The handler leaves what each lane found in its working space."""
+    access = wave_shadow.wave.access
+    found = Array.at(U32, access.data.address + access.size * lane)[0]
+    if (
+        found == BLANK
+        and not info.traits & (Trait.REPLACES | Trait.SCALAR)
+        and not c.shadow.writes[position >> 2]
+    ):
+        report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin_at(c, IN_DEVICE, position))

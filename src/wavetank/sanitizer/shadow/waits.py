@@ -1,0 +1,110 @@
+"""The wait counters: what is certain to have completed, whatever the memory system does."""
+
+from wavetank.native import compiled
+from wavetank.native.primitives import lowest_bit
+from wavetank.sanitizer.shadow.log import Problem
+from wavetank.sanitizer.shadow.state import (
+    FIRST_VGPR,
+    NO_WAIT,
+    QUEUE_DEPTH,
+    QUEUES,
+    Action,
+    Channel,
+    Checker,
+    InstructionInfo,
+    Trait,
+    WaveShadow,
+    exec_of,
+    who,
+)
+
+
+@compiled
+def check_registers(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    for position in range(info.register_count):
+        if wave_shadow.registers[info.registers[position]].channels:
+            _check_register(c, wave_shadow, info, position)
+
+
+@compiled
+def _check_register(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int) -> None:
+    number = info.registers[position]
+    register = wave_shadow.registers[number]
+    pending = 0
+    for channel in (0, 2, 3):  # Nothing returns through VS.
+        if register.channels >> channel & 1 and wave_shadow.queues[channel].done < register.time:
+            pending |= 1 << channel
+    register.channels = pending
+    if not pending:
+        return
+    is_write = position >= info.read_count
+    if is_write and info.action != Action.NOTHING and not pending & ~_in_order_with(c, info):
+        return
+    lanes = register.lanes
+    if number >= FIRST_VGPR and not info.traits & Trait.ANY_LANE:
+        lanes &= exec_of(wave_shadow.wave)
+    if lanes:
+        user = who(wave_shadow, lowest_bit(lanes))
+        entry = c.log.add(Problem.EARLY_READ + is_write, c.index, user, register.index, user, number)
+        entry.detail |= pending
+        register.channels = 0
+
+
+@compiled
+def _in_order_with(c: Checker, info: InstructionInfo) -> int:
+    """The channels whose loads are sure to return before this one."""
+    if info.traits & Trait.FLAT:
+        return -1
+    return 1 << info.channel & ~(1 << Channel.UNORDERED)
+
+
+@compiled
+def _enqueue(c: Checker, wave_shadow: WaveShadow, channel: int) -> None:
+    queue = wave_shadow.queues[channel]
+    queue.times[queue.count & QUEUE_DEPTH - 1] = queue.last = c.now
+    queue.count += 1
+
+
+@compiled
+def issue(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    """Count an instruction that has executed, and mark the registers that it will fill."""
+    c.now += 1
+    channels, access = 1 << info.channel, wave_shadow.wave.access
+    _enqueue(c, wave_shadow, info.channel)
+    if info.traits & Trait.FLAT:
+        # Only the counters of the spaces that it really went to hold it up.
+        channels = (access.lanes != 0) << info.channel | (access.lds_lanes != 0) << info.lds_channel
+        if access.lds_lanes or c.counts_flat:
+            _enqueue(c, wave_shadow, info.lds_channel)
+    elif info.lds_channel == Channel.TO_LDS:
+        wave_shadow.last_to_lds = c.now
+    lanes = 1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave)
+    for number in range(info.dst, info.dst + info.dst_count):
+        register = wave_shadow.registers[number]
+        register.lanes = lanes | register.lanes if register.channels else lanes
+        register.channels, register.index, register.time = channels, c.index, c.now
+
+
+@compiled
+def wait(wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    for channel in range(QUEUES):
+        queue, limit = wave_shadow.queues[channel], info.limits[channel]
+        if limit != NO_WAIT and limit < queue.count:
+            queue.done = max(queue.done, queue.times[queue.count - 1 - limit & QUEUE_DEPTH - 1])
+
+
+@compiled
+def finish(wave_shadow: WaveShadow) -> None:
+    """s_endpgm waits for everything."""
+    for channel in range(QUEUES):
+        wave_shadow.queues[channel].done = wave_shadow.queues[channel].last
+
+
+@compiled
+def completed(c: Checker, wave_shadow: WaveShadow, channel: int) -> int:
+    """The time up to which the wave's accesses in a channel are known to be complete."""
+    if channel == Channel.TO_LDS:
+        done, last = wave_shadow.queues[Channel.VM].done, wave_shadow.last_to_lds
+    else:
+        done, last = wave_shadow.queues[channel].done, wave_shadow.queues[channel].last
+    return c.now if done >= last else done

@@ -1,0 +1,1 @@
+"""One wrapped program: its mode, its processes and its report."""

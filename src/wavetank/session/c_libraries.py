@@ -1,0 +1,48 @@
+"""Building the thin C libraries that go into a program's processes, with the bundled compiler."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wavetank.support import progress
+from wavetank.support.errors import CompileError
+from wavetank.toolchain import host, paths
+from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
+
+
+class Builder:
+    def __init__(self, shop: Workshop, includes: Path) -> None:
+        self.shop, self._includes = shop, includes
+
+    def compile(self, name: str, text: str) -> str:
+        """Returns the path of the object."""
+        flags = ["-c", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector"]
+        flags += ["-I", str(paths.HEADERS), "-I", str(self._includes), *host.bundled().flags(cxx=False)]
+        output = f"{self.shop.folder}/{name}.o"
+        self.shop.run("clang", [*flags, self.shop.write(f"{name}.c", text.encode()), "-o", output])
+        return output
+
+    def link(self, output: Path, *arguments: str) -> None:
+        """The C library is in every process already, but before glibc 2.34 its `dlopen` need not be."""
+        needed = [self.stand_in("libdl.so.2")]
+        self.shop.run(
+            "ld.lld", ["-shared", "-Bsymbolic", "-znodelete", *arguments, *needed, "-o", str(output)]
+        )
+
+    def stand_in(self, soname: str) -> str:
+        """An empty library. One that is linked with it needs `soname`."""
+        output, empty = self.shop.folder / soname, self.shop.folder / "empty.o"
+        if not empty.exists():
+            self.compile("empty", "")
+        if not output.exists():
+            self.shop.run("ld.lld", ["-shared", "-soname", soname, str(empty), "-o", str(output)])
+        return str(output)
+
+
+@contextmanager
+def building(what: str, includes: Path) -> Iterator[Builder]:
+    with progress.task(f"Building {what}"), workshop() as shop:
+        try:
+            yield Builder(shop, includes)
+        except ToolFailed as failure:
+            raise CompileError(f"cannot build {what}:\n{failure}") from None

@@ -1,0 +1,111 @@
+"""The session of this Python process, which its scripts, Triton and PyTorch share.
+
+It is imported while the runtime may still be half loaded, so it imports that only on first use.
+"""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+from wavetank.session import clocks
+from wavetank.session.settings import SESSION_VARIABLE, Settings
+
+if TYPE_CHECKING:
+    from wavetank.runtime.watching import Watcher
+    from wavetank.session.session import Session
+    from wavetank.session.tally import Tally
+
+_lock = threading.RLock()
+_session: "Session | None" = None
+_is_inherited = False
+
+
+def session() -> "Session":
+    global _session, _is_inherited
+    with _lock:
+        if _session is None or _is_inherited:
+            _session, _is_inherited = _begin(_session), False
+        return _session
+
+
+def replace(new: "Session | None") -> "Session | None":
+    """Returns the session that was in use."""
+    global _session
+    with _lock:
+        earlier, _session = _session, new
+        return earlier
+
+
+@contextmanager
+def using(new: "Session") -> Iterator["Session"]:
+    """Everything that this process launches within the block goes through `new`."""
+    from wavetank.runtime import watching
+
+    earlier, watcher = replace(new), watching.install(cast("Watcher", _LateWatcher()))
+    try:
+        yield new
+    finally:
+        watching.install(watcher)
+        replace(earlier)
+
+
+def is_wrapped() -> bool:
+    """A process may outlive its wrapper, and then anyone could make a folder of that name."""
+    folder = os.environ.get(SESSION_VARIABLE, "")
+    return os.path.isdir(folder) and (not hasattr(os, "geteuid") or os.lstat(folder).st_uid == os.geteuid())
+
+
+def attach() -> None:
+    import importlib
+
+    if is_wrapped():
+        importlib.import_module("wavetank.runtime.watching").install(_LateWatcher())
+
+
+def _at_exit(action: Callable[[], None]) -> None:
+    """Not after Ctrl-C. A process that `multiprocessing` forked skips `atexit`, but runs its finalizers."""
+    import multiprocessing.util
+
+    pid, pending = os.getpid(), [action]
+
+    def once() -> None:
+        is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        if os.getpid() == pid and pending and not is_interrupted:
+            pending.pop()()
+
+    atexit.register(once)
+    multiprocessing.util.Finalize(None, once, exitpriority=0)
+
+
+@clocks.held
+def _begin(inherited: "Session | None") -> "Session":
+    from wavetank.session.python.spool import Spool
+    from wavetank.session.session import Session
+
+    if not is_wrapped():
+        settings = Settings(device=os.environ.get("WAVETANK_DEVICE") or None)
+        return inherited or Session(settings, option="WAVETANK_DEVICE")
+    spool = Spool(os.environ[SESSION_VARIABLE])
+    own = Session(spool.settings(), tally=cast("Tally", spool.new_journal()), say=spool.say, is_program=True)
+    _at_exit(own.finish)
+    return own
+
+
+def _after_fork() -> None:
+    global _lock, _is_inherited
+    _lock, _is_inherited = threading.RLock(), _session is not None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+class _LateWatcher:
+    def __getattr__(self, name: str) -> Any:
+        from wavetank.session.python.scripts import ScriptWatcher
+
+        return getattr(ScriptWatcher(session()), name)

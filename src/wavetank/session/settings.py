@@ -1,0 +1,27 @@
+"""What the user asks of a whole program's run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Mode = Literal["run", "check", "profile"]
+DEFAULT_CHIP = "rx5700xt"
+
+SCRIPT_SUFFIXES = (".py", ".pyw")
+SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
+SESSION_VARIABLE = "WAVETANK_SESSION"  # Names the spool, in a wrapped program.
+
+
+@dataclass(frozen=True)
+class Settings:
+    mode: Mode = "run"
+    device: str | None = None  # A preset or a chip file. None leaves the choice to what the program needs.
+    overrides: Mapping[str, object] = field(default_factory=dict)  # Keys of the chip.
+    defines: Mapping[str, object] = field(default_factory=dict)  # For all that is compiled from source.
+    threads: int | None = None
+    budget: int | None = None  # Wave-instructions for each launch.
+    stack_bytes: int | None = None
+    sample: bool = False  # Time a sample of each launch's workgroups.
+    advice: bool = False  # Under `profile`, advise on the kernels that took longest.
+    what_ifs: bool = False  # With the advice, make every what-if run.
+    own_checks: bool = True  # Under `check`, also report what a script gets from its own `launch.check`.

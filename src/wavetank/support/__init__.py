@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, progress and the disk cache."""

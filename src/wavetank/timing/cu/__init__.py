@@ -1,0 +1,1 @@
+"""The compute units: waves, issue, registers, LDS and the vector memory pipeline."""

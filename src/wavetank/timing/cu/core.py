@@ -1,0 +1,282 @@
+"""The main loop: cycle by cycle, each wave that is due issues its next instruction or waits for its turn.
+
+An instruction executes when it issues, with the engine's own handlers. Its effects on time are known at once,
+so the wave can then sleep until the cycle in which its next instruction is ready.
+"""
+
+from wavetank.engine.interpreter import step
+from wavetank.isa.instruction import Scalar
+from wavetank.native import compiled
+from wavetank.semantics.state import OP_BYTES, Status, Wave
+from wavetank.timing.costs import Action, Cost, Issue, Side, Use
+from wavetank.timing.cu import dispatch, lookahead, usage
+from wavetank.timing.cu.accesses import invalidate
+from wavetank.timing.cu.machine import Machine, charge
+from wavetank.timing.cu.parts import PRIORITY_SHIFT, Arbiter, Counter, Stage, TimedWave
+from wavetank.timing.cu.registers import set_results, sources_ready
+from wavetank.timing.cu.waits import REASON_BITS
+from wavetank.timing.reasons import Reason
+from wavetank.timing.what_if import idealisations
+
+AGE = (1 << PRIORITY_SHIFT) - 1
+MOST_CYCLES = 20_000_000  # In one call, so that Ctrl-C is seen even when hardly anything issues.
+
+
+@compiled
+def run(machine: Machine, instructions: int, dispatched: int) -> None:
+    """Go on until either count is reached, every wave has ended, or the host is needed."""
+    if machine.dispatched == 0:
+        dispatch.fill_places(machine)
+    timed, pause = machine.held, machine.now + MOST_CYCLES
+    machine.held = None
+    while machine.held is None:
+        if timed is None:
+            timed = _next_to_go(machine)
+        if timed is not None:
+            machine.latest = timed.wave
+            lookahead.moving(timed)
+            _advance(machine, timed)
+            timed = None
+        elif machine.resident_waves == 0 or machine.now >= pause:
+            return
+        elif machine.instructions < instructions and machine.dispatched < dispatched:
+            _next_cycle(machine)
+        else:
+            return
+
+
+@compiled
+def _next_to_go(machine: Machine) -> TimedWave | None:
+    """A wave that can move in this cycle. Arbiters come after the waves, so that all of those can compete."""
+    while machine.waves is not None:
+        timed = machine.waves
+        machine.waves = timed.next
+        lookahead.coming(timed.next)
+        if _may_go(machine, timed):
+            return timed
+    if machine.arbitrated != machine.now:
+        machine.arbitrated = machine.now
+        machine.arbiters = machine.calendar.take_arbiters(machine.now)
+    while machine.arbiters is not None:
+        arbiter = machine.arbiters
+        machine.arbiters = arbiter.next
+        if machine.arbiters is not None:
+            lookahead.coming(machine.arbiters.first)
+        if arbiter.due <= machine.now:
+            return arbiter.grant()
+        machine.calendar.add_arbiter(arbiter, arbiter.due)
+    return None
+
+
+@compiled
+def _next_cycle(machine: Machine) -> None:
+    machine.now = machine.calendar.next_cycle(machine.now)
+    machine.waves = machine.calendar.take_waves(machine.now)
+    while machine.samples.due <= machine.now:
+        dram_bytes = machine.dram.bytes_read + machine.dram.bytes_written
+        machine.samples.add(machine.resident_waves, machine.valu_cycles, dram_bytes)
+
+
+@compiled
+def _may_go(machine: Machine, timed: TimedWave) -> bool:
+    """Whether a wave from the calendar can move at once. If not, it now waits for whatever stops it."""
+    if timed.stage == Stage.RESERVE and timed.cycle <= machine.now:
+        _reserve_side(machine, timed)
+    if timed.cycle > machine.now:
+        machine.calendar.add_wave(timed)
+        return False
+    if timed.stage == Stage.PREPARE or timed.cost.issue == Issue.NONE:
+        return True
+    arbiter = _arbiter(timed)
+    if arbiter.first is None:
+        if arbiter.free <= machine.now:
+            return True
+        machine.calendar.add_arbiter(arbiter, arbiter.free)
+    arbiter.wait(timed)
+    return False
+
+
+@compiled
+def _arbiter(timed: TimedWave) -> Arbiter:
+    arbiter = timed.simd.arbiters[timed.cost.issue]
+    assert arbiter is not None
+    return arbiter
+
+
+@compiled
+def _reserve_side(machine: Machine, timed: TimedWave) -> None:
+    cost, simd = timed.cost, timed.simd
+    reason = Reason.TRANS_BUSY if cost.side == Side.TRANS else Reason.MATRIX_BUSY
+    charge(machine.params, timed, simd.side_free[cost.side], reason)
+    cycles = cost.side_cycles * _passes(timed.wave, cost)
+    simd.side_free[cost.side] = timed.cycle + cycles
+    simd.side_busy[cost.side] += cycles
+    timed.stage = Stage.ISSUE
+
+
+@compiled
+def _passes(wave: Wave, cost: Cost) -> int:
+    """RDNA runs wave64 as two halves, and skips one whose EXEC is zero."""
+    return 2 if cost.halves and wave.sgpr[Scalar.EXEC] != 0 and wave.sgpr[Scalar.EXEC + 1] != 0 else 1
+
+
+@compiled
+def _advance(machine: Machine, timed: TimedWave) -> None:
+    if timed.stage == Stage.PREPARE or _issue(machine, timed):
+        _prepare(machine, timed)
+
+
+@compiled
+def _execute(machine: Machine, timed: TimedWave) -> bool:
+    """Execute the wave's next instruction, unless the host must serve the wave first."""
+    wave = timed.wave
+    wave.clock = machine.clock + timed.cycle
+    undo, cost = machine.undo, timed.cost
+    if not (undo.step(wave) if undo is not None and cost.writes_memory else step(wave)):
+        machine.held = timed
+        return False
+    wave.status = Status.READY
+    timed.executed += 1
+    machine.instructions += 1
+    cost.executions += 1
+    return True
+
+
+@compiled
+def _issue(machine: Machine, timed: TimedWave) -> bool:
+    """Issue the instruction that is ready. Return whether the wave goes on to its next."""
+    cost, params, now = timed.cost, machine.params, machine.now
+    if timed.cycle < now:
+        charge(params, timed, now, cost.queue_reason)
+    passes, op = _passes(timed.wave, cost), timed.wave.op
+    lanes = usage.active_lanes(timed.wave)
+    if not _execute(machine, timed):
+        return False
+    cost.usage[Use.LANES] += lanes
+    if cost.action == Action.VALU:
+        _issue_valu(machine, timed, passes)
+    else:
+        _issue_other(machine, timed)
+        _spend(machine, timed, params.issue_cycles)
+    if cost.issue != Issue.NONE and _arbiter(timed).first is not None:
+        machine.calendar.add_arbiter(_arbiter(timed), _arbiter(timed).free)
+    if cost.action == Action.BRANCH and timed.wave.op.address != op.address + cost.size // 4 * OP_BYTES:
+        charge(params, timed, now + params.branch_cycles, Reason.BRANCH)
+        if not params.fetch_survives_branch:
+            timed.window.flush()
+    elif cost.action == Action.BARRIER:
+        dispatch.reach_barrier(machine, timed)
+        return False
+    elif cost.action == Action.END:
+        dispatch.end_wave(machine, timed)
+        return False
+    return True
+
+
+@compiled
+def _spend(machine: Machine, timed: TimedWave, cycles: int) -> None:
+    """Charge the cycles in which the instruction issues."""
+    charge(machine.params, timed, timed.cycle + cycles, Reason.ISSUE)
+
+
+@compiled
+def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
+    cost, params, file = timed.cost, machine.params, timed.simd.registers
+    cycles = cost.cycles * passes
+    if params.banked:
+        gathered = file.read(params, timed.registers, cost, timed.cycle, passes)
+        charge(params, timed, gathered - cycles, Reason.REGISTER_BANKS)
+        file.write(timed.registers, cost)
+    set_results(timed.registers, cost, timed.cycle)
+    arbiter = _arbiter(timed)
+    arbiter.free = timed.cycle + cycles
+    machine.valu_cycles += cycles
+    _spend(machine, timed, params.issue_cycles if cost.side == Side.MATRIX else cycles)
+
+
+@compiled
+def _issue_other(machine: Machine, timed: TimedWave) -> None:
+    cost = timed.cost
+    set_results(timed.registers, cost, timed.cycle)
+    if cost.issue == Issue.SALU:
+        _arbiter(timed).free = timed.cycle + machine.params.issue_cycles
+        machine.salu_cycles += machine.params.issue_cycles
+    if cost.action == Action.LDS:
+        lds = timed.simd.lds
+        busy, conflict_cycles, misaligned_cycles = lds.busy, lds.conflict_cycles, lds.misaligned_cycles
+        machine.router.lds(timed, cost, machine.now)
+        usage.meter_lds(timed, busy, conflict_cycles, misaligned_cycles)
+    elif cost.action == Action.VMEM:
+        usage.meter_vector(timed, machine.dram, -1)
+        machine.router.vector(timed, cost, machine.now)
+        usage.meter_vector(timed, machine.dram, 1)
+    elif cost.action == Action.SMEM:
+        machine.router.scalar(timed, cost, machine.now)
+    elif cost.action == Action.INVALIDATE:
+        invalidate(timed, cost.hints)
+
+
+@compiled
+def _prepare(machine: Machine, timed: TimedWave) -> None:
+    """Work out when the next instruction is ready, passing through those that concern only this wave."""
+    params = machine.params
+    while True:
+        timed.stage = Stage.PREPARE
+        index = timed.wave.op.index
+        if not timed.wave.op.handler:
+            timed.wave.status = Status.UNTRANSLATED
+        if timed.wave.status != Status.READY or machine.costs[index].action == Action.UNKNOWN:
+            machine.held = timed
+            return
+        timed.cost = cost = machine.costs[index]
+        if cost.idealised & idealisations.FREEING and idealisations.is_free(timed, cost):
+            if not _execute(machine, timed):
+                return
+            continue
+        _fetch(machine, timed)
+        if cost.waits:
+            _wait(machine, timed, Counter.VM, cost.vmcnt)
+            _wait(machine, timed, Counter.LGKM, cost.lgkmcnt)
+            _wait(machine, timed, Counter.VS, cost.vscnt)
+        if cost.action < Action.WAIT:
+            break
+        if not _execute(machine, timed):
+            return
+        _pass_through(machine, timed)
+    charge(params, timed, sources_ready(timed.registers, cost), Reason.DEPENDENCY)
+    timed.stage = Stage.ISSUE if cost.side == Side.NONE else Stage.RESERVE
+    # A wave that is prepared in its own cycle, as after a barrier, joins what is left of that cycle.
+    if timed.cycle > machine.now:
+        machine.calendar.add_wave(timed)
+    else:
+        timed.next, machine.waves = machine.waves, timed
+
+
+@compiled
+def _fetch(machine: Machine, timed: TimedWave) -> None:
+    cost, window, icache = timed.cost, timed.window, timed.simd.icache
+    last = cost.code + cost.size - 1 >> icache.line_shift
+    if last != window.current:
+        for line in range(cost.code >> icache.line_shift, last + 1):
+            ready = window.enter(machine.params, icache, line, timed.cycle, machine.now)
+            charge(machine.params, timed, ready, Reason.FETCH)
+
+
+@compiled
+def _wait(machine: Machine, timed: TimedWave, counter: int, limit: int) -> None:
+    entry = timed.counters[counter].falls_to(limit)
+    charge(machine.params, timed, entry >> REASON_BITS, entry & (1 << REASON_BITS) - 1)
+
+
+@compiled
+def _pass_through(machine: Machine, timed: TimedWave) -> None:
+    cost, start, cycles = timed.cost, timed.cycle, machine.params.issue_cycles
+    if cost.action == Action.IDLE:
+        _spend(machine, timed, min(cycles, cost.cycles))
+        charge(machine.params, timed, start + cost.cycles, Reason.SLEEP)
+        return
+    if cost.action == Action.PREFETCH:
+        timed.window.ahead = cost.cycles
+    elif cost.action == Action.PRIORITY:
+        timed.rank = dispatch.LOWEST_PRIORITY - (cost.cycles << PRIORITY_SHIFT) | timed.rank & AGE
+    _spend(machine, timed, cycles)

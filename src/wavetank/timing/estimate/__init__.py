@@ -1,0 +1,1 @@
+"""Timing a large grid from a sample."""

@@ -1,0 +1,348 @@
+"""Times a large grid from a sample of its workgroups.
+
+Workgroups run in their true order on the whole chip until the time for each has settled and the caches have
+shown what they will hold. The sample's own time, with its ramp and its tail, then grows by that much for
+each workgroup left out. A few workgroups from all over the grid tell whether the first ones are typical.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.chips import Chip
+from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.memory.undo import undoing
+from wavetank.support import progress
+from wavetank.timing.estimate import slices
+from wavetank.timing.estimate.reuse import Start
+from wavetank.timing.hardware import Level, Memory
+from wavetank.timing.outcome import Counts, Outcome
+from wavetank.timing.simulation import Simulation
+
+# Effort, in wave-instructions.
+LEAST_WORK = 1_000_000
+USUAL_WORK = 5_000_000  # After this, only a cache that is still filling is a reason to go on.
+MOST_WORK = 40_000_000
+FEWEST_PROBES, PROBES, PROBE_WORK = 8, 32, 2_000_000
+SCATTERED_RUN = 8  # Neighbours that a scattered sample keeps together, as they share cache lines.
+
+STEADY = 0.015
+BURSTY = 0.5, 0.95  # Memory this busy makes workgroups queue while in step, and they drift apart only slowly.
+LEAST_UNCERTAINTY = 0.03
+BLIND_UNCERTAINTY = 0.25  # Where a warning says that the sample could not see something.
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Mark(NamedTuple):
+    """A moment between two rounds of workgroups."""
+
+    cycle: float  # The mean of when the resident groups came, which jitters far less than the latest.
+    groups: int
+    instructions: int
+    counts: Counts
+    drift: float = 0  # Between the two stretches that end here.
+
+
+class Work(NamedTuple):
+    """Instructions in a workgroup."""
+
+    mean: float
+    deviation: float
+    groups: int
+    spills: bool = False  # Scratch makes most of their memory traffic.
+
+
+@dataclass
+class Sampler:
+    chip: Chip
+    request: Request
+    total: int  # The workgroups that this chip has to run: all, unless it is a slice.
+    resident_groups: int
+    footprint: int | None  # The bytes of the arguments' arrays; None if caches are not to be waited for.
+    task: progress.Task
+
+    def estimate(self) -> Outcome:
+        probed = self._survey()
+        if probed is not None and (outcome := self._on_slice(probed)) is not None:
+            return outcome
+        outcome = self._typical(probed)
+        if probed is None and outcome.timed_groups is not None and self.total > 2 * PROBES:
+            _blind(outcome, "Some workgroups run far longer than those sampled, or wait for others.")
+        return outcome
+
+    def _survey(self) -> Work | None:
+        """The work of groups all over the grid, unless it is small or they do not end by themselves."""
+        probed = self._probe(FEWEST_PROBES, MOST_WORK // 2) if self.total > 2 * PROBES else None
+        if probed is not None and probed.mean * PROBES < PROBE_WORK:
+            return self._probe(PROBES, MOST_WORK // 2)
+        return probed
+
+    def _on_slice(self, probed: Work) -> Outcome | None:
+        """Where rounds are long, a few CUs stand for all, if what they share turns out to matter little."""
+        part = slices.slice_of(self.chip, private=probed.spills)
+        if part is None or probed.mean * min(self.total / 2, 4 * self.resident_groups) < USUAL_WORK:
+            return None
+        size = 2 if self.chip.rdna and self.request.program.kernel.descriptor.wgp_mode else 1
+        # As many for each unit as the chip's busiest gets.
+        groups = -(-self.total * size // self.chip.cus) * part.cus // size
+        timed = self.resident_groups * part.cus // self.chip.cus
+        sampler = Sampler(part, self.request, groups, timed, None, self.task)
+        if not probed.spills and 2 * timed * probed.mean > USUAL_WORK and not sampler._starts_well():
+            return None
+        outcome = sampler._typical(probed)
+        if not (slices.mostly_scratch(outcome) if probed.spills else slices.bound_by_cus(part, outcome)):
+            return None
+        outcome = _scaled(outcome, self.total / groups, outcome.cycles, outcome.timed_groups or groups)
+        for key in outcome.counts:
+            outcome.counts[key] *= part.cus / self.chip.cus if key.endswith("_busy") else 1
+        outcome.uncertainty = max(outcome.uncertainty, LEAST_UNCERTAINTY * (3 if probed.spills else 1))
+        outcome.warnings.append(
+            f"The CUs share little in this kernel, so {part.cus} of the {self.chip.cus} CUs stood for all. "
+            "The cache figures are rough, and the timeline shows only those CUs."
+        )
+        return outcome
+
+    def _starts_well(self) -> bool:
+        """A look at a slice that would itself take long, before all that is spent on it."""
+        with self._simulation(0, self.resident_groups) as simulation:
+            simulation.advance(self.task, instructions=USUAL_WORK // 3)
+            return slices.bound_by_cus(
+                self.chip, replace(simulation.outcome(), cycles=simulation.machine.now)
+            )
+
+    def _typical(self, probed: Work | None) -> Outcome:
+        """From the first workgroups if the probes agree with them, and else from some of all."""
+        outcome, work = self._sample(0, self._effort(probed))
+        if probed is None or work is None or work.groups == self.request.geometry.group_count:
+            return outcome
+        noise = 2 * work.deviation / math.sqrt(probed.groups)
+        if abs(probed.mean - work.mean) > STEADY * work.mean + noise:
+            outcome, _ = self._sample(SCATTERED_RUN, MOST_WORK)
+        return outcome
+
+    def _effort(self, probed: Work | None) -> int:
+        if probed is None or probed.mean * min(self.total, 3 * self.resident_groups) <= MOST_WORK:
+            return MOST_WORK
+        if probed.mean * self.total <= 2 * MOST_WORK:
+            return 3 * MOST_WORK  # Its few rounds cost little more than a sample that could not settle.
+        # If two rounds cannot finish anyway, a shorter start tells nearly as much.
+        return MOST_WORK // 3 if probed.mean * 2 * self.resident_groups > MOST_WORK else MOST_WORK
+
+    @contextmanager
+    def _simulation(self, run_length: int, slots: int, memory: Memory | None = None) -> Iterator[Simulation]:
+        """On a cold chip, unless given one. With a run length, runs come from all over the grid."""
+        with (
+            Execution(self.request, slots, silent=True) as execution,
+            undoing(self.request.memory.native) as undo,
+        ):
+            simulation = Simulation(memory or Memory(self.chip), execution, undo)
+            simulation.stop_after(self.total)
+            if run_length:
+                simulation.machine.run_length = run_length
+                simulation.machine.stride = _scattering(execution.plan.group_count // run_length)
+            yield simulation
+
+    def _probe(self, groups: int, limit: int) -> Work | None:
+        with self._simulation(1, min(groups, self.resident_groups)) as simulation:
+            simulation.stop_after(groups)
+            simulation.advance(self.task, instructions=limit)
+            if not simulation.done:
+                return None
+            return _work(simulation)._replace(spills=slices.mostly_scratch(simulation.outcome()))
+
+    def _sample(self, run_length: int, limit: int) -> tuple[Outcome, Work | None]:
+        with self._simulation(run_length, self.resident_groups) as simulation:
+            marks, unsettled = self._settle(simulation, limit)
+            if simulation.done or len(marks) >= 2 or self.total <= PROBES:
+                return self._finish(simulation, marks, unsettled, run_length), _work(simulation)
+            begun = Start(simulation.outcome(), simulation.machine.now, simulation.memory)
+        if (probed := self._probe(FEWEST_PROBES, 4 * MOST_WORK)) is not None:
+            return self._from_throughput(begun, probed), None
+        with self._simulation(0, self.resident_groups) as simulation:
+            simulation.advance(self.task)
+            return simulation.outcome(), None
+
+    def _settle(self, simulation: Simulation, limit: int) -> tuple[list[Mark], list[Level]]:
+        """Run whole rounds until the last two stretches agree. Returns marks, and the caches in doubt."""
+        machine, size = simulation.machine, self.resident_groups
+        marks: list[Mark] = []
+        unsettled: list[Level] = []
+        rounds, prepaid = 2, False
+        while True:
+            # Near the grid's end, there is little to save.
+            goal = rounds * size if (rounds + 2) * size < self.total else self.total + 1
+            simulation.advance(self.task, limit, goal)
+            if machine.dispatched < goal:
+                return marks, unsettled
+            marks = [
+                *marks[-2:],
+                Mark(
+                    machine.dispatch_cycles / size,
+                    machine.dispatched,
+                    machine.instructions,
+                    simulation.memory_counts(),
+                ),
+            ]
+            rounds += max(rounds // 3, 1)
+            if len(marks) < 2:
+                continue
+            unsettled = [level for level in simulation.memory.shared if self._in_doubt(level, marks)]
+            if len(marks) == 3:
+                marks[-1] = marks[-1]._replace(drift=_drift(marks))
+            if (_is_steady(marks) or machine.instructions >= USUAL_WORK) and not unsettled:
+                if prepaid or not self._prepay(simulation.memory, marks):
+                    return marks, []
+                marks, prepaid = [], True  # The queues take a stretch to fill.
+
+    def _filled(self, level: Level, marks: list[Mark]) -> tuple[float, float]:
+        """The bytes that a cache had taken in by the first mark, and will have by the grid's end."""
+        key, last = f"{level.key}_bytes_filled", marks[-1]
+        return marks[0].counts[key], last.counts[key] + (self.total - last.groups) * _rates(marks)[key]
+
+    def _in_doubt(self, level: Level, marks: list[Mark]) -> bool:
+        """Whether a cache is still filling, so that its hit rate may yet change."""
+        if self.footprint is None:
+            return False
+        filled, projected = self._filled(level, marks)
+        rates, capacity = _rates(marks), level.capacity * len(level.caches)
+        traffic = rates["l2_bytes_read"] + rates["l2_bytes_written"]
+        if filled >= capacity or rates[f"{level.key}_bytes_filled"] <= STEADY * traffic:
+            return False
+        # A grid that takes in no more than its arrays hold is taken to pass through them once.
+        once = projected <= 1.1 * self.footprint
+        return not (once and (level.key != "l2" or marks[-1].instructions >= USUAL_WORK))
+
+    def _prepay(self, memory: Memory, marks: list[Mark]) -> bool:
+        """Make caches that only the whole grid would fill write back now. Returns whether any will."""
+        any_will = False
+        for level in memory.shared:
+            (filled, projected), capacity = self._filled(level, marks), level.dirty_capacity
+            projected = min(projected, self.footprint or 0)  # Else its arrays fit, and are written again.
+            if filled < capacity < projected and marks[-1].counts["l2_bytes_written"]:
+                level.caches.rows["early_write_backs"], any_will = 1 - capacity / projected, True
+        return any_will
+
+    def _finish(self, simulation: Simulation, marks: list[Mark], unsettled: list[Level], run: int) -> Outcome:
+        """End on a last round as full as the whole grid's, and add the rounds in between."""
+        machine = simulation.machine
+        if len(marks) >= 2:
+            simulation.stop_after(
+                machine.dispatched + (self.total - machine.dispatched) % self.resident_groups
+            )
+        simulation.advance(self.task)
+        outcome, left = simulation.outcome(), self.total - machine.finished
+        if machine.finished == self.request.geometry.group_count and not run:
+            return outcome
+        rates = _rates(marks) if left else dict.fromkeys(["cycle", *simulation.memory_counts()], 0.0)
+        added, work = left * rates.pop("cycle"), _work(simulation)
+        memory = {key: outcome.counts[key] + left * rate for key, rate in rates.items()}
+        spread = 2 * work.deviation / work.mean / math.sqrt(max(work.groups / max(run, 1), 1))
+        outcome = _scaled(outcome, self.total / machine.finished, outcome.cycles + added, machine.finished)
+        outcome.counts |= memory
+        # The sample stopped because the last drift was small, which may have been luck.
+        drift = max(marks[-1].drift, marks[-2].drift) if len(marks) == 3 else LEAST_UNCERTAINTY
+        # A scattered sample also hides the order of the work, which sets the length of the tail.
+        outcome.uncertainty = (
+            LEAST_UNCERTAINTY * (2 if run else 1) + (drift + spread) * added / outcome.cycles
+        )
+        if any(level.caches.rows["early_write_backs"].any() for level in simulation.memory.shared):
+            outcome.uncertainty += LEAST_UNCERTAINTY
+        for level in unsettled:
+            name = "L2" if level.key == "l2" else "the Infinity Cache"
+            _blind(
+                outcome, f"The sample was too short to fill {name}, so it cannot follow that cache's size."
+            )
+        return outcome
+
+    def _from_throughput(self, begun: Start, work: Work) -> Outcome:
+        """Workgroups too long to finish two rounds of: the grid's instructions at the rate reached so far."""
+        scale = self.total * work.mean / begun.instructions
+        rounds = self.total / min(self.resident_groups, self.total)
+        # A last round that is partly empty takes between its share of a full one's time and all of it.
+        slack = (math.ceil(rounds) / rounds - 1) / 2
+        least = most = float(begun.cycles)
+        if self.footprint is not None and not work.spills:
+            restart = functools.partial(self._simulation, 0, self.resident_groups)
+            least, most = begun.bounds(scale, rounds, self.footprint, restart, self.task)
+        cycles = self.chip.launch_cycles + (least + most) / 2 * scale * (1 + slack)
+        outcome = _scaled(begun.outcome, scale, cycles, min(self.resident_groups, self.total))
+        spread = 2 * work.deviation / work.mean / math.sqrt(work.groups)
+        outcome.uncertainty = 3 * LEAST_UNCERTAINTY + slack + spread + abs(most - least) / (most + least)
+        outcome.warnings.append(
+            "Its workgroups are so long that only the start of the launch was timed. The estimate cannot "
+            "follow later phases, and it is rough on reuse in the caches from round to round."
+        )
+        return outcome
+
+
+def _scattering(runs: int) -> int:
+    """A stride that visits every run once, and spreads the first few evenly."""
+    stride = max(round(runs * GOLDEN), 1)
+    while math.gcd(stride, runs) > 1 and runs:
+        stride += 1
+    return stride if runs > 2 else 1
+
+
+def _work(simulation: Simulation) -> Work:
+    machine = simulation.machine
+    mean = machine.work / machine.finished
+    return Work(mean, math.sqrt(max(machine.work_squared / machine.finished - mean**2, 0)), machine.finished)
+
+
+def _rates(marks: list[Mark]) -> Counts:
+    """For each workgroup, between the first mark and the last."""
+    first, last = marks[0], marks[-1]
+    changes = {key: last.counts[key] - first.counts[key] for key in last.counts}
+    changes["cycle"] = last.cycle - first.cycle
+    return {key: change / max(last.groups - first.groups, 1) for key, change in changes.items()}
+
+
+def _drift(marks: list[Mark]) -> float:
+    earlier, later = _rates(marks[:2])["cycle"], _rates(marks[1:])["cycle"]
+    return abs(later - earlier) / max(later + earlier, 1e-9)
+
+
+def _is_steady(marks: list[Mark]) -> bool:
+    if len(marks) < 3 or marks[-1].drift >= STEADY or marks[-1].instructions < LEAST_WORK:
+        return False
+    rates = _rates(marks)
+    busiest = max(rate for key, rate in rates.items() if key.endswith("_busy"))
+    return not BURSTY[0] * rates["cycle"] < busiest < BURSTY[1] * rates["cycle"]
+
+
+def _scaled(outcome: Outcome, scale: float, cycles: float, timed: int) -> Outcome:
+    executions, charged = (
+        np.rint(counts * scale).astype(np.int64) for counts in (outcome.executions, outcome.charged)
+    )
+    counts = {key: value * scale for key, value in outcome.counts.items()} | {
+        "wave_cycles": int(charged.sum())
+    }
+    return replace(
+        outcome,
+        cycles=round(cycles),
+        counts=counts,
+        executions=executions,
+        charged=charged,
+        timed_groups=timed,
+    )
+
+
+def _blind(outcome: Outcome, warning: str) -> Outcome:
+    outcome.warnings.append(warning)
+    outcome.uncertainty = max(outcome.uncertainty, BLIND_UNCERTAINTY)
+    return outcome
+
+
+def estimate(
+    chip: Chip, request: Request, resident_groups: int, footprint: int, groups: int | None = None
+) -> Outcome:
+    """Time a launch, or its first `groups`, and leave all memory as it was. A small grid is timed in full."""
+    with progress.task(f"Estimating {request.program.kernel.source_name}") as task:
+        total = groups or request.geometry.group_count
+        return Sampler(chip, request, total, resident_groups, footprint, task).estimate()

@@ -1,0 +1,1 @@
+"""The caches, the fabric and DRAM."""

@@ -1,0 +1,215 @@
+"""One cache: its tags, its replacement policy, and the ports that limit its bandwidth.
+
+A request names a 256-byte block and, as a mask, the 32-byte sectors that it wants of it. That lets caches
+with different lines pass requests to each other unchanged.
+"""
+
+from enum import IntEnum
+
+from wavetank.native import Array, Struct, compiled
+from wavetank.timing.memory.dram import Dram
+from wavetank.timing.memory.fabric import STACKS, Fabric, stack_of
+from wavetank.timing.memory.port import Port
+
+BLOCK_SHIFT = 8
+SECTOR_SHIFT = 5
+SECTORS = 1 << (BLOCK_SHIFT - SECTOR_SHIFT)
+ALL_SECTORS = (1 << SECTORS) - 1
+
+KEPT = 1 << 46  # Marks the address of data that stays on the device, and so in its caches, between launches.
+EPOCH_BITS = 20
+EPOCHS = (1 << EPOCH_BITS) - 1
+UNHASHED_SETS = 4  # So few sets are picked by plain address bits.
+_GOLDEN = 0x61C8864680B583EB
+
+
+class Policy(IntEnum):
+    LRU = 0
+    FIFO = 1
+    RANDOM = 2
+
+
+class Line(Struct):
+    tag: int  # The address and the epoch in which it came; see `Cache.tag_of`.
+    state: int  # When its data arrives, then a mask of dirty sectors, then one of valid sectors.
+
+    @compiled
+    def ready(self) -> int:
+        return self.state >> 2 * SECTORS
+
+    @compiled
+    def dirty(self) -> int:
+        return self.state >> SECTORS & ALL_SECTORS
+
+    @compiled
+    def clean(self) -> None:
+        self.state &= ~(ALL_SECTORS << SECTORS)
+
+    @compiled
+    def fill(self, sectors: int, dirty: int, ready: int) -> None:
+        masks = self.state & (1 << 2 * SECTORS) - 1 | dirty << SECTORS | sectors
+        self.state = max(ready, self.ready()) << 2 * SECTORS | masks
+
+
+@compiled
+def spread(number: int, count: int) -> int:
+    """One of `count` places. Each run of `count` numbers takes them all, from a hashed starting place."""
+    if count & count - 1 == 0:
+        row = number >> count.bit_length() - 1
+        return number + (row * _GOLDEN >> 40) & count - 1
+    return (number + (number // count * _GOLDEN >> 40 & 0xFFFFFF)) % count
+
+
+class Cache(Struct):
+    """A level of the memory system. DRAM is one with no sets, and a TLB one whose lines are pages."""
+
+    lines: Array[Line]  # Each set is ordered from the last line to be replaced to the first.
+    sets: int
+    ways: int
+    line_shift: int
+    policy: Policy
+    epoch: int  # Lines from an earlier one are dead, which empties a cache without touching it.
+    keeps: bool  # Whether KEPT lines outlast an epoch.
+    clock: int  # The device's cycle at the start of this launch. Lines' times are the device's.
+    random: int
+    evicted_tag: int  # What `replace` last pushed out; 0 if that line was dead.
+    evicted_dirty: int
+
+    latency: int
+    write_latency: int  # What a store's acknowledgement takes beyond that.
+    dram: Dram | None
+    below: "Cache | None"
+    writes_back: bool
+    clean_ways: int  # A line is written back once it is among this many oldest of its set.
+    starts_warm: bool  # For a TLB: while it has room, a page counts as known from an earlier launch.
+    perfect: bool  # In a what-if run: every read hits, and nothing is written back.
+    bypass: int  # The request flags that skip this level.
+    tlb: "Cache | None"  # Translates what misses here.
+    fabric: Fabric | None  # Between an L2 and what is below it.
+    io_dies: int  # Those that this level's channels are shared out among; 0 if they are not.
+    ports: Array[Port]
+    channels: int
+    channel_shift: int
+    read_cycles: float  # Of a port, for each sector.
+    write_cycles: float
+    least_sectors: int
+    early_write_backs: float  # See `hierarchy._write_early`.
+    write_back_debt: float
+
+    hits: int
+    misses: int
+    bytes_read: int
+    bytes_written: int
+    bytes_filled: int
+
+    @compiled
+    def tag_of(self, address: int) -> int:
+        epoch = 0 if self.keeps and address & KEPT != 0 else self.epoch
+        return (address >> self.line_shift) + 1 << EPOCH_BITS | epoch
+
+    @compiled
+    def address_of(self, tag: int) -> int:
+        return (tag >> EPOCH_BITS) - 1 << self.line_shift
+
+    @compiled
+    def first_way(self, address: int) -> int:
+        number = (address & ~KEPT) >> self.line_shift
+        if self.sets <= UNHASHED_SETS and self.sets & self.sets - 1 == 0:
+            return (number & self.sets - 1) * self.ways
+        return spread(number, self.sets) * self.ways
+
+    @compiled
+    def is_live(self, line: Line) -> bool:
+        epoch = line.tag & EPOCHS
+        return line.tag != 0 and (epoch == 0 or epoch == self.epoch)
+
+    @compiled
+    def invalidate(self) -> None:
+        self.epoch = self.epoch % EPOCHS + 1
+
+    @compiled
+    def find(self, address: int) -> Line | None:
+        """The line that holds an address, which counts as a use of it."""
+        first, tag = self.first_way(address), self.tag_of(address)
+        for way in range(first, first + self.ways):
+            if self.lines[way].tag == tag:
+                if self.policy != Policy.LRU or way == first:
+                    return self.lines[way]
+                return self._to_front(first, way, tag, self.lines[way].state)
+        return None
+
+    @compiled
+    def replace(self, address: int, streaming: bool) -> Line:
+        """An empty line for an address. A streaming one is the next to go."""
+        first = self.first_way(address)
+        way = first + self.ways - 1
+        if self.policy == Policy.RANDOM or streaming:
+            way = self._dead_way(first, self._random_way(first) if self.policy == Policy.RANDOM else way)
+        victim = self.lines[way]
+        self.evicted_tag = victim.tag if self.is_live(victim) else 0
+        self.evicted_dirty = victim.dirty() if self.evicted_tag else 0
+        stays = self.policy == Policy.RANDOM or (streaming and self.evicted_tag != 0)
+        return self._to_front(way if stays else first, way, self.tag_of(address), 0)
+
+    @compiled
+    def youngest_clean(self, address: int) -> Line | None:
+        """The line of an address's set that has just become old enough to be written back, if any."""
+        if self.clean_ways == 0:
+            return None
+        line = self.lines[self.first_way(address) + self.ways - self.clean_ways]
+        if not self.is_live(line):
+            return None
+        return line
+
+    @compiled
+    def _random_way(self, first: int) -> int:
+        self.random = self.random * 6364136223846793005 + 1442695040888963407
+        return first + (self.random >> 33 & 0xFFFFFF) % self.ways
+
+    @compiled
+    def _dead_way(self, first: int, otherwise: int) -> int:
+        for way in range(first, first + self.ways):
+            if not self.is_live(self.lines[way]):
+                return way
+        return otherwise
+
+    @compiled
+    def _to_front(self, first: int, way: int, tag: int, state: int) -> Line:
+        for later in range(way, first, -1):
+            self.lines[later].tag = self.lines[later - 1].tag
+            self.lines[later].state = self.lines[later - 1].state
+        line = self.lines[first]
+        line.tag = tag
+        line.state = state
+        return line
+
+    @compiled
+    def sectors_of(self, address: int) -> int:
+        """The mask of the line that holds an address."""
+        count = 1 << self.line_shift - SECTOR_SHIFT
+        return (1 << count) - 1 << (address >> SECTOR_SHIFT & SECTORS - count)
+
+    @compiled
+    def channel_of(self, address: int) -> int:
+        if self.channels == 1:
+            return 0
+        if self.io_dies == 0:
+            return spread((address & ~KEPT) >> self.channel_shift, self.channels)
+        each = self.channels // (STACKS * self.io_dies)
+        return stack_of(address, self.io_dies) * each + spread((address & ~KEPT) >> self.channel_shift, each)
+
+    @compiled
+    def book(self, address: int, now: int, cycles: float, writing: bool) -> int:
+        """Take the next turn at an address's channel, as `Port.book` does."""
+        channel = self.channel_of(address)
+        port, dram = self.ports[channel], self.dram
+        start = port.book(now, cycles)
+        if dram is not None:
+            wait = 0
+            if port.writing != writing and start >= port.next_turn:
+                port.next_turn, wait = start + dram.turn_interval, dram.turn_cycles
+            wait += dram.refresh_left(channel, start + wait)
+            port.writing = writing
+            port.free += wait - cycles * dram.refresh_share
+            start += wait
+        return start

@@ -1,0 +1,55 @@
+"""The chip's numbers that the native code reads as it runs, so that changing one rebuilds nothing."""
+
+from wavetank.chips import Chip
+from wavetank.native import Struct
+
+
+class TimingParams(Struct):
+    """Each field but the first is the chip key of that name."""
+
+    banked: bool
+    rdna: bool
+    fetch_survives_branch: bool
+    lds_crossed_reads: bool
+    vector_keeps_stores: bool
+    issue_cycles: int
+    branch_cycles: int
+    barrier_latency: int
+    bank_ports: int
+    gather_cycles: int
+    source_buffer: int
+    destination_cache: int
+    fetch_lines: int
+    fetch_ahead: int
+    lds_banks: int
+    lds_latency: int
+    lds_pair_dwords: int
+    lds_wgp_dwords: int
+    lds_address_cycles: int
+    lds_misaligned_cycles: int
+    lds_queue: int
+    vector_lanes: int
+    vector_coalesced_lanes: int
+    vector_banks: int
+    vector_dword_banks: int
+    vector_tag_banks: int
+    vector_store_cycles: int
+    vector_misaligned_cycles: int
+    vector_queue: int
+    vector_misses: int
+    vector_fill_bytes_per_cycle: float
+    texture_lanes: int
+    texture_components_16: int
+    texture_components_32: int
+    texture_latency: int
+    scalar_bytes_per_cycle: float
+    l2_atomic_cycles: float
+    group_dispatch_cycles: float
+    wave_dispatch_cycles: float
+    dispatch_latency: int
+    default_wave: int
+
+
+def params_of(chip: Chip) -> TimingParams:
+    keys = {name: getattr(chip, name) for name in TimingParams.__annotations__ if name != "banked"}
+    return TimingParams(banked=bool(chip.vgpr_banks or chip.sgpr_banks), **keys)

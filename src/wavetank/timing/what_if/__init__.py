@@ -1,0 +1,1 @@
+"""Timing a launch again with a cost removed."""
