@@ -1,7 +1,9 @@
 """Translates a kernel's machine code to ops, as much of it as waves can reach."""
 
 import functools
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from wavetank import isa
 from wavetank.binary import CodeObject, KernelInfo
@@ -16,6 +18,9 @@ from wavetank.support.errors import Error, KernelFault
 
 _PRELOAD_PROLOGUE = 256  # Bytes that load the arguments where the firmware cannot. We skip them, as it does.
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 class Program:
     """One kernel of a loaded code object. Addresses count from the start of the object's image."""
@@ -28,11 +33,23 @@ class Program:
         self.addresses: list[int] = []
         self.tables: Array[Table | None] = Array.zeros(Table | None, mode.TABLES)
         self.steps: dict[int, Step] = {}  # By position: what has been translated for the kernel's first MODE.
+        self._derived: dict[object, Any] = {}
         self._indices: dict[int, int] = {}
         self._decoded: dict[bytes, isa.Instruction] = {}
         self._forms: dict[tuple[bytes, form.Setting], tuple[form.Form, list[int]]] = {}
         self._start, self._end = min(span.start for span in code.code), max(span.stop for span in code.code)
         self._bytes = image.data[: self._end].tobytes()
+
+    def derived(self, factory: Callable[Concatenate["Program", P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """What `factory(program, ...)` gave when it was first asked for, kept for as long as the program is.
+
+        The factory alone is the key, so it is a class or a named function, and its other arguments, such as
+        the chip, are the same in every call. A result that kept the program would delay its being freed.
+        """
+        if factory not in self._derived:
+            self._derived[factory] = factory(self, *args, **kwargs)
+        found: T = self._derived[factory]
+        return found
 
     def table(self, index: int) -> Table:
         """The translation for a `mode.table_index`."""

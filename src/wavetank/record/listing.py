@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +29,10 @@ _SCALAR = (Pipe.SALU, Pipe.BRANCH, Pipe.CONTROL, Pipe.SMEM)
 class _Listing:
     """What is the same in every launch of a program, by `Op.index`."""
 
-    def __init__(self, chip: chips.Chip, program: Program) -> None:
+    def __init__(self, program: Program, chip: chips.Chip) -> None:
+        self.update(program, chip)
+
+    def update(self, program: Program, chip: chips.Chip) -> None:
         self.live = LiveRanges(program.code, program.kernel, program.addresses)
         self.rows = [
             self._row(chip, program, address, instruction)
@@ -55,14 +57,12 @@ class _Listing:
         )
 
 
-_listings: WeakKeyDictionary[Program, _Listing] = WeakKeyDictionary()
-
-
 def _listing(chip: chips.Chip, program: Program) -> _Listing:
     """A program's chip never changes, but it grows when a wave first calls a function."""
-    if program not in _listings or len(_listings[program].rows) < len(program.instructions):
-        _listings[program] = _Listing(chip, program)
-    return _listings[program]
+    listing = program.derived(_Listing, chip)
+    if len(listing.rows) < len(program.instructions):
+        listing.update(program, chip)
+    return listing
 
 
 def instructions(chip: chips.Chip, program: Program, outcome: Outcome) -> list[schema.Instruction]:
