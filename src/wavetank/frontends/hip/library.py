@@ -37,7 +37,7 @@ def _owners() -> dict[str, int]:
 @functools.cache
 def _key() -> str:
     sources = [*_HERE.glob("*.[ch]"), *_HERE.glob("*.txt"), *(paths.HEADERS / "wavetank").glob("api_*.h")]
-    sources += [_HERE / name for name in ("library.py", "stubs.py", "../c_libraries.py")]
+    sources += [_HERE / "library.py", _HERE / "stubs.py", _HERE.parents[1] / "session" / "c_libraries.py"]
     return cache.key(*python_command(""), repr(_owners()), *(path.read_bytes() for path in sorted(sources)))
 
 
