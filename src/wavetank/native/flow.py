@@ -73,7 +73,8 @@ def choose(
 
 
 @contextmanager
-def _repeat(condition: Callable[[], Value]) -> Iterator[None]:
+def repeat(condition: Callable[[], Value]) -> Iterator[None]:
+    """Emit the block once, as a loop that goes on while the condition holds."""
     test, inside, after = (body().fresh(name) for name in ("test", "loop", "after"))
     jump(test, test)
     fork(condition(), inside, after)
@@ -86,7 +87,7 @@ def count(stop: Value | int) -> Iterator[Value]:
     """Emit the block once, as a loop from 0 up to `stop`."""
     end = ops.word(stop)
     index = Variable(end.type, 0)
-    with _repeat(lambda: index.get() < end):
+    with repeat(lambda: index.get() < end):
         yield index.get()
         index.set(index.get() + 1)
 
@@ -95,7 +96,7 @@ def count(stop: Value | int) -> Iterator[Value]:
 def set_bits(mask: Value) -> Iterator[Value]:
     """Emit the block once, as a loop over the positions of the mask's ones, lowest first."""
     left = Variable(mask.type, mask)
-    with _repeat(lambda: left.get() != 0):
+    with repeat(lambda: left.get() != 0):
         bits = left.get()
         left.set(bits & (bits - 1))
         yield ops.word(ops.trailing_zeros(bits))

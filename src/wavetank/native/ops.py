@@ -18,15 +18,39 @@ def pointer(address: Value | int, offset: Value | int = 0) -> str:
     return "ptr " + body().compute(f"getelementptr i8, ptr {base}, {word(offset)}")
 
 
-def load(type: Type, address: Value | int, offset: Value | int = 0, alias: str = "") -> Value:
-    """Read from any alignment. See `Module.alias_tag` for `alias`."""
-    tag = body().module.alias_tag(alias) if alias else ""
-    return emit(type, f"load {type.llvm}, {pointer(address, offset)}, align 1{tag}")
+def load(
+    type: Type, address: Value | int, offset: Value | int = 0, alias: str = "", *, volatile: bool = False
+) -> Value:
+    """Read from any alignment. See `Module.alias_tag` for `alias`.
+
+    `volatile` is for memory that another thread or process may be using. LLVM then keeps each access, keeps
+    it whole if the host has an instruction for it, and keeps its order among the other volatile ones.
+    """
+    verb, tag = "load volatile" if volatile else "load", body().module.alias_tag(alias) if alias else ""
+    return emit(type, f"{verb} {type.llvm}, {pointer(address, offset)}, align 1{tag}")
 
 
-def store(value: Value, address: Value | int, offset: Value | int = 0, alias: str = "") -> None:
-    tag = body().module.alias_tag(alias) if alias else ""
-    body().add(f"store {value}, {pointer(address, offset)}, align 1{tag}")
+def store(
+    value: Value, address: Value | int, offset: Value | int = 0, alias: str = "", *, volatile: bool = False
+) -> None:
+    verb, tag = "store volatile" if volatile else "store", body().module.alias_tag(alias) if alias else ""
+    body().add(f"{verb} {value}, {pointer(address, offset)}, align 1{tag}")
+
+
+def compare_exchange(address: Value, expected: Value, new: Value) -> Value:
+    """Store `new` if memory has the bits of `expected`, atomically. Returns what it had.
+
+    The address must be a multiple of the size. It is sequentially consistent, so it is a full fence too.
+    """
+    bits = expected.type.unsigned
+    operands = f"{pointer(address)}, {expected.unsigned}, {new.unsigned}"
+    pair = body().compute(f"cmpxchg {operands} seq_cst seq_cst")
+    return emit(bits, f"extractvalue {{{bits.llvm}, i1}} {pair}, 0").view(expected.type)
+
+
+def fence() -> None:
+    """Let other threads see every access before it ahead of any after it."""
+    body().add("fence seq_cst")
 
 
 def minimum(left: Number, right: Number) -> Value:

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavetank.native import flow, ops
-from wavetank.native.types import Type, f16, f32, f64, i32, i64, u32, u64
+from wavetank.native.types import Type, boolean, f16, f32, f64, i32, i64, u32, u64
 from wavetank.native.values import Value, select
 from wavetank.semantics import floats, mode
 from wavetank.semantics.context import Context, dwords_of
@@ -34,13 +34,37 @@ class Atomic(NamedTuple):
         space, unsigned = place.access.data.address, self.type.unsigned
         for index, operand in enumerate(data, 1):
             ops.store(operand, space, _COLUMN * index)
-        with flow.set_bits(place.lanes) as lane:
-            host, position = place.access.hosts[lane], self.size * lane
-            inputs = [ops.load(self.type, space, _COLUMN * (n + 1) + position) for n in range(len(data))]
-            old = ops.load(self.type, host)
-            ops.store(self.function(*[place.c, place.in_lds(lane)] * self.type.is_float, old, *inputs), host)
-            ops.store(old, space, position)
+
+        def update_lanes(is_locked: bool) -> list[Value]:
+            with flow.set_bits(place.lanes) as lane:
+                position = self.size * lane
+                inputs = [ops.load(self.type, space, _COLUMN * (n + 1) + position) for n in range(len(data))]
+                setting: list[Any] = [place.c, place.in_lds(lane)] if self.type.is_float else []
+                old = self.update_at(place.access.hosts[lane], inputs, is_locked, setting)
+                ops.store(old, space, position)
+            return []
+
+        if (is_shared := place.is_shared()) is None:
+            update_lanes(False)
+        else:
+            flow.choose(is_shared, lambda: update_lanes(True), lambda: update_lanes(False))
         return dwords_of(ops.load(unsigned.of(place.c.lanes), space))
+
+    def update_at(
+        self, host: Value, data: Sequence[Value], is_locked: bool, setting: Sequence[Context | Value] = ()
+    ) -> Value:
+        """Update one location, and return what it held. A locked update is atomic against the host's."""
+        if not is_locked:
+            old = ops.load(self.type, host)
+            ops.store(self.function(*setting, old, *data), host)
+            return old
+        seen = flow.Variable(self.type, ops.load(self.type, host, volatile=True))
+        must_try = flow.Variable(boolean, 1)
+        with flow.repeat(must_try.get):
+            old = seen.get()
+            seen.set(ops.compare_exchange(host, old, self.function(*setting, old, *data)))
+            must_try.set(seen.get().unsigned != old.unsigned)
+        return seen.get()
 
 
 def _flushed_if(condition: Value, x: Value) -> Value:
@@ -150,7 +174,8 @@ def in_device_memory() -> Iterator[tuple[str, Atomic]]:
             yield name, atomic
             continue
         prefix = {"i": "s", "u": "u", "f": "f"}[type[0]] if action in ("min", "max") or type[0] == "f" else ""
-        yield f"{{{name},{prefix}{action}{'_x2' * (atomic.size == 8)}}}", atomic
+        suffix = "_x2" if atomic.size == 8 else ""
+        yield f"{{{name},{prefix}{action}{suffix}}}", atomic
 
 
 def update(atomic: Atomic, place: Place) -> list[Value]:

@@ -79,6 +79,10 @@ class Place:
         """Known once the place has been located."""
         return constant(boolean, isinstance(self, Lds))
 
+    def is_shared(self) -> Value | None:
+        """Once located: whether a host program may be using a lane's memory. None if it never can."""
+        return None
+
 
 class Lds(Place):
     def __init__(
@@ -116,6 +120,13 @@ class Device(Place):
     def window(self, store: bool) -> Window:
         region = self.c.wave.memory.regions[self.c.op.hint]
         return window_of(region, store)._replace(marks=region.write_marks if store else region.read_marks)
+
+    def is_shared(self) -> Value:
+        """A host array may start at any byte. The host has no atomics there, and a lock could trap."""
+        hosts = ops.load(i64.of(self.c.lanes), self.access.hosts.address)
+        misaligned = self.c.ballot(hosts & self.access.size - 1 != 0) & self.lanes
+        found: Value = (self.access.lanes != 0) & (misaligned == 0)
+        return found
 
     def move(self, store: bool) -> None:
         self.c.require(lane_moves.move(self.c.wave, self.c.op, store, 0))
