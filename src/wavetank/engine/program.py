@@ -40,7 +40,9 @@ class Program:
         self._start, self._end = min(span.start for span in code.code), max(span.stop for span in code.code)
         self._bytes = image.data[: self._end].tobytes()
 
-    def derived(self, factory: Callable[Concatenate["Program", P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def derived(
+        self, factory: Callable[Concatenate["Program", P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """What `factory(program, ...)` gave when it was first asked for, kept for as long as the program is.
 
         The factory alone is the key, so it is a class or a named function, and its other arguments, such as
