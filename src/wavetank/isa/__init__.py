@@ -4,12 +4,14 @@ from functools import cache
 
 from wavetank.isa import decoder, rules
 from wavetank.isa.decoder import Bytes, InstructionSet, Undecodable
+from wavetank.isa.effects import Effects
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Select, Special
 from wavetank.isa.opcodes import Opcode
 from wavetank.isa.targets import Target, runs_on, target
 from wavetank.support.errors import Error, UnsupportedInstruction
 
 __all__ = [
+    "Effects",
     "Instruction",
     "Kind",
     "Operand",

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
+from wavetank.isa.effects import Effects
+
 
 class Kind(Enum):
     """Where an operand lives."""
@@ -123,6 +125,7 @@ class Instruction(NamedTuple):
     encoding: str  # SOP2, VOP3, DS, GLOBAL, MUBUF and so on.
     size: int  # In bytes, with any literal.
     pipe: Pipe
+    effects: Effects
     operands: tuple[Operand, ...]
     # Fields that are no operand, by LLVM's names: simm16 (unsigned), offset (in bytes, signed where the
     # field is), offset0, offset1, clamp, omod, glc, dpp_ctrl, dpp8, dst_unused and so on. A missing one is 0,
@@ -134,6 +137,16 @@ class Instruction(NamedTuple):
 
     def operand(self, role: str) -> Operand | None:
         return next((operand for operand in self.operands if operand.role == role), None)
+
+    def target(self, address: int) -> int | None:
+        """Where a direct branch or call at that address leads."""
+        distance = self.modifiers.get("branch")
+        return None if distance is None else address + self.size + distance
+
+    @property
+    def halves(self) -> tuple["Instruction", ...]:
+        """Itself, and the other half if it is a VOPD pair."""
+        return (self, self.partner) if self.partner else (self,)
 
     @property
     def reads(self) -> tuple[Operand, ...]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from wavetank.isa import tables
+from wavetank.isa import effect_words, tables
+from wavetank.isa.effects import Effects
 from wavetank.isa.encodings import layouts
 from wavetank.isa.instruction import Pipe, Scalar
 from wavetank.isa.targets import BASES, Target
@@ -44,7 +45,7 @@ class Slot(NamedTuple):
 
 
 class Form(NamedTuple):
-    """What the opcodes under one heading share."""
+    """What the opcodes under one heading share, with the effects of one row."""
 
     encoding: str  # The shortest one: VOP2 also for the VOP3 form of a VOP2 opcode.
     slots: tuple[Slot, ...]  # In the order in which they are printed.
@@ -52,6 +53,11 @@ class Form(NamedTuple):
     pipe: Pipe
     reads: tuple[Scalar, ...]
     writes: tuple[Scalar, ...]
+    words: str  # They are read only for the opcodes that a kernel has, which keeps start-up short.
+
+    @property
+    def effects(self) -> Effects:
+        return effect_words.parse(self.words, self.encoding)
 
 
 class Opcode(NamedTuple):
@@ -86,23 +92,36 @@ def _column(base: str) -> Iterator[tuple[int, Opcode]]:
             encodings, _, signature = heading.partition(":")
             # gfx803 has FLAT alone.
             for encoding in encodings.split()[: 1 if base == "gfx803" else None]:
-                form = _form(encoding, signature)
                 for row in present:
-                    renamed = base == "gfx1100" and len(row) > len(BASES) + 1
-                    pattern = row[-1 if renamed else 0].replace("*", encoding.lower())
-                    for number, mnemonic in enumerate(_expand(pattern), int(row[column])):
-                        yield number, Opcode(mnemonic, form)
+                    yield from _row(row, base, encoding, signature, int(row[column]))
 
 
-def _expand(pattern: str) -> list[str]:
+def _row(
+    row: list[str], base: str, encoding: str, signature: str, first: int
+) -> Iterator[tuple[int, Opcode]]:
+    if ":" not in row:
+        raise ValueError(f"the row of {row[0]} has no effects")
+    colon = row.index(":")
+    renamed = base == "gfx1100" and colon > len(BASES) + 1
+    pattern, words = (
+        row[colon - 1 if renamed else 0].replace("*", encoding.lower()),
+        " ".join(row[colon + 1 :]),
+    )
     if "{" not in pattern:
-        return [pattern]
+        yield first, Opcode(pattern, _form(encoding, signature, words))
+        return
     head, choices, tail = re.split("[{}]", pattern)
-    return [head + choice + tail for choice in choices.split(",")]
+    for number, choice in enumerate(choices.split(","), first):
+        yield number, Opcode(head + choice + tail, _form(encoding, signature, words.replace("%", choice)))
 
 
 @cache
-def _form(encoding: str, signature: str) -> Form:
+def _form(encoding: str, signature: str, words: str) -> Form:
+    return _heading(encoding, signature)._replace(words=words)
+
+
+@cache
+def _heading(encoding: str, signature: str) -> Form:
     operands, _, rest = signature.partition(";")
     traits = frozenset(rest.split())
     settings = dict(trait.split("=") for trait in traits if "=" in trait)
@@ -115,7 +134,7 @@ def _form(encoding: str, signature: str) -> Form:
     if encoding in ("FLAT", "SCRATCH"):
         reads.append(Scalar.FLAT_SCRATCH)
     pipe = Pipe(settings["pipe"]) if "pipe" in settings else _PIPES.get(encoding, Pipe.VALU)
-    return Form(encoding, tuple(map(_slot, operands.split())), traits, pipe, tuple(reads), tuple(writes))
+    return Form(encoding, tuple(map(_slot, operands.split())), traits, pipe, tuple(reads), tuple(writes), "")
 
 
 @cache

@@ -1,6 +1,6 @@
 """The bytes of one instruction, read as fields and operands."""
 
-from wavetank.isa import constants, encodings
+from wavetank.isa import constants, encodings, memory_model
 from wavetank.isa.encodings import EncodingLayout
 from wavetank.isa.instruction import Instruction, Kind, Operand, Scalar, Special
 from wavetank.isa.opcodes import Opcode, Slot, opcodes
@@ -25,6 +25,7 @@ class InstructionSet:
         self.layouts = encodings.layouts(target)
         self.by_prefix = encodings.by_prefix(target)
         self.opcodes = opcodes(target)
+        self.memory_model = memory_model.of(target)
         self.scalars = _scalar_numbers(target.generation)
         self.specials = _specials(target.generation)
         self.joined: dict[tuple[str, str], EncodingLayout] = {}
@@ -165,9 +166,10 @@ class Reader:
     ) -> Instruction:
         mnemonic, form = self.opcode
         reads = form.reads + tuple(name for name in reads if name not in form.reads) if reads else form.reads
-        return Instruction(
-            mnemonic, self.encoding, self.size, form.pipe, tuple(operands), modifiers, reads, form.writes
-        )
+        returns = bool(operands) and operands[0].role == "dst"
+        effects = self.isa.memory_model.resolve(form.effects, form.pipe, modifiers, returns)
+        described = mnemonic, self.encoding, self.size, form.pipe, effects
+        return Instruction(*described, tuple(operands), modifiers, reads, form.writes)
 
 
 def _first_of_tuple(number: int, dwords: int) -> int | None:
