@@ -119,7 +119,7 @@ def test_cycles_do_not_depend_on_the_notice_and_advice_can_run_again():
 def test_threads_and_the_jit(monkeypatch, jit):
     monkeypatch.setenv("WAVETANK_JIT", jit)
     gpu, notices = allowing(threads=3)
-    launch = gpu.compile(Path(__file__).with_name("tiers.hip"))["in_place"][200, 64]
+    launch = gpu.compile(Path(__file__).parents[1] / "tiers.hip")["in_place"][200, 64]
     for _ in range(2):
         out = np.ones(200 * 64, np.float32)
         launch(out, np.ones(out.size - 100, np.float32), 4000)

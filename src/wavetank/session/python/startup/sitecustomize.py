@@ -19,12 +19,13 @@ _HOOKS = {
 _HELD = {
     f"wavetank.{package}{module}"
     for package, modules in {
-        "": "chips progress report",
-        "runtime.": "arrays debugging device launch module portability profiling",
+        "": "chips support.progress report",
+        "runtime.": "arrays debugging device launch module profiling",
         "runtime.images.": "image",
         "runtime.streams.": "clock stream",
-        "npu.": "calls compiler device llm.model profile pytorch",
-        "frontends.": "comparing products python.torch_device triton.launcher tuning",
+        "npu.": "calls compiler.layers compiler.pytorch device llm.model profile",
+        "frontends.": "torch.device triton.launcher",
+        "studies.": "comparing portability products tuning.api",
     }.items()
     for module in modules.split()
 }
