@@ -46,7 +46,7 @@ def latency(row: Row) -> Prediction:
 def cache(row: Row) -> Prediction:
     gpu, kib = row.gpu(), int(row["footprint_KiB"])
     vectors, block = kib * 1024 // 32, {4: 128, 8: 256, 24: 256}.get(kib, 512)
-    groups = gpu.chip.cus // (2 if gpu.chip.rdna else 1)
+    groups = gpu.chip.cus // gpu.chip.cus_per_wgp
     launch = kernel(gpu, "caches", "cache", N=vectors, BLOCK=block)[groups, block]
     passes = max(32 // (vectors // block), 1)
     data, out = np.zeros(8 * vectors, np.float32), np.zeros(1, np.float32)

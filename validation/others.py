@@ -16,7 +16,7 @@ TYPES = {
     "int": ("int", np.int32, "multiply"),
 }
 STEPS = 2048
-# The fourth dword of a buffer descriptor for 32-bit data, by whether the chip is RDNA.
+# The fourth dword of a buffer descriptor for 32-bit data, by whether formats are unified.
 FORMATS = {False: 0x00027FAC, True: 0x21016FAC}
 
 
@@ -45,7 +45,7 @@ def clpeak(row: Row) -> Prediction:
         )
         seconds = min(launch.estimate(*arrays).seconds for launch in launches)
         return rate(4 * count, seconds, roofline_seconds(gpu, 4 * count))
-    groups = gpu.chip.cus // (2 if gpu.chip.rdna else 1) * (512 if element == "double" else 2048)
+    groups = gpu.chip.cus // gpu.chip.cus_per_wgp * (512 if element == "double" else 2048)
     launch = kernel(gpu, "peak", "compute", **defines)[groups, 256]
     seconds = launch.estimate(gpu.zeros(groups * 256, dtype), 4).seconds
     target = gpu.chip.target
@@ -72,7 +72,7 @@ def perftest(row: Row) -> Prediction:
     launch = kernel(gpu, "buffers", "loads", wave=64, **defines)[4096, 256]
     skew = 4 * ("unaligned" in row.parameter)
     arrays = np.zeros(4096, np.uint32), np.zeros(1, np.float32)
-    seconds = launch.estimate(*arrays, 256, 0, skew, FORMATS[gpu.chip.rdna]).seconds
+    seconds = launch.estimate(*arrays, 256, 0, skew, FORMATS[gpu.chip.has("unified_formats")]).seconds
     # The data is in the first cache, so the roofline is drawn at that cache's peak.
     ideal = 2**28 * width / (gpu.chip.cus * gpu.chip.vector_banks * gpu.chip.clock_mhz * 1e6)
     return Prediction(30e3 * seconds, 30e3 * ideal)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wavetank import isa
-from wavetank.isa.targets import BASES, NAMES
+from wavetank.isa.targets import BASES, NAMES, all_tables
 from wavetank.support.errors import Error, UnsupportedInstruction
 
 
@@ -61,10 +61,9 @@ def test_features_agree_with_opcodes(name):
     }
 
 
-def test_the_docs_name_every_target_and_feature():
+def test_the_docs_name_every_target_and_table():
     page = (Path(__file__).parents[2] / "docs" / "disassembly.md").read_text(encoding="utf-8")
-    features = {feature for name in NAMES for feature in isa.target(name).features}
-    assert [word for word in (*NAMES, *features) if word not in page] == []
+    assert [word for word in (*NAMES, *(f"`{table}`" for table in all_tables())) if word not in page] == []
 
 
 def test_one_opcode_means_different_things_to_relatives():
@@ -101,7 +100,7 @@ def test_runs_on(binary, chip, expected):
 
 
 def test_an_unknown_target_lists_the_known_ones():
-    with pytest.raises(Error, match=r"'gfx1200'.*gfx803.*gfx1100.*gfx906"):
+    with pytest.raises(Error, match=r"'gfx1200'.*gfx803.*gfx906.*gfx1100"):
         isa.target("gfx1200")
     with pytest.raises(Error, match=r"suffix.*xnack-"):
         isa.target("gfx900:fast")

@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 
-from wavetank.binary import targets
+from wavetank.isa.targets import Table, processor
 
 LAYOUT = struct.Struct("<III4xq20xIIIHH4x")
 
@@ -50,9 +50,9 @@ class Descriptor:
 
 def parse(data: bytes, address: int, target: str) -> Descriptor:
     lds, scratch, kernarg, entry, rsrc3, rsrc1, rsrc2, properties, preload = LAYOUT.unpack(data)
-    generation = targets.generation(target)
-    unified = targets.has_unified_registers(target)
-    wave = 32 if generation >= 10 and _flag(properties, 10) else 64
+    layout = processor(target).table("kernel_descriptor")
+    unified = "accum_offset" in layout
+    wave = 32 if "wave32" in layout and _flag(properties, 10) else 64
     return Descriptor(
         address=address,
         entry=address + entry,
@@ -60,9 +60,9 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
         scratch_bytes=scratch,
         kernarg_size=kernarg,
         wave=wave,
-        wgp_mode=generation >= 10 and _flag(rsrc1, 29),
-        vgprs=(_bits(rsrc1, 0, 6) + 1) * (8 if unified or wave == 32 else 4),
-        sgprs=_sgprs(_bits(rsrc1, 6, 4), generation),
+        wgp_mode="wgp_mode" in layout and _flag(rsrc1, 29),
+        vgprs=(_bits(rsrc1, 0, 6) + 1) * int(layout[f"vgpr_granule{wave}"]),
+        sgprs=_sgprs(_bits(rsrc1, 6, 4), layout),
         accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if unified else 0,
         mode=_bits(rsrc1, 12, 8) | _flag(rsrc1, 21) << 8 | _flag(rsrc1, 23) << 9 | _flag(rsrc1, 26) << 23,
         user_sgprs=tuple(name for bit, name in enumerate(USER_SGPRS) if _flag(properties, bit)),
@@ -81,10 +81,11 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
     )
 
 
-def _sgprs(field: int, generation: int) -> int:
-    if generation >= 10:
-        return 128  # The field is reserved: every wave gets them all.
-    return (field // 2 + 1) * 16 if generation == 9 else (field + 1) * 8
+def _sgprs(field: int, layout: Table[str]) -> int:
+    if "sgprs" in layout:
+        return int(layout["sgprs"])  # The field is reserved: every wave gets them all.
+    asked = (field + 1) * 8
+    return asked + -asked % int(layout["sgpr_granule"])
 
 
 def _bits(word: int, low: int, width: int) -> int:

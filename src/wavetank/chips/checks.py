@@ -70,7 +70,8 @@ def _number(key: str, value: Any, rule: Rule, *, whole: bool) -> float:
         if not is_number or value not in rule.choices:
             raise _wrong(key, _one_of(rule), value)
     elif not is_number or not rule.low <= value <= rule.high or (whole and value != int(value)):
-        raise _wrong(key, f"a {'whole ' * whole}number from {rule.low:,} to {rule.high:,}", value)
+        kind = "whole number" if whole else "number"
+        raise _wrong(key, f"a {kind} from {rule.low:,} to {rule.high:,}", value)
     return int(value) if value == int(value) else float(value)
 
 
@@ -91,16 +92,15 @@ def _matrix_table(key: str, value: object, rule: Rule) -> dict[str, tuple[int, i
 
 def check_together(chip: Chip) -> None:
     """Refuse values that are each possible, but not on one chip."""
-    if chip.rdna and chip.cus % 2:
+    if chip.cus % chip.cus_per_wgp:
         raise _wrong("cus", f"even on {chip.target}, where two CUs make a WGP", chip.cus)
     if chip.shader_engines % chip.dies:
         raise _wrong("shader_engines", f"a multiple of dies ({chip.dies})", chip.shader_engines)
-    if chip.rdna != (chip.l0_kib > 0):
-        wanted = "at least 1" if chip.rdna else f"0 on {chip.target}, where a CU's cache is l1_kib"
-        raise _wrong("l0_kib", wanted, chip.l0_kib)
-    if not chip.rdna and not chip.l1_kib:
-        raise _wrong("l1_kib", f"at least 1 on {chip.target}", chip.l1_kib)
-    if chip.lds_kib_per_group > chip.lds_kib_per_cu * (2 if chip.rdna else 1):
+    if not chip.cache(chip.cu_cache).size:
+        raise _wrong(f"{chip.cu_cache}_kib", f"at least 1 on {chip.target}", 0)
+    if chip.l0_kib and "l0" not in chip.isa.table("caches").values():
+        raise _wrong("l0_kib", f"0 on {chip.target}, where a CU's cache is {chip.cu_cache}_kib", chip.l0_kib)
+    if chip.lds_kib_per_group > chip.lds_kib_per_cu * chip.cus_per_wgp:
         raise _wrong("lds_kib_per_group", "no more than lds_kib_per_cu provides", chip.lds_kib_per_group)
     if chip.fetch_ahead >= chip.fetch_lines:
         raise _wrong("fetch_ahead", f"less than fetch_lines ({chip.fetch_lines})", chip.fetch_ahead)
@@ -118,8 +118,6 @@ def _check_cache(chip: Chip, name: str) -> None:
         wanted = f"a whole number of sets of {name}_ways x {name}_line = {cache.line * cache.ways:,} bytes"
         raise _wrong(key, wanted, getattr(chip, key))
     arrays = chip.shader_engines * chip.arrays_per_engine
-    copies = {"infinity_cache": 1, "l2": chip.dies, "l1": arrays if chip.rdna else chip.cus}.get(
-        name, chip.cus
-    )
+    copies = {"infinity_cache": 1, "l2": chip.dies, chip.array_cache: arrays}.get(name, chip.cus)
     if copies * cache.size // cache.line > MAX_CACHE_LINES:
         raise _wrong(key, f"small enough for {MAX_CACHE_LINES:,} lines on the whole chip", getattr(chip, key))

@@ -28,7 +28,7 @@ def occupancy(
 ) -> Occupancy:
     """The occupancy of a kernel. `vgprs` counts AGPRs too. A group that can never fit is a LaunchError."""
     _check_request(chip, wave, min(vgprs, sgprs, lds_bytes), lds_bytes, group_size)
-    cus = 2 if wgp_mode and chip.rdna else 1
+    cus = chip.cus_per_wgp if wgp_mode else 1
     simds = cus * chip.simds_per_cu
     waves = _ceil(group_size, wave)
     width = wave // chip.default_wave
@@ -43,12 +43,13 @@ def occupancy(
     unlimited = chip.wave_slots * simds
     lds = _round_up(lds_bytes, chip.lds_granule)
     groups["lds"] = (cus * chip.lds_kib_per_cu << 10) // lds if lds else unlimited
-    # The limit is one of barriers, which a group of one wave does not need.
-    groups["workgroups"] = cus * chip.groups_per_cu if waves > 1 else unlimited
+    # The limit is one of barriers, which a small enough group does not need.
+    needs_barrier = waves >= chip.isa.numbers("barriers")["least_waves"]
+    groups["workgroups"] = cus * chip.groups_per_cu if needs_barrier else unlimited
 
     limiter = min(groups, key=groups.__getitem__)
     if not groups[limiter]:
-        unit = "WGP" if cus == 2 else "CU"
+        unit = "WGP" if cus > 1 else "CU"
         if limiter == "lds":
             reason = f"it needs {lds_bytes:,} bytes of LDS, and a {unit} has {cus * chip.lds_kib_per_cu} KiB"
         else:
@@ -73,8 +74,10 @@ def occupancy(
 
 
 def _check_request(chip: Chip, wave: int, least: int, lds_bytes: int, group_size: int) -> None:
-    if wave not in (chip.default_wave, 64):
-        raise LaunchError(f"{chip.name} runs waves of {'32 or ' * chip.rdna}64 lanes, not {wave}")
+    if wave not in chip.isa.waves:
+        raise LaunchError(
+            f"{chip.name} runs waves of {' or '.join(map(str, chip.isa.waves))} lanes, not {wave}"
+        )
     if least < 0:
         raise LaunchError("the numbers of VGPRs, SGPRs and LDS bytes cannot be negative")
     if not 1 <= group_size <= MAX_GROUP_SIZE:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple
 
-from wavetank.isa.targets import NAMES
+from wavetank.isa import targets
 
-TARGETS = tuple(name for name in NAMES if not name.endswith("-generic"))
+TARGETS = tuple(name for name in targets.NAMES if not targets.processor(name).is_generic)
 POLICIES = ("lru", "fifo", "random")
 CACHES = ("icache", "scalar_cache", "l0", "l1", "l2", "infinity_cache")
 MAX_CYCLES = 100_000
@@ -110,6 +110,8 @@ class Chip:
     double_trans_cycles: int = _cycles("For which an f64 reciprocal or root holds it.")
     double_trans_latency: int = _cycles("Its latency.")
     dual_issue: bool = _key("Whether a VOPD pair, or simple f32 work in wave64, takes one pass.")
+    packed_f16_rate: float = _key("f16 results of a packed instruction, for the roofline.", 1, 2, default=2)
+    packed_f32_rate: float = _key("The same for f32, where the target has those.", 1, 2, default=2)
     salu_latency: int = _cycles("From issuing a scalar instruction to one that needs its result.")
     salu_far_latency: int = _cycles("The same for a branch or a vector instruction, if it is longer.", 0, 0)
     valu_far_latency: int = _cycles("From the VALU's SGPR result to a scalar instruction, if longer.", 0, 0)
@@ -246,14 +248,48 @@ class Chip:
     dcc_present: bool = _key("Whether the display reads them compressed.", default=False)
 
     @property
+    def isa(self) -> targets.Target:
+        """Its target, with that one's features and tables."""
+        return targets.target(self.target)
+
+    def has(self, feature: str) -> bool:
+        """Whether its target has a feature."""
+        return self.isa.has(feature)
+
+    @property
     def rdna(self) -> bool:
         """Whether the chip has WGPs and wave32."""
-        return self.target.startswith("gfx1")
+        return self.has("wgp")
 
     @property
     def default_wave(self) -> int:
         """The wave size that the register file and the VALU's cycles are stated for."""
-        return 32 if self.rdna else 64
+        return self.isa.waves[0]
+
+    @property
+    def cus_per_wgp(self) -> int:
+        """1 where there are no WGPs."""
+        return self.isa.cus_per_wgp
+
+    @property
+    def cu_cache(self) -> str:
+        """Which of `CACHES` is the vector cache in each CU."""
+        return self.isa.table("caches")["cu"]
+
+    @property
+    def array_cache(self) -> str | None:
+        """Which of them a shader array shares, if the chip has such a cache."""
+        caches = self.isa.table("caches")
+        return caches["array"] if "array" in caches and self.cache(caches["array"]).size else None
+
+    @property
+    def f32_per_lane(self) -> float:
+        """The most f32 results that a lane gives in `valu_cycles`."""
+        return max(2 if self.dual_issue else 1, self.packed_f32_rate if self.has("packed_f32") else 1)
+
+    @property
+    def f16_per_lane(self) -> float:
+        return self.packed_f16_rate if self.has("packed_f16") else 1
 
     @property
     def io_links(self) -> int:

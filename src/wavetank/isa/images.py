@@ -1,14 +1,15 @@
 """The descriptors of images and samplers, and where an image's texels lie.
 
-Fields are from AMD's ISA manuals. The order of texels in a block is the standard 256 B swizzle of AMD's
-addrlib.
+An image's fields are in tables/targets.txt, and a sampler's are from AMD's ISA manuals. The order of
+texels in a block is the standard 256 B swizzle of AMD's addrlib.
 """
 
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavetank.isa.formats import DATA_FORMATS, unified
+from wavetank.isa import formats
+from wavetank.isa.targets import Target
 
 BLOCK_BYTES = 256
 MAX_SIDE = 1 << 14
@@ -56,32 +57,7 @@ class Tiling(NamedTuple):
 
 LINEAR = Tiling(0, 0)
 TILINGS = (Tiling(4, 4), Tiling(3, 3), Tiling(2, 3), Tiling(1, 2), Tiling(0, 2))  # For 1 to 16 bytes a texel.
-# By generation: the `tiling` field of a linear and of a tiled image. gfx8's index a table of the driver's.
-TILING_MODES = {8: (8, 13), 9: (0, 1), 10: (0, 1), 11: (0, 2)}
 
-_COMMON = {
-    "base": (0, 40),
-    "height": (78, 14),
-    "selectors": (96, 12),
-    "base_level": (108, 4),
-    "last_level": (112, 4),
-    "tiling": (116, 5),
-    "type": (124, 4),
-    "depth": (128, 13),
-}
-_GCN = _COMMON | {"min_lod": (40, 12), "format": (52, 10), "width": (64, 14), "base_layer": (160, 13)}
-_RDNA = _COMMON | {"width": (62, 14), "base_layer": (144, 13), "border_swizzle": (121, 3)}
-_GFX10 = _RDNA | {"min_lod": (40, 12), "format": (52, 9), "resource_level": (95, 1), "max_level": (164, 4)}
-_GFX9 = _GCN | {"pitch": (141, 16), "border_swizzle": (157, 3), "max_level": (188, 4)}
-# By target. Sizes are stored less one. From gfx1030 on, `pitch` counts only in 1D and 2D images.
-IMAGE_FIELDS: Mapping[str, Fields] = {
-    "gfx803": _GCN | {"pitch": (141, 14), "last_layer": (173, 13)},
-    "gfx900": _GFX9,
-    "gfx90a": _GFX9,
-    "gfx1010": _GFX10,
-    "gfx1030": _GFX10 | {"pitch": (128, 14)},
-    "gfx1100": _RDNA | {"max_level": (48, 4), "format": (52, 8), "pitch": (128, 14), "min_lod": (187, 12)},
-}
 SAMPLER_FIELDS: Fields = {
     "clamps": (0, 9),
     "anisotropy": (9, 3),
@@ -90,7 +66,7 @@ SAMPLER_FIELDS: Fields = {
     "force_degamma": (20, 1),
     "truncate": (27, 1),
     "reduction": (29, 2),
-    "skip_degamma": (31, 1),  # On RDNA.
+    "skip_degamma": (31, 1),  # With sampler_skip_degamma.
     "min_lod": (32, 12),
     "max_lod": (44, 12),
     "lod_bias": (64, 14),
@@ -111,15 +87,21 @@ def pack(fields: Fields, values: Mapping[str, int]) -> int:
     return bits
 
 
-def first_srgb(generation: int) -> int:
-    """RDNA numbers the formats of `SRGB_DATA` in a row, after those of buffers."""
-    return 128 if generation == 10 else 64
+def tiling_modes(target: Target) -> tuple[int, int]:
+    """The `tiling` field of a linear and of a tiled image."""
+    codes = target.numbers("image_codes")
+    return codes["linear"], codes["tiled"]
 
 
-def format_number(generation: int, data: str, numeric: int) -> int:
+def first_srgb(target: Target) -> int:
+    """Unified formats have those of `SRGB_DATA` in a row, after the formats of buffers."""
+    return target.numbers("image_codes")["first_srgb"]
+
+
+def format_number(target: Target, data: str, numeric: int) -> int:
     """The `format` field of an image descriptor."""
-    if generation < 10:
-        return DATA_FORMATS.index(data) | numeric << 6
+    if not target.has("unified_formats"):
+        return formats.DATA_FORMATS.index(data) | numeric << 6
     if numeric == SRGB:
-        return first_srgb(generation) + SRGB_DATA.index(data)
-    return unified(generation).index((DATA_FORMATS.index(data), numeric))
+        return first_srgb(target) + SRGB_DATA.index(data)
+    return formats.number(target, data, numeric)

@@ -9,8 +9,6 @@ from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.record.schema import Curve
 from wavetank.support.errors import LaunchError
 
-NAMEABLE_VGPRS = 256  # An operand has eight bits for them, and CDNA has as many AGPRs again.
-
 Steps = tuple[tuple[int, int], ...]
 
 
@@ -35,7 +33,7 @@ def _steps(chip: chips.Chip, resource: str, wgp_mode: bool, **kernel: int) -> St
     step, most = {
         "vgprs": (
             max(chip.vgpr_granule * chip.default_wave // wave, 1),
-            NAMEABLE_VGPRS * (2 if chip.target in ("gfx90a", "gfx942") else 1),
+            chip.isa.numbers("registers")["addressable_vgprs"],
         ),
         "lds_bytes": (chip.lds_granule, chip.lds_kib_per_group << 10),
         "group_size": (wave, MAX_GROUP_SIZE),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import chips, isa
+from wavetank import chips
 from wavetank.engine.memory import views
 from wavetank.runtime import foreign, watching
 from wavetank.runtime.arrays import DeviceArray
@@ -40,7 +40,7 @@ def left_out(arguments: Sequence[object]) -> list[str]:
     """The presets that could take no kernel with these arguments, as they have no image instructions."""
     if not any(isinstance(each, Image | Sampler) for each in arguments):
         return []
-    return [name for name in chips.presets() if "images" not in isa.target(chips.load(name).target).features]
+    return [name for name in chips.presets() if not chips.load(name).has("images")]
 
 
 def variants() -> list[Variant]:
@@ -50,7 +50,7 @@ def variants() -> list[Variant]:
     found = [Variant(default, wave, cu_mode) for cu_mode in (False, True) for wave in (32, 64)]
     for name in chips.presets():
         if name != default:
-            found += [Variant(name, wave) for wave in ((32, 64) if chips.load(name).rdna else (64,))]
+            found += [Variant(name, wave) for wave in chips.load(name).isa.waves]
     return found
 
 

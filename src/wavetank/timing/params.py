@@ -1,14 +1,17 @@
 """The chip's numbers that the native code reads as it runs, so that changing one rebuilds nothing."""
 
 from wavetank.chips import Chip
+from wavetank.isa.targets import FEATURES
 from wavetank.native import Struct
 
 
 class TimingParams(Struct):
-    """Each field but the first is the chip key of that name."""
+    """Each field but the first is the chip's key, or its target's feature, of that name."""
 
     banked: bool
     rdna: bool
+    skips_empty_half: bool
+    vscnt: bool
     fetch_survives_branch: bool
     lds_crossed_reads: bool
     vector_keeps_stores: bool
@@ -51,5 +54,9 @@ class TimingParams(Struct):
 
 
 def params_of(chip: Chip) -> TimingParams:
-    keys = {name: getattr(chip, name) for name in TimingParams.__annotations__ if name != "banked"}
+    keys = {
+        name: chip.has(name) if name in FEATURES else getattr(chip, name)
+        for name in TimingParams.__annotations__
+        if name != "banked"
+    }
     return TimingParams(banked=bool(chip.vgpr_banks or chip.sgpr_banks), **keys)

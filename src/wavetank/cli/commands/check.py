@@ -155,7 +155,7 @@ def _report(
 
     kernel = work.launch.kernel
     own = kernel.info.descriptor
-    is_cu_mode = work.launch.device.chip.rdna and not own.wgp_mode
+    is_cu_mode = work.launch.device.chip.has("wgp") and not own.wgp_mode
     variants = (
         portability.variants_for(work.arguments)
         if portable

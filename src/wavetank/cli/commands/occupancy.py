@@ -63,7 +63,7 @@ def occupancy(
         device = chips.load(chip.device or options.DEFAULT_CHIP, **parsing.overrides(chip.overrides))
         inputs: list[str] = []
         wave = device.default_wave if build.wave is None else build.wave
-        wgp_mode = device.rdna and not build.cu_mode
+        wgp_mode = device.has("wgp") and not build.cu_mode
         cases = [occupancy_view.Case(None, size or DEFAULT_BLOCK, wave, wgp_mode, 0, 0, dynamic_lds)]
     else:
         module = kernel_file.load(file, chip, build)

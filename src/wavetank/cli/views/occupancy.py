@@ -50,7 +50,7 @@ def _summary(page: Page, chip: chips.Chip, case: Case, result: chips.Occupancy) 
     rows = [
         ("Occupancy", words.occupancy(result.waves_per_simd, result.max_waves_per_simd, result.limiter)),
         ("", words.counted(result.threads_per_lane, "thread") + " per lane"),
-        ("Workgroup", f"{group}, wave{case.wave_size}" + (f", {unit} mode" if chip.rdna else "")),
+        ("Workgroup", f"{group}, wave{case.wave_size}" + (f", {unit} mode" if chip.has("wgp") else "")),
         ("Resident", f"{resident}, {result.resident_groups:,} on the chip"),
     ]
     if step := _next_step(chip, case, result):

@@ -3,8 +3,6 @@
 from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.runtime import Kernel
 
-_SGPR_GRANULE = 16
-
 
 def _rounded_up(value: int, unit: int) -> int:
     return value + -value % unit
@@ -16,12 +14,14 @@ class Occupancy:
     def __init__(self, kernel: Kernel, dynamic_lds: int) -> None:
         chip, info = kernel.module.device.chip, kernel.info
         self._wave = info.descriptor.wave
+        runtime = chip.isa.table("hip")
         widening = self._wave // chip.default_wave
         vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // widening)
-        waves = min(16 if chip.rdna else 8, chip.vgprs_per_simd // widening // vgprs)
+        waves = min(int(runtime["waves_per_simd"]), chip.vgprs_per_simd // widening // vgprs)
         if chip.sgprs_per_simd and info.sgprs:
-            waves = min(waves, chip.sgprs_per_simd // _rounded_up(info.sgprs, _SGPR_GRANULE))
-        cus = 2 if info.descriptor.wgp_mode else 1
+            sgprs = _rounded_up(info.sgprs, int(runtime["sgpr_granule"]))
+            waves = min(waves, chip.sgprs_per_simd // sgprs)
+        cus = chip.cus_per_wgp if info.descriptor.wgp_mode else 1
         self._units, self._threads = chip.cus // cus, cus * chip.simds_per_cu * waves * self._wave
         lds = info.descriptor.lds_bytes + dynamic_lds
         self._by_lds = (chip.lds_kib_per_group << 10) // lds if lds else self._threads

@@ -5,7 +5,6 @@ import hashlib
 import re
 from typing import Any
 
-from wavetank import isa
 from wavetank.chips import Chip
 from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.frontends.hip import interface
@@ -24,12 +23,6 @@ _ABILITIES = (
     "globalL1CacheSupported hostNativeAtomicSupported hostRegisterSupported isLargeBar localL1CacheSupported "
     "managedMemory streamPrioritiesSupported"
 )
-# The parts of a target's name that a card has under Linux's default settings.
-_SETTINGS = {
-    **dict.fromkeys(("gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"), ":xnack-"),
-    **dict.fromkeys(("gfx1010", "gfx1011", "gfx1012", "gfx1013"), ":xnack-"),
-    **dict.fromkeys(("gfx906", "gfx90a", "gfx942"), ":sramecc+:xnack-"),
-}
 # AMD's runtime declares these attributes, but does not answer for them.
 _UNANSWERED = re.compile(
     r"Unused\d|Luid|MaxSurface(?!1D$).*|MaxTexture(.*Layered|2D(Gather|Linear|Mipmap)|3DAlt)|MaxThreadsDim"
@@ -52,7 +45,7 @@ _PROPERTY_OF = {
 
 def multiprocessors(chip: Chip) -> int:
     """On RDNA, HIP counts WGPs."""
-    return chip.cus // (2 if chip.rdna else 1)
+    return chip.cus // chip.cus_per_wgp
 
 
 @functools.cache
@@ -62,15 +55,15 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
     simds, lds = cus * chip.simds_per_cu, chip.lds_kib_per_group << 10
     registers = simds * chip.vgprs_per_simd * chip.default_wave if rules > 6 else _REGISTERS_BEFORE_7
     threads = simds * chip.wave_slots * chip.default_wave
-    target = isa.target(chip.target)
+    runtime, (major, minor, stepping) = chip.isa.table("hip"), chip.isa.version
     return dict.fromkeys(_ABILITIES.split(), 1) | {
         "name": f"wavetank {chip.name}".encode()[:255],
         "uuid": (hashlib.sha256(chip.name.encode()).hexdigest()[:16].encode(),),
-        "gcnArchName": (chip.target + _SETTINGS.get(chip.target, "")).encode(),
-        "gcnArch": int(chip.target[3:-2]) * 100 + int(chip.target[-2], 16) * 10 + int(chip.target[-1], 16),
-        "cooperativeLaunch": int(target.generation > 8),
-        "major": target.generation,
-        "minor": int(chip.target[-2], 16),
+        "gcnArchName": (chip.target + runtime["suffix"]).encode(),
+        "gcnArch": 100 * major + 10 * minor + stepping,
+        "cooperativeLaunch": int(runtime["cooperative_launch"]),
+        "major": major,
+        "minor": minor,
         "arch": tuple(
             int(name not in _LACKING_IN_ARCH) for name, *_ in interface.ctype("hipDeviceArch_t")._fields_
         ),
@@ -98,7 +91,7 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
         "memoryClockRate": min(round(chip.dram_gbps * 1e6 * 8 / (2 * chip.dram_bus_bits)), INT_MAX),
         "asyncEngineCount": _ASYNC_QUEUES,
         "numberOfXccs": chip.dies,
-        "maxAvailableVgprsPerThread": 512 if "agprs" in target.features else 256,
+        "maxAvailableVgprsPerThread": chip.isa.numbers("registers")["addressable_vgprs"],
     }
 
 

@@ -24,6 +24,6 @@ def _has_dpp(reader: Reader) -> bool:
     form, target = reader.opcode.form, reader.isa.target
     if "no_dpp" in form.traits or any(slot.type[0] == "k" for slot in form.slots):
         return False
-    if target.generation < 11 and reader.encoding == "VOPC":
+    if reader.encoding == "VOPC" and not target.has("vopc_dpp"):
         return False
-    return "dpp64" in target.features or all(slot.dwords == 1 for slot in form.slots)
+    return target.has("dpp64") or all(slot.dwords == 1 for slot in form.slots)

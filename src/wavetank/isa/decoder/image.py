@@ -36,14 +36,14 @@ def image(reader: Reader) -> Instruction:
 
 def _data_dwords(reader: Reader) -> int:
     dwords = 4 if "gather" in reader.opcode.form.traits else max(reader["dmask"].bit_count(), 1)
-    if reader["d16"] and "unpacked_d16" not in reader.isa.target.features:
+    if reader["d16"] and not reader.isa.target.has("unpacked_d16"):
         dwords = (dwords + 1) // 2
     return dwords + reader["tfe"]
 
 
 def _fits(reader: Reader, dwords: int, least: int) -> bool:
     first = reader["data"]
-    if "aligned_vgprs" in reader.isa.target.features and dwords > 1 and first % 2:
+    if reader.isa.target.has("aligned_vgprs") and dwords > 1 and first % 2:
         return False
     if "atomic" in reader.opcode.form.traits and not least <= dwords <= 2 * least + 1:
         return False
@@ -56,7 +56,7 @@ def _addresses(reader: Reader, parts: list[int]) -> list[Operand]:
         dwords = sum(parts)
         return [reader.vector("addr", "addr", 16 if dwords > 12 else dwords)]
     room = 1 + 4 * reader["nsa"]
-    if reader.isa.target.generation == 10:
+    if not reader.isa.target.has("partial_nsa_encoding"):
         parts = [1] * min(sum(parts), room)
     elif len(parts) > room:
         parts[room - 1 :] = [sum(parts[room - 1 :])]
@@ -74,7 +74,7 @@ def _address_parts(reader: Reader) -> list[int]:
     a16 = reader["a16"]
     if "bvh" in reader.opcode.form.traits:
         return [2 if "bvh64" in words else 1, 1, 3, 3] + ([] if a16 else [3])
-    if reader.isa.target.generation < 10:
+    if not reader.isa.target.has("image_dim"):
         return _least_address(reader)  # Only the descriptor knows the dimension.
     count = 0 if "resinfo" in words else _COORDINATES[reader["dim"]]
     count += bool(words & {"l", "cl", "mip", "resinfo"})

@@ -17,7 +17,7 @@ def returned(reader: Reader, data: Operand) -> Operand:
 def lds(reader: Reader) -> Instruction:
     form = reader.opcode.form
     modifiers = reader.modifiers()
-    if "gds" not in reader.isa.target.features and "gws" not in form.traits:
+    if not reader.isa.target.has("gds") and "gws" not in form.traits:
         modifiers.pop("gds", None)
     gds = "gds" in modifiers
     if ("gds=never" if gds else "gds=always") in form.traits:
@@ -30,7 +30,7 @@ def lds(reader: Reader) -> Instruction:
         reader.vector(role, "addr" if "gws" in form.traits else role, dwords, role != "addr" and agpr)
         for role, _, _, dwords, _, _ in form.slots
     ]
-    limited = "lds_limit_in_m0" in reader.isa.target.features and "no_memory" not in form.traits
+    limited = reader.isa.target.has("lds_limit_in_m0") and "no_memory" not in form.traits
     return reader.finish(operands, modifiers, _M0 if gds or limited else ())
 
 
@@ -72,7 +72,7 @@ def _flat_address(reader: Reader) -> tuple[Operand | None, int]:
     base = None if off else reader.scalar("base", "base", 1)
     if "sve" in reader.layout.fields:
         return base, reader["sve"]
-    neither = code == _OFF and reader.isa.target.base == "gfx1030"
+    neither = code == _OFF and reader.isa.target.has("flat_scratch_st_mode")
     return base, int(off and not neither)
 
 

@@ -59,13 +59,13 @@ def memory(reader: Reader) -> Instruction:
 
 def _offsets(reader: Reader, modifiers: dict[str, int]) -> list[Operand]:
     """The register offset, if there is one. The immediate offset goes to `modifiers`."""
-    generation = reader.isa.target.generation
+    has_both = "imm" not in reader.layout.fields  # With no bit to choose, each offset has its own field.
     offset = reader["offset"]
-    if generation > 8:
+    if reader.isa.target.has("smem_signed_offset"):
         offset = constants.signed(offset, reader.layout.fields["offset"][1])
-    if reader["imm"] or (generation >= 10 and offset):
+    if reader["imm"] or (has_both and offset):
         modifiers["offset"] = offset
-    if generation >= 10 or reader["soe"]:
+    if has_both or reader["soe"]:
         register = reader.scalar("soffset", "soffset", 1)
         return [] if register.number == Scalar.NULL else [register]
     return [] if reader["imm"] else [reader.scalar("soffset", "offset_sgpr", 1)]

@@ -5,6 +5,7 @@ from wavetank.isa.decoder import dpp
 from wavetank.isa.decoder.reader import FIRST_VGPR, Reader
 from wavetank.isa.instruction import Instruction, Kind, Operand, Scalar, Select
 from wavetank.isa.opcodes import Form, Slot
+from wavetank.isa.targets import Target
 
 _SDWA = 249  # As src0.
 _HIGH_HALF = 0x80  # In the register number of a true 16-bit operand.
@@ -14,7 +15,7 @@ _UNUSED_PRESERVE = 2
 def slots(reader: Reader) -> tuple[Slot, ...]:
     """The opcode's slots, less the lane mask that v_cmpx does not write from gfx10 on."""
     form = reader.opcode.form
-    if form.writes and "cmpx_writes_sdst" not in reader.isa.target.features:
+    if form.writes and not reader.isa.target.has("cmpx_writes_sdst"):
         return form.slots[1:]
     return form.slots
 
@@ -58,7 +59,7 @@ def _operand(reader: Reader, slot: Slot) -> Operand:
     field = role if role in ("dst", "src0") else "vsrc1"
     bits = reader.layout.fields[field]
     code = reader[field] + (FIRST_VGPR if bits[1] < 9 else 0)
-    if slot.width == 16 and code >= FIRST_VGPR + _HIGH_HALF and "true16" in reader.isa.target.features:
+    if slot.width == 16 and code >= FIRST_VGPR + _HIGH_HALF and reader.isa.target.has("true16"):
         return reader.source(slot, code - _HIGH_HALF, bits)._replace(op_sel=True)
     return reader.source(slot, code, bits)
 
@@ -74,8 +75,8 @@ def with_modifiers(reader: Reader, slot: Slot, operand: Operand, negate: int, ab
     return operand._replace(neg=bool(negate), abs=bool(absolute))
 
 
-def _has_sdwa(form: Form, generation: int) -> bool:
-    if "accumulates" in form.traits and generation > 8:
+def _has_sdwa(form: Form, target: Target) -> bool:
+    if "accumulates" in form.traits and not target.has("sdwa_mac"):
         return False
     narrow = all(slot.dwords == 1 and slot.type[0] != "k" for slot in form.slots if slot.role != "dst")
     return narrow and "no_dpp" not in form.traits
@@ -83,7 +84,7 @@ def _has_sdwa(form: Form, generation: int) -> bool:
 
 def _sdwa(reader: Reader) -> Instruction:
     form = reader.opcode.form
-    if not _has_sdwa(form, reader.isa.target.generation):
+    if not _has_sdwa(form, reader.isa.target):
         raise reader.refuse("SDWA")
     reader.extend("SDWA", 32)
     modifiers = {"sdwa": 1}

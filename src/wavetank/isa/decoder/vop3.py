@@ -13,7 +13,7 @@ _BIT = {"src0": 1, "src1": 2, "src2": 4, "dst": 8}
 
 
 def _modifiers(reader: Reader) -> dict[str, int]:
-    has_dpp = reader.isa.target.generation >= 11 and reader["src0"] in dpp.CODES
+    has_dpp = reader.isa.target.has("vop3_dpp") and reader["src0"] in dpp.CODES
     modifiers = dpp.extend(reader) if has_dpp else reader.modifiers()
     for name in ("clamp", "omod"):
         if name in modifiers and name not in reader.opcode.form.traits:
@@ -24,7 +24,7 @@ def _modifiers(reader: Reader) -> dict[str, int]:
 def _source(reader: Reader, slot: Slot, whole: bool = False) -> Operand:
     bits = reader.layout.fields[slot.role]
     code = reader[slot.role] + (FIRST_VGPR if bits[1] < 9 else 0)
-    if code == constants.LITERAL and "vop3_literal" not in reader.isa.target.features:
+    if code == constants.LITERAL and not reader.isa.target.has("vop3_literal"):
         raise reader.refuse("a literal in this encoding")
     return reader.source(slot, code, bits, whole)
 
@@ -72,7 +72,7 @@ def _selectable(reader: Reader) -> int:
     form = reader.opcode.form
     if "op_sel" in form.traits:
         return sum(_BIT.values())
-    if "true16" in reader.isa.target.features:
+    if reader.isa.target.has("true16"):
         return sum(_BIT[slot.role] for slot in form.slots if slot.width == 16)
     return 0
 

@@ -6,61 +6,7 @@ from string import digits
 from wavetank.isa import counters
 from wavetank.isa.targets import Target
 
-_ALL_HWREGS = {1: "MODE", 2: "STATUS", 3: "TRAPSTS", 5: "GPR_ALLOC", 6: "LDS_ALLOC", 7: "IB_STS"}
-_TRAP_HWREGS = {15: "SH_MEM_BASES", 16: "TBA_LO", 17: "TBA_HI", 18: "TMA_LO", 19: "TMA_HI"}
-_GFX9_HWREGS = _ALL_HWREGS | _TRAP_HWREGS | {4: "HW_ID"}
-_RDNA_HWREGS = _ALL_HWREGS | {20: "FLAT_SCR_LO", 21: "FLAT_SCR_HI", 23: "HW_ID1", 24: "HW_ID2"}
-_HWREGS = {
-    "gfx803": _ALL_HWREGS | {4: "HW_ID"},
-    "gfx900": _GFX9_HWREGS,
-    "gfx90a": _GFX9_HWREGS,
-    "gfx942": _GFX9_HWREGS
-    | {20: "XCC_ID"}
-    | {21 + n: f"SQ_PERF_SNAPSHOT_{name}" for n, name in enumerate(("DATA", "DATA1", "PC_LO", "PC_HI"))},
-    "gfx1010": _RDNA_HWREGS | _TRAP_HWREGS | {22: "XNACK_MASK", 25: "POPS_PACKER"},
-    "gfx1030": _RDNA_HWREGS | _TRAP_HWREGS | {25: "POPS_PACKER", 29: "SHADER_CYCLES"},
-    "gfx1100": _RDNA_HWREGS
-    | {15: "SH_MEM_BASES", 29: "SHADER_CYCLES"}
-    | {18: "PERF_SNAPSHOT_PC_LO", 19: "PERF_SNAPSHOT_PC_HI", 27: "PERF_SNAPSHOT_DATA"},
-}
-
-# Number, name, and the first and last generations that have it.
-_MESSAGES = (
-    (1, "INTERRUPT", 8, 11),
-    (2, "GS", 8, 10),
-    (2, "HS_TESSFACTOR", 11, 11),
-    (3, "GS_DONE", 8, 10),
-    (3, "DEALLOC_VGPRS", 11, 11),
-    (4, "SAVEWAVE", 8, 10),
-    (5, "STALL_WAVE_GEN", 9, 11),
-    (6, "HALT_WAVES", 9, 11),
-    (7, "ORDERED_PS_DONE", 9, 10),
-    (8, "EARLY_PRIM_DEALLOC", 9, 10),
-    (9, "GS_ALLOC_REQ", 9, 11),
-    (10, "GET_DOORBELL", 9, 10),
-    (11, "GET_DDID", 10, 10),
-    (15, "SYSMSG", 8, 10),
-    (128, "RTN_GET_DOORBELL", 11, 11),
-    (129, "RTN_GET_DDID", 11, 11),
-    (130, "RTN_GET_TMA", 11, 11),
-    (131, "RTN_GET_REALTIME", 11, 11),
-    (132, "RTN_SAVE_WAVE", 11, 11),
-    (133, "RTN_GET_TBA", 11, 11),
-    (134, "RTN_GET_TBA_TO_PC", 11, 11),
-)
 _GS_OPERATIONS = {1: "CUT", 2: "EMIT", 3: "EMIT_CUT"}
-_SYSTEM_OPERATIONS = {1: "ECC_ERR_INTERRUPT", 2: "REG_RD", 3: "HOST_TRAP_ACK", 4: "TTRACE_PC"}
-
-# Name, position and width.
-_DEPCTR = (
-    ("hold_cnt", 7, 1),
-    ("sa_sdst", 0, 1),
-    ("va_vdst", 12, 4),
-    ("va_sdst", 9, 3),
-    ("va_ssrc", 8, 1),
-    ("va_vcc", 1, 1),
-    ("vm_vsrc", 2, 3),
-)
 _DELAYS = (
     "NO_DEP",
     *(f"VALU_DEP_{n}" for n in (1, 2, 3, 4)),
@@ -82,30 +28,26 @@ def _waitcnt(value: int, target: Target) -> str:
     return " ".join(f"{name}({count})" for name, count in counts.items())
 
 
+def _name(target: Target, table: str, number: int) -> str:
+    """What a table calls a number, or nothing."""
+    return next((name for name, each in target.numbers(table).items() if each == number), "")
+
+
 def _hwreg(value: int, target: Target) -> str:
     number, position, width = value & 63, value >> 6 & 31, (value >> 11) + 1
-    names = _HWREGS[target.base]
-    name = f"HW_REG_{names[number]}" if number in names else str(number)
+    known = _name(target, "hardware_registers", number)
+    name = f"HW_REG_{known}" if known else str(number)
     return f"hwreg({name})" if (position, width) == (0, 32) else f"hwreg({name}, {position}, {width})"
 
 
 def _message(value: int, target: Target) -> str:
-    generation = target.generation
-    number, operation, stream = (
-        (value & 255, 0, 0) if generation >= 11 else (value & 15, value >> 4 & 7, value >> 8 & 3)
-    )
-    name = next(
-        (name for n, name, first, last in _MESSAGES if n == number and first <= generation <= last), ""
-    )
+    parts = {name: field.of(value) for name, field in target.fields("message_fields").items()}
+    number, operation, stream = parts["message"], parts.get("operation", 0), parts.get("stream", 0)
+    name = _name(target, "messages", number)
     if name in ("GS", "GS_DONE") and operation in _GS_OPERATIONS:
         return f"sendmsg(MSG_{name}, GS_OP_{_GS_OPERATIONS[operation]}, {stream})"
-    if (
-        name == "SYSMSG"
-        and operation in _SYSTEM_OPERATIONS
-        and not stream
-        and (operation != 3 or generation == 8)
-    ):
-        return f"sendmsg(MSG_SYSMSG, SYSMSG_OP_{_SYSTEM_OPERATIONS[operation]})"
+    if name == "SYSMSG" and not stream and (system := _name(target, "system_messages", operation)):
+        return f"sendmsg(MSG_SYSMSG, SYSMSG_OP_{system})"
     if name not in ("", "GS", "SYSMSG") and not operation and not stream:
         return "sendmsg(MSG_GS_DONE, GS_OP_NOP)" if name == "GS_DONE" else f"sendmsg(MSG_{name})"
     if value == number | operation << 4 | stream << 8:
@@ -114,12 +56,10 @@ def _message(value: int, target: Target) -> str:
 
 
 def _depctr(value: int, target: Target) -> str:
-    fields = _DEPCTR[1:] if target.base == "gfx1010" else _DEPCTR
-    if value & ~sum((1 << width) - 1 << position for _, position, width in fields):
+    fields = target.fields("depctr")
+    if value & ~sum(field.mask << field.first for field in fields.values()):
         return hex(value)
-    counts = [
-        (name, value >> position & (1 << width) - 1, (1 << width) - 1) for name, position, width in fields
-    ]
+    counts = [(name, field.of(value), field.mask) for name, field in fields.items()]
     waits = [entry for entry in counts if entry[1] < entry[2]]
     return " ".join(f"depctr_{name}({count})" for name, count, _ in waits or counts)
 

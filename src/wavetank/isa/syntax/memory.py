@@ -22,7 +22,7 @@ def _values(modifiers: Mapping[str, int], *names: str) -> list[str]:
 
 
 def _cache_policy(modifiers: Mapping[str, int], target: Target) -> list[str]:
-    if "scope_bits" in target.features:
+    if target.has("scope_bits"):
         return _flags(modifiers, "sc0", "nt", "sc1")
     return _flags(modifiers, "glc", "slc", "dlc", "scc")
 
@@ -76,13 +76,13 @@ def buffer(instruction: Instruction, form: Form, target: Target) -> str:
 
 
 def _format(modifiers: Mapping[str, int], target: Target) -> list[str]:
-    if target.generation < 10:
+    if not target.has("unified_formats"):
         dfmt, nfmt = modifiers.get("dfmt", 0), modifiers.get("nfmt", 0)
-        names = [f"BUF_DATA_FORMAT_{formats.DATA_FORMATS[dfmt]}"] * (dfmt != _DEFAULT_FORMAT)
-        names += [f"BUF_NUM_FORMAT_{formats.NUMBER_FORMATS[nfmt]}"] * (nfmt != 0)
+        names = [f"BUF_DATA_FORMAT_{formats.DATA_FORMATS[dfmt]}"] if dfmt != _DEFAULT_FORMAT else []
+        names += [f"BUF_NUM_FORMAT_{formats.NUMBER_FORMATS[nfmt]}"] if nfmt else []
         return [f"format:[{','.join(names)}]"] if names else []
     number = modifiers.get("format", 0)
-    pairs = formats.unified(target.generation)
+    pairs = formats.pairs(target)
     if number == _DEFAULT_FORMAT:
         return []
     if number >= len(pairs):
@@ -103,7 +103,7 @@ def image(instruction: Instruction, form: Form, target: Target) -> str:
     if "bvh" in form.traits:
         return assemble(instruction.mnemonic, parts, _flags(modifiers, "a16"))
     words = [f"dmask:{modifiers['dmask']:#x}"] if "dmask" in modifiers else []
-    if target.generation >= 10:
+    if target.has("image_dim"):
         words.append(f"dim:SQ_RSRC_IMG_{_DIMENSIONS[modifiers.get('dim', 0)]}")
     words += _flags(modifiers, "unorm") + _cache_policy(modifiers, target)
     return assemble(
@@ -114,19 +114,14 @@ def image(instruction: Instruction, form: Form, target: Target) -> str:
 def export(instruction: Instruction, form: Form, target: Target) -> str:
     modifiers = instruction.modifiers
     texts = {operand.role: register(operand) for operand in instruction.operands}
-    name = f"exp {_export_target(modifiers.get('target', 0), target.generation)}"
+    name = f"exp {_export_target(modifiers.get('target', 0), target)}"
     parts = [texts.get(f"src{channel}", "off") for channel in range(4)]
     return assemble(name, parts, _flags(modifiers, "done", "compr", "vm", "row_en"))
 
 
-def _export_target(number: int, generation: int) -> str:
-    if number < 8:
-        return f"mrt{number}"
-    if 12 <= number < (17 if generation >= 10 else 16):
-        return f"pos{number - 12}"
-    if number >= 32 and generation < 11:
-        return f"param{number - 32}"
-    names = {8: "mrtz"}
-    names |= {21: "dual_src_blend0", 22: "dual_src_blend1"} if generation >= 11 else {9: "null"}
-    names |= {20: "prim"} if generation >= 10 else {}
-    return names.get(number, f"invalid_target_{number}")
+def _export_target(number: int, target: Target) -> str:
+    for name, text in target.table("export_targets").items():
+        first, _, count = text.partition(":")
+        if 0 <= (index := number - int(first)) < int(count or 1):
+            return f"{name}{index}" if count else name
+    return f"invalid_target_{number}"

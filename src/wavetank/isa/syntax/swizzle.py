@@ -6,9 +6,9 @@ _ALL = 31  # A mask of every lane-number bit.
 
 
 def swizzle(pattern: int, target: Target) -> str:
-    if pattern >= 0xE000 and target.generation >= 9:
+    if pattern >= 0xE000 and target.has("swizzle_rotate_fft"):
         return f"swizzle(FFT,{pattern & _ALL})"
-    if pattern >= 0xC000 and target.generation >= 9:
+    if pattern >= 0xC000 and target.has("swizzle_rotate_fft"):
         return f"swizzle(ROTATE,{pattern >> 10 & 1},{pattern >> 5 & _ALL})"
     if pattern >> 8 == 0x80:
         return f"swizzle(QUAD_PERM,{','.join(str(pattern >> 2 * lane & 3) for lane in range(4))})"

@@ -49,7 +49,7 @@ def _suffix(instruction: Instruction, form: Form, target: Target) -> str:
     if not form.slots:
         return ""
     if "sdwa" in modifiers:
-        return "" if form.encoding == "VOPC" and target.generation == 8 else "_sdwa"
+        return "" if form.encoding == "VOPC" and not target.has("sdwa_sdst") else "_sdwa"
     if "dpp_ctrl" in modifiers or "dpp8" in modifiers:
         return "_e64_dpp" if long else "" if form.encoding == "VOPC" else "_dpp"
     if "suffix" in form.traits or (
@@ -66,12 +66,7 @@ def _operand(operand: Operand, slot: Slot, form: Form, target: Target) -> str:
         text += f"/*Invalid register, operand has '{expected}' register class*/"
     if form.encoding == "VOP3P" and "mix" not in form.traits:
         return text
-    if (
-        slot.width == 16
-        and operand.kind is Kind.VGPR
-        and "true16" in target.features
-        and form.encoding != "VOP3P"
-    ):
+    if slot.width == 16 and operand.kind is Kind.VGPR and target.has("true16") and form.encoding != "VOP3P":
         text += ".h" if operand.op_sel else ".l"
     if operand.abs:
         text = f"|{text}|"
@@ -140,7 +135,7 @@ def _packed(instruction: Instruction, sources: list[Operand], form: Form, target
     modifiers = instruction.modifiers
     if "mfma" in form.traits or "smfmac" in form.traits:
         words = [f"{name}:{value}" for name, value in modifiers.items()]
-        if "blgp" in modifiers and form.slots[0].type == "f64" and target.base == "gfx942":
+        if "blgp" in modifiers and form.slots[0].type == "f64" and target.has("mfma_f64_neg"):
             words[-1] = bit_list("neg", [bool(modifiers["blgp"] >> n & 1) for n in range(3)])
         return words
     mix = "mix" in form.traits

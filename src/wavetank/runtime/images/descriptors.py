@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.isa import images
-from wavetank.isa.formats import DATA_FORMATS
+from wavetank.isa import formats, images
 from wavetank.isa.images import Dimension
 from wavetank.runtime.images.formats import ImageFormat
 
@@ -52,11 +51,10 @@ def _selectors(format: ImageFormat) -> int:
 
 def _of_image(image: "Image") -> int:
     target, layout = image.device.target, image.layout
-    # RDNA keeps the pitch of a linear image where others have their depth.
-    has_pitch = target.generation < 10 or (not layout.tiled and image.kind in ("1d", "2d"))
+    has_pitch = not target.has("image_pitch_in_depth") or (not layout.tiled and image.kind in ("1d", "2d"))
     values = {
         "base": image.address // images.BLOCK_BYTES,
-        "format": images.format_number(target.generation, *image.format.hardware),
+        "format": images.format_number(target, *image.format.hardware),
         "width": layout.width - 1,
         "height": layout.height - 1,
         "depth": layout.layers - 1,
@@ -66,21 +64,22 @@ def _of_image(image: "Image") -> int:
         "border_swizzle": _BORDER_ZYXW * (image.format.order == "bgra"),
         "last_level": layout.levels - 1,
         "max_level": layout.levels - 1,
-        "tiling": images.TILING_MODES[target.generation][layout.tiled],
+        "tiling": images.tiling_modes(target)[layout.tiled],
         "type": images.FIRST_TYPE + DIMENSIONS[image.kind],
         "resource_level": 1,
     }
-    return images.pack(images.IMAGE_FIELDS[target.base], values)
+    return images.pack(target.fields("image_descriptor"), values)
 
 
 def _of_buffer(image: "Image") -> int:
-    """A typed buffer's, whose records are texels. gfx8 counts them in bytes."""
-    generation, size = image.device.target.generation, image.format.texel_bytes
-    data, numeric = image.format.hardware
-    if generation < 10:
-        format = DATA_FORMATS.index(data) << 3 | numeric
-    else:
-        format = images.format_number(generation, data, numeric)
-    records = image.width * (size if generation == 8 else 1)
-    last = _selectors(image.format) | format << 12 | (generation == 10) << 24
-    return image.address | size << 48 | records << 64 | last << 96
+    """A typed buffer's, whose records are texels."""
+    target, size = image.device.target, image.format.texel_bytes
+    values = {
+        "base": image.address,
+        "stride": size,
+        "records": image.width * (size if target.has("buffer_records_in_bytes") else 1),
+        "selectors": _selectors(image.format),
+        "format": formats.number(target, *image.format.hardware),
+        "resource_level": 1,
+    }
+    return images.pack(target.fields("buffer_descriptor"), values)

@@ -61,7 +61,7 @@ def broken(listing: Listing, rule: Rule) -> Iterator[Hazard]:
         if rule.remedy:
             yield Hazard(first, second, f"{rule.what}, which {listing.target.name} gets wrong", rule.remedy)
         else:
-            states = f"{needed} wait state{'s' * (needed != 1)}"
+            states = "1 wait state" if needed == 1 else f"{needed} wait states"
             message = (
                 f"{rule.what}: {listing.target.name} needs {states} between them, and there are {distance}"
             )

@@ -6,10 +6,14 @@ from wavetank.isa.instruction import Instruction
 from wavetank.native import ops
 from wavetank.native.types import i64, u32, u64
 from wavetank.native.values import Value, constant, select
+from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, flat, places, transfer
 from wavetank.semantics.memory.widths import LOADS, STORES, Width
-from wavetank.semantics.registry import GENERATIONS, define
+from wavetank.semantics.registry import define
+
+ASKED = ("buffer_descriptor", "buffer_records_in_bytes", "unified_formats")
+ALIKE = targets.agreeing_on(*ASKED)
 
 
 class Descriptor:
@@ -17,20 +21,24 @@ class Descriptor:
 
     def __init__(self, c: Context) -> None:
         self._low, self._high = c.scalar("base", u64), c.scalar("base", u64, 2)
-        self.base, self.stride, self.records = self.field(0, 48), self.field(48, 14), self.field(64, 32)
-        self.format = self.field(108, 6 if c.generation == 11 else 7)
-        self.adds_lane = self.field(119, 1) != 0
-        self.index_stride = 8 << self.field(117, 2)
-        if c.generation == 11:
-            self.swizzles, self.element = self.field(62, 2) != 0, 4 << 2 * self.field(63, 1)
+        self.fields = targets.asking(c, "buffer_descriptor").fields("buffer_descriptor")
+        self.base, self.stride, self.records = self.field("base"), self.field("stride"), self.field("records")
+        self.format = self.field("format")
+        self.adds_lane = self.field("add_tid") != 0
+        self.index_stride = 8 << self.field("index_stride")
+        self.swizzles = self.field("swizzle") != 0
+        if "element_size" in self.fields:
+            self.element = 2 << self.field("element_size")
+        elif self.fields["swizzle"].width > 1:
+            self.element = 4 << (self.field("swizzle") & 2)
         else:
-            self.swizzles = self.field(63, 1) != 0
-            self.element = 2 << self.field(115, 2) if c.generation == 8 else constant(i64, 4)
-        # An invalid data format marks a resource as unbound. GCN's lies above the numeric format.
-        self.is_bound = (self.format >> (3 if c.generation < 10 else 0) != 0) | self.adds_lane
+            self.element = constant(i64, 4)
+        # An invalid data format marks a resource as unbound. Unless unified, it is above the numeric one.
+        self.is_bound = (self.format >> (0 if targets.has(c, "unified_formats") else 3) != 0) | self.adds_lane
 
-    def field(self, first: int, width: int) -> Value:
-        return ((self._high if first >= 64 else self._low) >> first & (1 << width) - 1).signed
+    def field(self, name: str) -> Value:
+        first, mask = self.fields[name].first, self.fields[name].mask
+        return ((self._high if first >= 64 else self._low) >> first & mask).signed
 
 
 def _room(c: Context, descriptor: Descriptor, index: Value, offset: Value) -> Value:
@@ -41,15 +49,15 @@ def _room(c: Context, descriptor: Descriptor, index: Value, offset: Value) -> Va
     # The gfx9 manuals leave soffset out, but AMD's rocjitsu found that cards count it. rocBLAS needs that.
     by_bytes = records - offset - c.scalar("soffset").to(i64)
     is_swizzled = descriptor.swizzles & (stride != 0)
-    if c.generation >= 10:
+    if "oob_select" in descriptor.fields:
         raw = select(is_swizzled, in_record, by_bytes)
-        check = descriptor.field(124, 2)
+        check = descriptor.field("oob_select")
         return select(
             check == 0,
             in_record,
             select(check == 1, by_index, select(check == 2, select(records == 0, -1, plenty), raw)),
         )
-    if c.generation == 8:  # Without a swizzle, it counts records in bytes.
+    if targets.has(c, "buffer_records_in_bytes"):
         limited = select(is_swizzled, by_index, by_bytes - index * stride)
     else:
         limited = select(stride != 0, by_index, by_bytes) if c.modifier("idxen") else by_bytes
@@ -111,12 +119,12 @@ def _atomic(atomic: atomics.Atomic, c: Context) -> None:
         c.write(transfer.only_in(place, found))
 
 
-_define = functools.partial(define, uses_target=True, alike=GENERATIONS, refuse=refuse_fault_flags)
+_define = functools.partial(define, uses_target=True, alike=ALIKE, refuse=refuse_fault_flags)
 for names, width in LOADS.items():
-    _define(f"buffer_load_{names.vector}", functools.partial(_load, width), alike=width.alike(GENERATIONS))
+    _define(f"buffer_load_{names.vector}", functools.partial(_load, width), alike=width.alike(ALIKE))
 for names, width in STORES.items():
     _define(f"buffer_store_{names.vector}", functools.partial(_store, width))
 for name, atomic in atomics.in_device_memory():
     emit, is_float = functools.partial(_atomic, atomic), atomic.type.is_float
-    _define(f"buffer_atomic_{name}", emit, uses_mode=is_float, alike=() if is_float else GENERATIONS)
+    _define(f"buffer_atomic_{name}", emit, uses_mode=is_float, alike=() if is_float else ALIKE)
 _define("buffer_store_lds_dword", _store_from_lds)

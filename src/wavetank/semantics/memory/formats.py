@@ -3,7 +3,8 @@
 import functools
 from enum import IntEnum
 
-from wavetank.isa.formats import DATA_FORMATS, unified
+from wavetank.isa.formats import DATA_FORMATS, NUMBERS, pairs
+from wavetank.isa.targets import Target
 from wavetank.native import ops
 from wavetank.native.types import f16, f32, i32, u16, u32
 from wavetank.native.values import Value, select, vector
@@ -24,11 +25,10 @@ class Numeric(IntEnum):
 
 
 @functools.cache
-def _table(generation: int) -> list[int]:
+def _table(target: Target) -> list[int]:
     """By format number: six bits for each component's width, then the numeric format. 0 if invalid."""
-    pairs = unified(generation) if generation >= 10 else [divmod(number, 8) for number in range(128)]
-    entries = [0] * 128
-    for number, (data, numeric) in enumerate(pairs):
+    entries = [0] * NUMBERS
+    for number, (data, numeric) in enumerate(pairs(target)):
         if DATA_FORMATS[data][0].isdigit():
             widths = reversed(DATA_FORMATS[data].split("_"))  # A name lists the highest bits first.
             entries[number] = (
@@ -37,9 +37,9 @@ def _table(generation: int) -> list[int]:
     return entries
 
 
-def look_up(generation: int, number: Value) -> Value:
+def look_up(target: Target, number: Value) -> Value:
     """What a `Format` is made from."""
-    return vector(u32, _table(generation))[number & 127]
+    return vector(u32, _table(target))[number & NUMBERS - 1]
 
 
 class Format:

@@ -7,12 +7,12 @@ from wavetank.isa.instruction import Instruction
 from wavetank.native import flow, ops
 from wavetank.native.types import i32, i64, u32
 from wavetank.native.values import Value, constant, select
-from wavetank.semantics import bits
+from wavetank.semantics import bits, targets
 from wavetank.semantics.context import Context, join
 from wavetank.semantics.memory import places, transfer
 from wavetank.semantics.memory.atomics import ATOMICS, Atomic
 from wavetank.semantics.memory.widths import LOADS, STORES, Width
-from wavetank.semantics.registry import GENERATIONS, Alike, define
+from wavetank.semantics.registry import define
 from wavetank.semantics.state import Status
 from wavetank.semantics.vector import dpp
 from wavetank.semantics.vector.cross_lane import look_up
@@ -22,14 +22,14 @@ def _refuse_gds(instruction: Instruction, target: str) -> str | None:
     return "GDS instructions are not simulated" if instruction.modifiers.get("gds") else None
 
 
-_UNLIMITED: Alike = (("gfx900", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100"),)  # By M0.
-_define = functools.partial(define, uses_target=True, alike=_UNLIMITED, refuse=_refuse_gds)
+_ALIKE = targets.agreeing_on("lds_limit_in_m0")
+_define = functools.partial(define, uses_target=True, alike=_ALIKE, refuse=_refuse_gds)
 
 
 def _place(c: Context, start: Value, shift: Value | int, size: int, part: int = 0) -> places.Lds:
-    """On gfx8, M0 is a limit from which reads give zero and writes are dropped."""
+    """Where M0 is a limit, from there on reads give zero and writes are dropped."""
     offsets = start + shift
-    lanes = c.exec & c.ballot(offsets < c.m0) if c.generation == 8 else None
+    lanes = c.exec & c.ballot(offsets < c.m0) if targets.has(c, "lds_limit_in_m0") else None
     place = places.Lds(c, offsets, size, part, lanes)
     place.terms = places.Terms(start, None, constant(u32, 0) + shift)
     return place
@@ -45,7 +45,7 @@ def _of_pair(c: Context, size: int, stride: int, part: int) -> places.Lds:
 
 
 def _found(place: places.Lds, dwords: list[Value]) -> list[Value]:
-    return transfer.only_in(place, dwords) if place.c.generation == 8 else dwords
+    return transfer.only_in(place, dwords) if targets.has(place.c, "lds_limit_in_m0") else dwords
 
 
 def _load(place: places.Lds, size: int) -> list[Value]:
@@ -76,7 +76,7 @@ def _exchange_pair(size: int, stride: int, c: Context) -> None:
 
 
 for names, width in LOADS.items():
-    _define(f"ds_{{read,load}}_{names.lds}", functools.partial(_read, width), alike=width.alike(_UNLIMITED))
+    _define(f"ds_{{read,load}}_{names.lds}", functools.partial(_read, width), alike=width.alike(_ALIKE))
 for names, width in STORES.items():
     _define(f"ds_{{write,store}}_{names.lds}", functools.partial(_write, width))
 _define("ds_{read,load}_addtid_b32", functools.partial(_read, Width(4)))
@@ -139,7 +139,7 @@ def _touch_no_memory(c: Context) -> None:
 
 def _named_lanes(c: Context) -> Value:
     """RDNA permutes each half of a wave64 alone."""
-    reach = 32 if c.generation >= 10 else 64
+    reach = 64 if targets.has(c, "wave_wide_bpermute") else 32
     return (c.dword("addr") + c.immediate("offset")) >> 2 & reach - 1 | c.lane_ids & -reach
 
 
@@ -177,8 +177,8 @@ def _swizzle(c: Context) -> None:
     c.write([dpp.pull(c, values, [lane & 32 | route(lane & 31) for lane in range(c.lanes)])])
 
 
-_define("ds_bpermute_b32", _pull, alike=GENERATIONS)
-_define("ds_permute_b32", _push, alike=GENERATIONS)
+_define("ds_bpermute_b32", _pull, alike=targets.agreeing_on("wave_wide_bpermute"))
+_define("ds_permute_b32", _push, alike=targets.agreeing_on("wave_wide_bpermute"))
 _define("ds_swizzle_b32", _swizzle, static=("offset",))
 define("ds_nop", _touch_no_memory)
 

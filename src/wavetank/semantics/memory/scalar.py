@@ -6,11 +6,14 @@ from typing import Any
 from wavetank.native import flow, ops
 from wavetank.native.types import boolean, i64, u32
 from wavetank.native.values import Value, constant
+from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, lane_moves, marks
-from wavetank.semantics.memory.buffer import Descriptor
-from wavetank.semantics.registry import GENERATIONS, define
+from wavetank.semantics.memory.buffer import ASKED, Descriptor
+from wavetank.semantics.registry import define
 from wavetank.semantics.state import MAX_LANES
+
+_ALIKE = targets.agreeing_on(*ASKED, "smem_aligns_each_part")
 
 
 def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
@@ -19,14 +22,15 @@ def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
     if family == "s_buffer":
         descriptor, offset = Descriptor(c), immediate + register & ~3
         records, stride = descriptor.records, descriptor.stride
-        room = (records if c.generation == 8 else records * ops.maximum(stride, 1)) - offset
+        in_bytes = targets.has(c, "buffer_records_in_bytes")
+        room = (records if in_bytes else records * ops.maximum(stride, 1)) - offset
         address, clipped = (descriptor.base & ~3) + offset, room < size
         c.record(room=(ops.clip(room, 0, size) & ~3).to(u32))
     else:
         base, clipped = c.scalar("base", i64), constant(boolean, 0)
         if family == "s_scratch":
             register *= 64
-        if c.generation == 8:
+        if not targets.has(c, "smem_aligns_each_part"):
             address = base + immediate + register & ~3
         else:  # Each part loses its low bits, so those never carry into the sum.
             address = (base & ~3) + (immediate & ~3) + (register & ~3)
@@ -77,7 +81,7 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
 
 
 for family in ("s", "s_buffer", "s_scratch"):
-    _define = functools.partial(define, uses_target=True, alike=GENERATIONS)
+    _define = functools.partial(define, uses_target=True, alike=_ALIKE)
     for count in (1, 2, 4, 8, 16):
         width = f"{{dword{f'x{count}' * (count > 1)},b{32 * count}}}"
         _define(f"{family}_load_{width}", functools.partial(_load, family, count))

@@ -6,24 +6,27 @@ from wavetank.isa.images import ONE, RED
 from wavetank.native import flow
 from wavetank.native.types import f32, i64, u16, u32
 from wavetank.native.values import Value, constant, select
-from wavetank.semantics import floats
+from wavetank.semantics import floats, targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import buffer, flat, places, transfer
 from wavetank.semantics.memory.formats import Format, look_up
 from wavetank.semantics.memory.widths import in_half
-from wavetank.semantics.registry import GENERATIONS, define
+from wavetank.semantics.registry import define
+
+_ALIKE = targets.agreeing_on(*buffer.ASKED, "format_numbers")
 
 
 def _locate(c: Context, own_format: bool) -> tuple[places.Device, Format, list[Value]]:
     """The lanes, the format, and what each register component takes."""
-    descriptor = buffer.Descriptor(c)
+    descriptor, target = buffer.Descriptor(c), targets.asking(c, "unified_formats", "format_numbers")
     if own_format:
-        number = c.modifier("format") if c.generation >= 10 else c.modifier("dfmt") << 3 | c.modifier("nfmt")
-        format = Format(look_up(c.generation, constant(u32, number)))
+        apart = c.modifier("dfmt") << 3 | c.modifier("nfmt")
+        number = c.modifier("format") if target.has("unified_formats") else apart
+        format = Format(look_up(target, constant(u32, number)))
         selectors = [constant(i64, RED + index) for index in range(4)]
     else:
-        format = Format(look_up(c.generation, descriptor.format))
-        selectors = [descriptor.field(96 + 3 * index, 3) for index in range(4)]
+        format = Format(look_up(target, descriptor.format))
+        selectors = [descriptor.field("selectors") >> 3 * index & 7 for index in range(4)]
     return (
         buffer.locate(c, format.size.to(i64), True, descriptor.is_bound & format.is_valid),
         format,
@@ -49,12 +52,12 @@ def _load(own_format: bool, count: int, half: int | None, c: Context) -> None:
 
 
 def _pack(c: Context, halves: list[Value], first_half: int) -> list[Value]:
-    if c.generation == 8:  # It gives each 16-bit component a register.
+    if targets.has(c, "unpacked_d16"):
         return [half.to(u32) for half in halves]
     if len(halves) == 1:
         return [in_half(c, halves[0], first_half)]
     spare = floats.halves(c.dword("dst", len(halves) // 2 % 2))[1]
-    padded = [*halves, spare.like(0) if c.is_cdna else spare]
+    padded = [*halves, spare.like(0) if targets.has(c, "d16_zeroes_unused_bits") else spare]
     return [floats.pair(*padded[index : index + 2]) for index in range(0, len(halves), 2)]
 
 
@@ -63,7 +66,7 @@ def _store(own_format: bool, count: int, half: int | None, c: Context) -> None:
     components = c.dwords("data")
     if half is not None:
         packed = [part for dword in components for part in floats.halves(dword)][half:]
-        halves = [dword.to(u16) for dword in components] if c.generation == 8 else packed
+        halves = [dword.to(u16) for dword in components] if targets.has(c, "unpacked_d16") else packed
         components = [format.from_half(part) for part in halves[:count]]
     stored = [components[0].like(0)] * 4
     for selector, component in reversed(list(zip(selectors, components, strict=False))):
@@ -77,6 +80,6 @@ for action, emit in {"load": _load, "store": _store}.items():
     for family in ("buffer", "tbuffer"):
         for count in (1, 2, 3, 4):
             name, of_count = f"{family}_{action}", functools.partial(emit, family == "tbuffer", count)
-            _define(f"{name}_format_{'xyzw'[:count]}", functools.partial(of_count, None), alike=GENERATIONS)
+            _define(f"{name}_format_{'xyzw'[:count]}", functools.partial(of_count, None), alike=_ALIKE)
             _define(f"{name}_{{format_d16,d16_format}}_{'xyzw'[:count]}", functools.partial(of_count, 0))
     _define(f"buffer_{action}_{{format_d16_hi,d16_hi_format}}_x", functools.partial(emit, False, 1, 1))

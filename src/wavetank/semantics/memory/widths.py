@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wavetank.native.types import i32, u32
 from wavetank.native.values import Value
-from wavetank.semantics import bits
+from wavetank.semantics import bits, targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import Alike
 from wavetank.semantics.vector.results import insert
@@ -23,7 +23,7 @@ class Width(NamedTuple):
         c.write(dwords if self.half is None else [in_half(c, dwords[0], self.half)])
 
     def alike(self, otherwise: Alike) -> Alike:
-        """CDNA differs from its generation in what a d16 load does."""
+        """Targets that are otherwise alike differ in what a d16 load does."""
         return otherwise if self.half is None else ()
 
     def data(self, c: Context) -> list[Value]:
@@ -32,7 +32,8 @@ class Width(NamedTuple):
 
 def in_half(c: Context, value: Value, half: int) -> Value:
     """With ECC on its registers, CDNA writes a whole dword and so clears the other half."""
-    return insert(c.dword("dst").like(0) if c.is_cdna else c.dword("dst"), value, 16 * half, 16)
+    old = c.dword("dst")
+    return insert(old.like(0) if targets.has(c, "d16_zeroes_unused_bits") else old, value, 16 * half, 16)
 
 
 class Names(NamedTuple):

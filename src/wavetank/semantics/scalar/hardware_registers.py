@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 
+from wavetank import isa
 from wavetank.isa.instruction import Instruction, Scalar
+from wavetank.isa.targets import Target
 from wavetank.native import flow
 from wavetank.native.types import i64, u32, u64
 from wavetank.native.values import Value, constant
-from wavetank.semantics import mode
+from wavetank.semantics import mode, targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define, operation
 from wavetank.semantics.state import PRIVATE_BASE, SHARED_BASE, Status
 
 REAL_TIME_KHZ = 100_000  # The rate that the ISA defines for the constant clock.
-_GET_REAL_TIME = 0x83  # A message on gfx11.
-_MODE = 1
-_FLAT_SCRATCH = (20, 21)  # From gfx10 on.
+_FLAT_SCRATCH = {"FLAT_SCR_LO": Scalar.FLAT_SCRATCH, "FLAT_SCR_HI": Scalar.FLAT_SCRATCH + 1}
+_WRITABLE = ("MODE", *_FLAT_SCRATCH)
+_ALIKE = targets.agreeing_on("hardware_registers")
 # TRAPSTS.MEM_VIOL, which gfx8 code clears and polls around a GWS instruction. It is always 0, since a
 # memory violation ends the launch.
 _MEMORY_VIOLATION = 3 | 8 << 6
@@ -49,23 +51,22 @@ def _status(c: Context) -> Value:
     return c.scc.to(u32) | (c.exec == 0).to(u32) << 9 | (c.vcc == 0).to(u32) << 10 | valid
 
 
-def _readers(target: str) -> dict[int, Callable[[Context], Value]]:
-    readers: dict[int, Callable[[Context], Value]] = {
-        _MODE: lambda c: c.wave.mode,
-        2: _status,
-        15: lambda c: constant(u32, PRIVATE_BASE >> 48 | SHARED_BASE >> 32),
-    }
-    if not target.startswith("gfx1"):
-        die = {20: lambda c: c.wave.hardware_id >> 32} if target == "gfx942" else {}
-        return {**readers, 4: lambda c: c.wave.hardware_id, **die}
-    return {
-        **readers,
-        _FLAT_SCRATCH[0]: lambda c: c.sgpr(Scalar.FLAT_SCRATCH),
-        _FLAT_SCRATCH[1]: lambda c: c.sgpr(Scalar.FLAT_SCRATCH + 1),
-        23: lambda c: c.wave.hardware_id,
-        24: lambda c: c.wave.hardware_id >> 32,
-        29: lambda c: _read_clock(c) & 0xFFFFF,
-    }
+_READERS: dict[str, Callable[[Context], Value]] = {
+    "MODE": lambda c: c.wave.mode,
+    "STATUS": _status,
+    "SH_MEM_BASES": lambda c: constant(u32, PRIVATE_BASE >> 48 | SHARED_BASE >> 32),
+    "FLAT_SCR_LO": lambda c: c.sgpr(Scalar.FLAT_SCRATCH),
+    "FLAT_SCR_HI": lambda c: c.sgpr(Scalar.FLAT_SCRATCH + 1),
+    **dict.fromkeys(("HW_ID", "HW_ID1"), lambda c: c.wave.hardware_id),
+    **dict.fromkeys(("XCC_ID", "HW_ID2"), lambda c: c.wave.hardware_id >> 32),
+    "SHADER_CYCLES": lambda c: _read_clock(c) & 0xFFFFF,
+}
+
+
+def _name(register: int, target: str | Target) -> str:
+    """Empty if the target has no such register."""
+    numbers = isa.target(target).numbers("hardware_registers")
+    return next((name for name, number in numbers.items() if number == register), "")
 
 
 def _field(simm16: int) -> tuple[int, int, int]:
@@ -77,35 +78,43 @@ def _field(simm16: int) -> tuple[int, int, int]:
 def _unreadable(instruction: Instruction, target: str) -> str | None:
     simm16 = instruction.modifiers.get("simm16", 0)
     register = _field(simm16)[0]
-    known = register in _readers(target) or simm16 == _MEMORY_VIOLATION
+    known = _name(register, target) in _READERS or simm16 == _MEMORY_VIOLATION
     return None if known else f"hardware register {register} is not simulated"
 
 
 def _unwritable(instruction: Instruction, target: str) -> str | None:
     simm16 = instruction.modifiers.get("simm16", 0)
     register = _field(simm16)[0]
-    known = register == _MODE or (register in _FLAT_SCRATCH and target.startswith("gfx1"))
-    known |= simm16 == _MEMORY_VIOLATION
+    known = _name(register, target) in _WRITABLE or simm16 == _MEMORY_VIOLATION
     return None if known else f"writing hardware register {register} is not simulated"
 
 
-@operation("s_getreg_b32", static=("simm16",), uses_target=True, refuse=_unreadable)
+@operation("s_getreg_b32", static=("simm16",), uses_target=True, alike=_ALIKE, refuse=_unreadable)
 def _get_register(c: Context) -> None:
     if c.modifier("simm16") == _MEMORY_VIOLATION:
         return c.set_scalar("dst", constant(u32, 0))
     register, offset, field = _field(c.modifier("simm16"))
-    c.set_scalar("dst", (_readers(c.form.target)[register](c).to(u32) & field) >> offset)
+    read = _READERS[_name(register, targets.asking(c, "hardware_registers"))]
+    c.set_scalar("dst", (read(c).to(u32) & field) >> offset)
 
 
-@operation("s_setreg_b32 s_setreg_imm32_b32", static=("simm16",), refuse=_unwritable, ends_flow=True)
+@operation(
+    "s_setreg_b32 s_setreg_imm32_b32",
+    static=("simm16",),
+    uses_target=True,
+    alike=_ALIKE,
+    refuse=_unwritable,
+    ends_flow=True,
+)
 def _set_register(c: Context) -> None:
     if c.modifier("simm16") == _MEMORY_VIOLATION:
         return
     register, offset, field = _field(c.modifier("simm16"))
     bits = c.scalar("src0") << offset
-    if register == _MODE:
+    name = _name(register, targets.asking(c, "hardware_registers"))
+    if name == "MODE":
         return _set_mode(c, field, bits)
-    number = Scalar.FLAT_SCRATCH + _FLAT_SCRATCH.index(register)
+    number = _FLAT_SCRATCH[name]
     c.set_sgpr(number, c.sgpr(number) & ~field | bits & field)
 
 
@@ -137,9 +146,8 @@ define("s_set_gpr_idx_mode", lambda c: _set_m0(c, 0xF000, c.immediate("simm16") 
 def _other_request(instruction: Instruction, target: str) -> str | None:
     source = instruction.operand("src0")
     message = source.value if source else instruction.modifiers.get("simm16")
-    return (
-        None if message == _GET_REAL_TIME else "only the message that reads the real-time clock is simulated"
-    )
+    reads_clock = message == isa.target(target).numbers("messages")["RTN_GET_REALTIME"]
+    return None if reads_clock else "only the message that reads the real-time clock is simulated"
 
 
 define("s_memtime", lambda c: c.set_scalar("dst", _read_clock(c)))

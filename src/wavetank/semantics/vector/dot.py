@@ -5,7 +5,7 @@ import functools
 from wavetank.native import ops
 from wavetank.native.types import Type, f16, f32, f64, i32, i64, u16, u32
 from wavetank.native.values import Value
-from wavetank.semantics import bits, floats
+from wavetank.semantics import bits, floats, targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define
 from wavetank.semantics.vector import dpp, results, sources
@@ -62,7 +62,7 @@ def _sum_of_products(a: list[Value], b: list[Value], addend: Value, is_bfloat: b
 def _float_dot(is_bfloat: bool, selectable: bool, c: Context) -> Value:
     a, b = (_halves(c, role, selectable) for role in ("src0", "src1"))
     addend = sources.flushed(c, sources.fetch(c, "src2", f32))
-    if c.is_cdna:  # It flushes denormals whatever MODE says. Without them among the inputs, none can result.
+    if targets.has(c, "dot_flushes_denormals"):  # Without them among the inputs, none can result.
         a, b = ([floats.flush(half.view(f16)).unsigned for half in source] for source in (a, b))
         addend = floats.flush(addend)
     return _sum_of_products(a, b, addend, is_bfloat)

@@ -13,7 +13,7 @@ from wavetank.isa.instruction import Kind
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, f16, f32, f64, i32, i64, u16
 from wavetank.native.values import Value
-from wavetank.semantics import floats
+from wavetank.semantics import floats, targets
 from wavetank.semantics.context import Context, dwords_of
 from wavetank.semantics.registry import define, expand
 from wavetank.semantics.vector import fp8, results, sources
@@ -82,7 +82,7 @@ def _half_to_float(half: Value, format: str, flush: bool = False) -> Value:
 
 def _flushes(c: Context, format: str) -> bool:
     """CDNA2 flushes denormals in and out of its 16-bit products, whatever MODE says."""
-    return c.form.target == "gfx90a" and format in ("f16", "bf16")
+    return format in ("f16", "bf16") and targets.has(c, "mfma_flushes_denormals")
 
 
 def _unpack(c: Context, role: str, format: str) -> list[Value]:
@@ -139,7 +139,7 @@ def _dense_inputs(c: Context, shape: Shape) -> list[list[Value]]:
     a, b = _unpack(c, "src0", shape.formats[0]), _unpack(c, "src1", shape.formats[1])
     addend, blgp = _addend(c, "src2", shape.accumulator), c.modifier("blgp")
     if shape.result == "f64":  # It has no broadcasts. On CDNA3, BLGP's bits negate A, B and C.
-        negated = blgp if c.form.target == "gfx942" else 0
+        negated = blgp if targets.has(c, "mfma_f64_neg") else 0
         return [[-x if negated >> bit & 1 else x for x in items] for bit, items in enumerate((a, b, addend))]
     if _flushes(c, shape.formats[0]):
         addend = [floats.flush(item) for item in addend]

@@ -4,7 +4,7 @@ from wavetank.isa.instruction import Select
 from wavetank.native import ops
 from wavetank.native.types import Type, i32, u32
 from wavetank.native.values import Value, select
-from wavetank.semantics import bits, floats, mode
+from wavetank.semantics import bits, floats, mode, targets
 from wavetank.semantics.context import Context, dwords_of
 from wavetank.semantics.vector.sources import selected_field
 
@@ -57,9 +57,13 @@ def place(c: Context, value: Value, keeps_high: bool) -> list[Value]:
         return dwords_of(value)
     if c.modifier("sdwa"):
         return [_place_sdwa(c, value.unsigned.to(u32), target.select)]
-    if value.type.bits == 16 and (target.op_sel or c.generation > 9 or (keeps_high and c.generation == 9)):
+    if value.type.bits == 16 and (target.op_sel or _keeps_high_half(c, keeps_high)):
         return [insert(c.dword("dst"), value, 16 * target.op_sel, 16)]
     return [value.unsigned.to(u32)]
+
+
+def _keeps_high_half(c: Context, is_like_mad: bool) -> bool:
+    return targets.has(c, "keeps_high_half") or (is_like_mad and targets.has(c, "mad_keeps_high_half"))
 
 
 def _place_sdwa(c: Context, value: Value, where: Select) -> Value:

@@ -7,9 +7,9 @@ from enum import Flag, auto
 from wavetank.isa.instruction import Instruction, Scalar
 from wavetank.native.types import Type, boolean
 from wavetank.native.values import Value
-from wavetank.semantics import floats, mode, signature
+from wavetank.semantics import floats, mode, signature, targets
 from wavetank.semantics.context import Context
-from wavetank.semantics.registry import DEFINITIONS, GENERATIONS, define
+from wavetank.semantics.registry import DEFINITIONS, define
 from wavetank.semantics.vector import dpp, results, sources
 
 Function = Callable[..., Value | tuple[Value, Value]]
@@ -21,11 +21,14 @@ class Trait(Flag):
     PACKED = auto()  # It is applied to both halves of each operand.
     FLUSHES = auto()  # Denormals are flushed whatever MODE says.
     RAW_INPUTS = auto()  # Input denormals are kept whatever MODE says.
-    SELECTS = auto()  # The result is one of the inputs, so it is not flushed again; on gfx8, nor are they.
+    SELECTS = auto()  # The result is one of the inputs, so it is not flushed again.
     NEAREST = auto()  # The rounding mode does not apply.
-    KEEPS_HIGH = auto()  # gfx9 keeps the other half of a 16-bit destination, as gfx10 does for all.
+    KEEPS_HIGH = auto()  # With mad_keeps_high_half, the other half of a 16-bit destination stays.
     WRITES_EXEC = auto()
-    USES_TARGET = auto()  # And not only its generation.
+    USES_TARGET = auto()  # Beyond the features in `_ALIKE`.
+
+
+_ALIKE = targets.agreeing_on("keeps_high_half", "mad_keeps_high_half", "min_max_denorm_modes")
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,9 @@ class _Operation:
     def _input(self, c: Context, value: Value) -> Value:
         if Trait.FLUSHES in self.traits and value.type.is_float:
             return floats.flush(value)
-        is_raw = Trait.RAW_INPUTS in self.traits or (Trait.SELECTS in self.traits and c.generation == 8)
+        is_raw = Trait.RAW_INPUTS in self.traits or (
+            Trait.SELECTS in self.traits and not targets.has(c, "min_max_denorm_modes")
+        )
         return value if is_raw else sources.flushed(c, value)
 
 
@@ -109,7 +114,7 @@ def valu(names: str, types: str, function: Function, traits: Trait = Trait.NONE)
         uses_mode=has_floats,
         uses_target=(result.bits == 16 and Trait.PACKED not in traits)
         or bool(traits & (Trait.SELECTS | Trait.USES_TARGET)),
-        alike=() if Trait.USES_TARGET in traits else GENERATIONS,
+        alike=() if Trait.USES_TARGET in traits else _ALIKE,
         rounds=result if result.is_float and Trait.NEAREST not in traits else None,
         refuse=refuse_reserved_dpp,
     )

@@ -3,9 +3,10 @@
 from enum import IntEnum
 from typing import Any
 
-from wavetank.isa import images, target
+from wavetank.isa import formats, images, targets
 from wavetank.isa.formats import DATA_FORMATS
-from wavetank.isa.images import IMAGE_FIELDS, SAMPLER_FIELDS, Clamp, Dimension
+from wavetank.isa.images import SAMPLER_FIELDS, Clamp, Dimension
+from wavetank.isa.targets import Target
 from wavetank.native import U32, Array, compiled, ops
 from wavetank.native.primitives import lowest_bit
 from wavetank.native.types import i64, u32
@@ -15,11 +16,16 @@ from wavetank.semantics.memory.images.state import Texture, Use
 from wavetank.semantics.state import Fault, Wave
 from wavetank.support.errors import Error, KernelFault, UnsupportedInstruction
 
-TARGETS = tuple(IMAGE_FIELDS)
-_NUMBERS = tuple(range(len(TARGETS)))
-_FIRST_RDNA = TARGETS.index("gfx1010")
+# What reading a descriptor asks of a target. One reader is built for each base that has images.
+ASKED = ("image_descriptor", "image_codes", "image_pitch_in_depth", "unified_formats", "format_numbers")
+_TARGETS = tuple(target for target in map(targets.target, targets.BASES) if target.has("images"))
+_NUMBERS = tuple(range(len(_TARGETS)))
+_SKIPS_DEGAMMA = sum(target.has("sampler_skip_degamma") << n for n, target in enumerate(_TARGETS))
 _FROM_ONE = ("width", "height", "depth", "pitch")
-_STORED = {name for fields in IMAGE_FIELDS.values() for name in fields} - {"resource_level"}
+_STORED = (
+    *("base", "base_layer", "base_level", "border_swizzle", "depth", "format", "height", "last_layer"),
+    *("last_level", "max_level", "min_lod", "pitch", "selectors", "tiling", "type", "width"),
+)
 _BORDER_TABLE = 3
 _FIRST_ANISOTROPIC = 2
 _UNKNOWN_TILING = 2
@@ -84,33 +90,39 @@ def format_of(texture: Any) -> Format:
     return Format(texture.entry.to(u32))
 
 
+def number_of(target: Target) -> int:
+    """What `Texture.target` holds for it."""
+    return _TARGETS.index(target)
+
+
 def _read_fields(texture: Any, number: int) -> None:
     """Emit the reading for one target. `tiling` becomes 0 for linear and 1 for tiled."""
-    fields, generation = IMAGE_FIELDS[TARGETS[number]], target(TARGETS[number]).generation
-    values = {name: _field(texture.words.address, *fields[name]) for name in _STORED & set(fields)}
+    target = _TARGETS[number]
+    fields = target.fields("image_descriptor")
+    values = {name: _field(texture.words.address, *fields[name]) for name in _STORED if name in fields}
     values.setdefault("last_layer", values["depth"])
-    for name in sorted(_STORED):
+    for name in _STORED:
         setattr(texture, name, values.get(name, 0) + (name in _FROM_ONE))
-    if generation >= 10:
+    if target.has("image_pitch_in_depth"):
         texture.pitch = select(texture.type <= images.FIRST_TYPE + Dimension.PLANE, texture.pitch, 1)
-    linear, tiled = images.TILING_MODES[generation]
+    linear, tiled = images.tiling_modes(target)
     mode = values["tiling"]
     texture.tiling = select(mode == linear, 0, select(mode == tiled, 1, mode + _UNKNOWN_TILING))
-    buffer_format, texture.is_srgb = _as_buffer_format(generation, values["format"])
-    texture.entry = look_up(generation, buffer_format)
+    buffer_format, texture.is_srgb = _as_buffer_format(target, values["format"])
+    texture.entry = look_up(target, buffer_format)
 
 
-def _as_buffer_format(generation: int, number: Value) -> tuple[Value, Value]:
+def _as_buffer_format(target: Target, number: Value) -> tuple[Value, Value]:
     """Its number among the formats of typed buffers, or 0; and whether it is sRGB on top of that."""
-    if generation < 10:
+    if not target.has("unified_formats"):
         data, numeric = number & 63, number >> 6
         plain = select((data < len(DATA_FORMATS)) & (numeric <= Numeric.FLOAT), data << 3 | numeric, 0)
     else:
-        plain = select(number < images.first_srgb(generation), number, 0)
+        plain = select(number < images.first_srgb(target), number, 0)
     is_srgb = number != number
     for name in images.SRGB_DATA:
-        unorm = images.format_number(generation, name, Numeric.UNORM) << (3 if generation < 10 else 0)
-        matches = number == images.format_number(generation, name, images.SRGB)
+        unorm = formats.number(target, name, Numeric.UNORM)
+        matches = number == images.format_number(target, name, images.SRGB)
         plain, is_srgb = select(matches, unorm, plain), is_srgb | matches
     return plain, is_srgb
 
@@ -217,6 +229,6 @@ def read_sampler(wave: Wave, texture: Texture) -> bool:
         return reject(wave, texture, Flaw.ANISOTROPY, 1 << ratio)
     if sampler_field(texture, "force_degamma") and _is_unorm8(texture):
         texture.is_srgb = True
-    if sampler_field(texture, "skip_degamma") and texture.target >= _FIRST_RDNA:
+    if sampler_field(texture, "skip_degamma") and _SKIPS_DEGAMMA >> texture.target & 1:
         texture.is_srgb = False
     return True

@@ -8,10 +8,11 @@ from wavetank.isa.instruction import Instruction, Kind
 from wavetank.native import ops
 from wavetank.native.types import i64
 from wavetank.native.values import Value
+from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, places, transfer
 from wavetank.semantics.memory.images import sampling, unfiltered
-from wavetank.semantics.memory.images.descriptors import TARGETS
+from wavetank.semantics.memory.images.descriptors import ASKED, number_of
 from wavetank.semantics.memory.images.state import MAX_ADDRESSES, Use, texture_of
 from wavetank.semantics.registry import define, expand
 from wavetank.semantics.state import SGPR_OFFSET, VGPR_OFFSET
@@ -53,12 +54,12 @@ def _use(c: Context) -> int:
     words = c.form.name.split("_")
     use = sum(_BY_WORD.get(word, 0) for word in words)
     use |= sum(bit for name, bit in _BY_MODIFIER.items() if c.modifier(name))
-    if c.generation > 8 and c.modifier("d16"):
+    if c.modifier("d16") and not targets.has(c, "unpacked_d16"):
         use |= Use.PAIRED_DATA
-    if c.generation == 9 and c.modifier("a16"):
+    if c.modifier("a16") and targets.has(c, "r128_a16"):
         use |= Use.HALF_GRADIENTS
     # CDNA's only sample has no gradients: AMD's libraries use it in place of image_sample_lz.
-    if use & Use.SAMPLES and not {"l", "lz", "d"} & set(words) and not c.is_cdna:
+    if use & Use.SAMPLES and not {"l", "lz", "d"} & set(words) and targets.has(c, "extended_image_insts"):
         use |= Use.QUADS
     return use
 
@@ -66,8 +67,8 @@ def _use(c: Context) -> int:
 def _describe(c: Context) -> None:
     texture: Any = texture_of(c.wave.access)
     texture.use, texture.dmask, texture.lanes = _use(c), c.modifier("dmask"), c.exec
-    texture.target = TARGETS.index(c.form.target)
-    texture.stated_dimension = c.modifier("dim") if c.generation >= 10 else -1
+    texture.target = number_of(targets.asking(c, *ASKED))
+    texture.stated_dimension = c.modifier("dim") if targets.has(c, "image_dim") else -1
     texture.image = _sgprs(c, "base")
     if c.has("sampler"):
         texture.sampler = _sgprs(c, "sampler")

@@ -63,7 +63,7 @@ class Texture(Struct):
     # From the handler.
     use: int
     dmask: int
-    target: int  # Its place in `IMAGE_FIELDS`.
+    target: int  # From `descriptors.number_of`.
     stated_dimension: int  # -1 on GCN, where only the descriptor knows it.
     lanes: int  # EXEC.
     image: int  # The host addresses of the operands.

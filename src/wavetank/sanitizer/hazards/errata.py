@@ -1,7 +1,4 @@
-"""The errata of RDNA 1 and RDNA 3, from LLVM's GCNHazardRecognizer and Mesa's notes on the ISA.
-
-RDNA 2 has none that a compute kernel can meet.
-"""
+"""Errata, from LLVM's GCNHazardRecognizer and Mesa's notes on the ISA. Each is a feature of its targets."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -26,14 +23,17 @@ _MOST_BRANCHES = 8
 
 
 def find(listing: Listing) -> Iterator[Hazard]:
-    base = listing.target.base
-    for rule in {"gfx1010": _RDNA1, "gfx1100": _RDNA3}.get(base, ()):
-        yield from broken(listing, rule)
-    if base == "gfx1010":
-        yield from _lone_errata(listing)
-    if base == "gfx1100" and listing.descriptor.wave == 64:
-        yield from _partial_forwarding(listing)
-        yield from _mask_writes(listing)
+    target = listing.target
+    for feature, rule in _PAIRS.items():
+        if target.has(feature):
+            yield from broken(listing, rule)
+    for feature, (is_hit, message, fix) in _SINGLES.items():
+        if target.has(feature):
+            text = message.format(target.name)
+            yield from (Hazard(n, n, text, fix) for n, line in enumerate(listing.lines) if is_hit(line))
+    for feature, search in _IN_WAVE64.items():
+        if target.has(feature) and listing.descriptor.wave == 64:
+            yield from search(listing)
 
 
 def _waits_for(line: Line, field: int) -> bool:
@@ -102,16 +102,15 @@ def _ends_forwarding(line: Line) -> bool:
     return line.is_vmem or line.is_lds or _waits_for(line, _VALU_RESULTS)
 
 
-_PERMLANE = _erratum(
-    "v_permlane follows a v_cmpx (VcmpxPermlaneHazard)",
-    lambda line: line.name.startswith("v_cmpx"),
-    lambda first, second: second.name.startswith("v_permlane"),
-    lambda first, line: _is_real_valu(line),
-    "Put a VALU instruction other than v_nop between the two.",
-)
-_RDNA1 = (
-    _PERMLANE,
-    _erratum(
+_PAIRS = {
+    "vcmpx_permlane_hazard": _erratum(
+        "v_permlane follows a v_cmpx (VcmpxPermlaneHazard)",
+        lambda line: line.name.startswith("v_cmpx"),
+        lambda first, second: second.name.startswith("v_permlane"),
+        lambda first, line: _is_real_valu(line),
+        "Put a VALU instruction other than v_nop between the two.",
+    ),
+    "vmem_to_scalar_write_hazard": _erratum(
         "an SGPR is overwritten before a memory instruction has read it (VMEMtoScalarWriteHazard)",
         lambda line: line.is_vmem or line.is_lds,
         lambda first, second: (
@@ -122,14 +121,14 @@ _RDNA1 = (
         _has_read_its_sgprs,
         "Put s_waitcnt_depctr 0xffe3, or a VALU instruction, between the two.",
     ),
-    _erratum(
+    "smem_to_vector_write_hazard": _erratum(
         "a VALU instruction overwrites an SGPR that a scalar load has yet to read (SMEMtoVectorWriteHazard)",
         lambda line: line.is_smem,
         lambda first, second: second.is_valu and second.results & first.sources,
         lambda first, line: _drains(line, "lgkmcnt") or line.is_salu,
         "Put s_mov_b32 null, 0 between the two.",
     ),
-    _erratum(
+    "vcmpx_exec_war_hazard": _erratum(
         "a VALU instruction writes EXEC after a scalar one read it (VcmpxExecWARHazard)",
         lambda line: line.is_salu and line.reads & EXEC,
         lambda first, second: second.is_valu and second.writes & EXEC,
@@ -139,7 +138,7 @@ _RDNA1 = (
         ),
         "Put s_waitcnt_depctr 0xfffe between the two.",
     ),
-    Rule(
+    "lds_branch_vmem_war_hazard": Rule(
         "only a branch stands between an LDS and a vector memory instruction (LdsBranchVmemWARHazard)",
         _space,
         lambda first, second, branches: UNTIL_ENDED * (branches > 0 and _space(second) == 3 - _space(first)),
@@ -148,17 +147,14 @@ _RDNA1 = (
         _is_branch,
         "Put s_waitcnt_vscnt null, 0 between the two.",
     ),
-    Rule(
+    "fp_atomic_to_denorm_mode_hazard": Rule(
         "s_denorm_mode follows a float atomic",
         lambda line: line.is_vmem and re.search("atomic_f(min|max|cmp)", line.name),
         lambda first, second, _: _AFTER_ATOMIC * (second.name == "s_denorm_mode"),
         _AFTER_ATOMIC,
         lambda first, line, _: line.is_valu or line.action is Action.WAIT,
     ),
-)
-_RDNA3 = (
-    _PERMLANE,
-    Rule(
+    "valu_trans_use_hazard": Rule(
         "a VALU instruction reads a transcendental result too soon (VALUTransUseHazard)",
         lambda line: line.is_trans,
         lambda first, second, _: UNTIL_ENDED * (second.is_valu and _feeds(first, second)),
@@ -169,26 +165,32 @@ _RDNA3 = (
         lambda line: line.is_valu + _ONE_TRANS * line.is_trans,
         _WAIT_FOR_VALU,
     ),
-    _erratum(
+    "wmma_hazard": _erratum(
         "a WMMA takes the result of the one before as A or B",
         lambda line: line.is_matrix,
         lambda first, second: second.is_matrix and second.role("src0", "src1") & first.results,
         lambda first, line: line.is_valu,
         "Put v_nop between the two.",
     ),
-)
+}
 
-
-def _lone_errata(listing: Listing) -> Iterator[Hazard]:
-    for index, line in enumerate(listing.lines):
-        if _is_branch(line) and line.modifiers.get("simm16") == _BAD_BRANCH:
-            message = "a branch by 0x3f dwords goes wrong on gfx1010 (Offset3fBug)"
-            yield Hazard(index, index, message, "Put s_nop 0 after the branch.")
-        elif line.name == "s_inst_prefetch":
-            yield Hazard(index, index, "s_inst_prefetch can hang gfx1010 (InstFwdPrefetchBug)", "Remove it.")
-        elif line.instruction.encoding == "FLAT" and line.modifiers.get("offset"):
-            message = "gfx1010 ignores a flat offset in device memory (FlatSegmentOffsetBug)"
-            yield Hazard(index, index, message, "Add the offset to the address, or use a global instruction.")
+_SINGLES: dict[str, tuple[Callable[[Line], object], str, str]] = {
+    "offset_3f_bug": (
+        lambda line: _is_branch(line) and line.modifiers.get("simm16") == _BAD_BRANCH,
+        "a branch by 0x3f dwords goes wrong on {} (Offset3fBug)",
+        "Put s_nop 0 after the branch.",
+    ),
+    "inst_fwd_prefetch_bug": (
+        lambda line: line.name == "s_inst_prefetch",
+        "s_inst_prefetch can hang {} (InstFwdPrefetchBug)",
+        "Remove it.",
+    ),
+    "flat_segment_offset_bug": (
+        lambda line: line.instruction.encoding == "FLAT" and line.modifiers.get("offset"),
+        "{} ignores a flat offset in device memory (FlatSegmentOffsetBug)",
+        "Add the offset to the address, or use a global instruction.",
+    ),
+}
 
 
 def _partial_forwarding(listing: Listing) -> Iterator[Hazard]:
@@ -260,3 +262,6 @@ def _mask_writes(listing: Listing) -> Iterator[Hazard]:
                 message = "a lane mask is overwritten and read by the SALU (VALUMaskWriteHazard)"
                 yield Hazard(first, writer, message, "Put s_waitcnt_depctr 0xfffe after the write.")
                 break
+
+
+_IN_WAVE64 = {"valu_partial_forwarding_hazard": _partial_forwarding, "valu_mask_write_hazard": _mask_writes}

@@ -1,41 +1,35 @@
-"""The wait states of GCN and CDNA. wait_states.toml has the numbers and their sources."""
+"""The wait states that software must insert. A target's tables say which rules it has, with their numbers."""
 
 import functools
-import tomllib
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
 from wavetank.chips import Chip
 from wavetank.code.listing import EXEC, M0, SGPRS, VCC, VGPRS, Line, Listing
 from wavetank.isa.instruction import Kind, Select, Special
+from wavetank.isa.targets import Table
 from wavetank.sanitizer.hazards.rules import Hazard, Rule, broken
 from wavetank.sanitizer.shadow.state import Action
+from wavetank.support.errors import ChipError
 
-_CYCLES_A_PASS = 4
 _HARDWARE_REGISTER = 63  # The bits of s_setreg's immediate that name it.
 _READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
 
 Registers = Callable[[Line], int]
 
 
-@functools.cache
-def _numbers(base: str) -> dict[str, Any]:
-    numbers: dict[str, Any] = {}
-    for name, table in tomllib.loads(Path(__file__).with_name("wait_states.toml").read_text()).items():
-        numbers |= table
-        if name == base:
-            break
-    return numbers
-
-
 def find(listing: Listing, chip: Chip) -> Iterator[Hazard]:
-    numbers = _numbers(listing.target.base)
-    for key, (what, made, used) in _DEPENDENCIES.items():
-        if key in numbers and any(map(used, listing.distinct)):
-            yield from broken(listing, _dependency(what, made, used, numbers[key]))
-    if "dot" in numbers:
-        for rule in (_dot_rule(numbers["dot"]), *_Matrices(numbers, chip).rules()):
+    target = listing.target
+    for key, count in target.numbers("wait_states").items():
+        if key == "dot":
+            yield from broken(listing, _dot_rule(count))
+        elif key in _DEPENDENCIES:
+            what, made, used = _DEPENDENCIES[key]
+            if any(map(used, listing.distinct)):
+                yield from broken(listing, _dependency(what, made, used, count))
+        else:
+            raise ChipError(f"{target.name} cannot be checked: there is no rule for its wait states {key!r}")
+    if target.has("mfma"):
+        for rule in _Matrices(target.table("mfma_wait_states"), chip).rules():
             yield from broken(listing, rule)
 
 
@@ -179,8 +173,11 @@ def _dot_rule(count: int) -> Rule:
 
 
 class _Matrices:
-    def __init__(self, numbers: dict[str, Any], chip: Chip) -> None:
-        self._numbers, self._cycles = numbers, chip.matrix_cycles
+    def __init__(self, table: Table[str], chip: Chip) -> None:
+        self._table, self._cycles = table, chip.matrix_cycles
+
+    def _number(self, key: str) -> int:
+        return int(self._table[key])
 
     def rules(self) -> list[Rule]:
         def replaces(first: Line, line: Line, distance: int) -> bool:
@@ -192,8 +189,10 @@ class _Matrices:
         def is_known(line: Line) -> bool:
             return line.is_matrix and line.name in self._cycles
 
-        longest = max((cycles for cycles, _ in self._cycles.values()), default=0) // _CYCLES_A_PASS
-        reach = longest + self._numbers["matrix_result"]
+        longest = max((cycles for cycles, _ in self._cycles.values()), default=0) // self._number(
+            "pass_cycles"
+        )
+        reach = longest + self._number("matrix_result")
         overwrites = "the accumulator that a matrix instruction still reads is overwritten"
         return [
             Rule("the result of a matrix instruction is used", is_known, self._result, reach, replaces),
@@ -201,26 +200,25 @@ class _Matrices:
         ]
 
     def _passes(self, line: Line) -> int:
-        return self._cycles[line.name][0] // _CYCLES_A_PASS
+        return self._cycles[line.name][0] // self._number("pass_cycles")
 
     def _is_single(self, line: Line) -> bool:
-        return "single_result" in self._numbers and line.name.endswith("_f32")
+        return "single_result" in self._table and line.name.endswith("_f32")
 
     def _result(self, first: Line, second: Line, distance: int) -> int:
-        numbers, result = self._numbers, first.results
+        result = first.results
         if not result & (second.sources | second.results):
             return 0
         if "f64" in first.name:
-            source, memory, overlapping, same = numbers[
-                "double_4x4" if "_4x4" in first.name else "double_16x16"
-            ]
+            counts = self._table["double_4x4" if "_4x4" in first.name else "double_16x16"]
+            source, memory, overlapping, same = map(int, counts.split(","))
             if "f64" not in second.name:
                 overlapping = same = 0
         else:
             unit, passes = "single" if self._is_single(first) else "matrix", self._passes(first)
-            source = memory = passes + numbers[f"{unit}_result"]
-            overlapping = passes + numbers[f"{unit}_accumulator"]
-            same = numbers.get("two_pass_accumulator", 0) * (passes == 2)
+            source = memory = passes + self._number(f"{unit}_result")
+            overlapping = passes + self._number(f"{unit}_accumulator")
+            same = self._number("two_pass_accumulator") if passes == 2 else 0
             if self._is_single(first) and not self._is_single(second):
                 overlapping = 0
         if not second.is_matrix:
@@ -239,4 +237,4 @@ class _Matrices:
         ):
             return 0
         is_overwritten = second.results & first.role("src2") & ~first.results
-        return int(self._passes(first) + self._numbers["matrix_overwrite_c"]) * bool(is_overwritten)
+        return self._passes(first) + self._number("matrix_overwrite_c") if is_overwritten else 0
