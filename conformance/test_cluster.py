@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import wavetank as wt
-from tests.studies.test_sweep import calls, folder, saxpy, wait_until
+from tests.studies.sweeps.test_sweep import calls, folder, saxpy, wait_until
 from wavetank.studies.sweeps import cluster as clusters
 
 __all__ = ["folder"]

@@ -114,9 +114,9 @@ def test_each_key_of_the_configuration_class(tmp_path, family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_defaults_are_those_of_the_configuration_class(family):
     from wavetank.npu.llm.model import FAMILIES as NETWORKS
-    from wavetank.npu.llm.settings import Settings
+    from wavetank.npu.llm.settings import JsonConfig
 
-    network = NETWORKS[family](Settings({"model_type": family}, "config.json", family, frozenset()))
+    network = NETWORKS[family](JsonConfig({"model_type": family}, "config.json", family, frozenset()))
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(family))
     shapes = {name: tuple(tensor.shape) for name, tensor in model.base_model.state_dict().items()}

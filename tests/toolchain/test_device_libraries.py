@@ -78,7 +78,7 @@ def test_a_supplied_package_is_unpacked_once_by_several_at_a_time(package, tmp_p
     monkeypatch.setenv("WAVETANK_DEVICE_LIBS", str(tmp_path))
     if not writable:
         (tmp_path / "cache").touch()
-        monkeypatch.setattr(libs.folders, "_fallback", lambda: tmp_path)
+        monkeypatch.setattr(libs.cached_folders, "_fallback", lambda: tmp_path)
     with ThreadPoolExecutor() as pool:
         (found,) = set(pool.map(lambda _: libs.find("It", opencl=False), range(4)))
     assert (found.bitcode / "ocml.bc").read_bytes() == b"bitcode"

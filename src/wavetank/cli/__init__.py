@@ -1,8 +1,8 @@
 """The wavetank command.
 
-`app` has the table of commands, and each has a module of its name. Those that take a TARGET ask `programs`
-what it is. A whole program then goes to `wrapping`. For one kernel, `job` prepares the launch from a
-`kernel_file` and the `values` of --arg.
+`app` has the table of `commands`, which read their `arguments` and print through `views`. Those that take a
+TARGET ask `arguments.programs` what it is. A whole program then goes to `commands.wrapping`. For one kernel,
+`arguments.job` prepares the launch from a `kernel_file` and the `values` of --arg.
 
 Every command's module is imported for `--help`, so each imports what does its work inside its function.
 A command reports bad input by raising a `wavetank.Error`; `main` prints it and picks the status.

@@ -1,1 +1,1 @@
-"""Stepping through a launch, under the checks."""
+"""Breakpoints, and reading a stopped wave's registers and memories."""

@@ -30,8 +30,8 @@ class Breakpoint:
         )
         return (
             place
-            + f" in workgroup {self.workgroup}" * bool(self.workgroup)
-            + f" in wave {self.wave}" * (self.wave is not None)
+            + (f" in workgroup {self.workgroup}" if self.workgroup else "")
+            + (f" in wave {self.wave}" if self.wave is not None else "")
         )
 
     def applies_to(self, site: Site) -> bool:

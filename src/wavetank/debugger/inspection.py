@@ -37,7 +37,8 @@ def register(wave: Wave, descriptor: Descriptor, name: str, dtype: DTypeLike | N
     if not first <= last < limit:
         raise LaunchError(f"there is no {name}: the kernel has {limit} {file.upper()}GPRs")
     count, lanes = last - first + 1, wave.lane_count if file in ("v", "a") else 1
-    start = wave.vgpr.address + 4 * lanes * split * (file == "a") if lanes > 1 else wave.sgpr.address
+    offset = 4 * lanes * split if file == "a" else 0
+    start = wave.vgpr.address + offset if lanes > 1 else wave.sgpr.address
     rows = (
         host_bytes(start + 4 * lanes * first, 4 * lanes * count)
         .view(np.uint32)

@@ -1,18 +1,22 @@
 """A small GEMM/GEMV NPU: its instruction set, its host API, its timing and a compiler for linear layers.
 
-- Words: `encoding` has the formats, which `assembler` and `disassembler` read.
-- The chip: `core` executes a word on the `machine` (with `arithmetic`), for `timing` and `tally`.
-- The host: `device` and `calls` are the API; `program` records it, and `profile` reports on it.
-- Layers: `compiler`, with `quantise` and `tiling`, is under `llm` and `pytorch` (with `live_weights`).
-- A hardware build: `bench` runs it from `images`, and `comparison` checks its dumps.
+Each part imports only from those before it:
+
+- `isa` has the instruction words and data formats, and `chip` the numbers of one design.
+- `sim` executes a word, and times it.
+- `calls` and `host` are what a host can ask of it. `program` records that, as `steps` in a `program_file`,
+  and `profile` reports on it.
+- `compiler` turns a linear layer into such calls, and `device` joins it all in `NPU`.
+- `pytorch` (with `live_weights`) and `llm` put whole models on it.
+- `rtl` checks a hardware build against it.
 """
 
 import importlib.util
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
-from wavetank.npu.compiler.layers import Linear, linear
-from wavetank.npu.device import NPU
+from wavetank.npu.compiler.layers import Linear
+from wavetank.npu.device import NPU, linear
 from wavetank.npu.errors import AssemblyError, Fault, HostHazard, ModelError, OperandError
 from wavetank.npu.isa.assembler import assemble
 from wavetank.npu.isa.disassembler import disassemble
@@ -60,6 +64,6 @@ def offload(
     """
     if importlib.util.find_spec("torch") is None:
         raise Error("offload needs PyTorch, which is not installed: pip install torch")
-    from wavetank.npu.compiler import pytorch
+    from wavetank.npu import pytorch
 
     return cast(_Module, pytorch.offload(model, bits, npu or NPU(), calibration, skip))

@@ -20,7 +20,7 @@ from wavetank.npu.isa.encoding import (
 )
 from wavetank.npu.isa.words import WORD_ELEMENTS, row_words
 from wavetank.npu.sim.core import Core, blame
-from wavetank.npu.sim.effects import HOST, L2, Region
+from wavetank.npu.sim.effects import HOST, L2, StridedRegion
 from wavetank.npu.sim.machine import HOST_WORDS
 
 Lanes = Iterable[int] | None
@@ -200,8 +200,8 @@ class Calls:
         sides = {"from_": _side("from_", from_), "to": _side("to", to)}
         copy = encode("MEMCPY", **sides, dest=dest, src=src, aux=aux, shape_ptr=shape_ptr, async_=is_async)
         fields = decode(copy).fields
-        source = Region((HOST, L2)[fields["from"]], fields["src"], row_words(x), y, z, *steps[:2])
-        target = Region((HOST, L2)[fields["to"]], fields["dest"], row_words(x), y, z, *steps[2:])
+        source = StridedRegion((HOST, L2)[fields["from"]], fields["src"], row_words(x), y, z, *steps[:2])
+        target = StridedRegion((HOST, L2)[fields["to"]], fields["dest"], row_words(x), y, z, *steps[2:])
         try:
             self._core.machine.check_copy(source, target)
         except Fault as fault:
@@ -213,8 +213,8 @@ class Calls:
         self.memset_shape(entry=shape_ptr, a=x, b=y, c=z)
         self._issue(copy)
 
-    def _host_region(self, address: int, words: int, writing: bool) -> Region:
-        region = Region(HOST, check_integer("address", address, HOST_WORDS - 1), words)
+    def _host_region(self, address: int, words: int, writing: bool) -> StridedRegion:
+        region = StridedRegion(HOST, check_integer("address", address, HOST_WORDS - 1), words)
         span = f"host words 0x{region.start:05X} to 0x{region.stop - 1:05X}"
         if region.stop > HOST_WORDS:
             raise OperandError(f"{span} reach past the window's last word, 0x{HOST_WORDS - 1:05X}")

@@ -21,7 +21,7 @@ def _key(doc: str, low: float = 0, high: float = 0) -> Any:
 
 
 @dataclass(frozen=True)
-class Chip:
+class NpuChip:
     """A validated NPU design. Each attribute is a key of its chip file."""
 
     name: str = _key("The name in reports. It defaults to the file's name.")
@@ -46,20 +46,20 @@ class Chip:
         return sum(len(range(bit, self.lanes, LANE_BITS)) for bit in range(LANE_BITS) if mask >> bit & 1)
 
 
-_FIELDS = {key.name: key for key in fields(Chip)}
+_FIELDS = {key.name: key for key in fields(NpuChip)}
 
 
-def load(path: files.PathLike | None, overrides: Mapping[str, Any]) -> Chip:
+def load(path: files.PathLike | None, overrides: Mapping[str, Any]) -> NpuChip:
     """The default design, changed by a chip file and then by `overrides`."""
     keys = dict(_default())
     if path is not None:
         if not isinstance(path, str | os.PathLike):
             raise ChipError(f"an NPU's chip is the path of a chip file, not {type(path).__name__}")
         keys |= _from_file(Path(path))
-    return Chip(**keys | _checked(overrides))
+    return NpuChip(**keys | _checked(overrides))
 
 
-def to_toml(chip: Chip) -> str:
+def to_toml(chip: NpuChip) -> str:
     """A chip file with every key and its meaning. It leaves out the name, so that a copy takes its file's."""
     lines = [f"format = {loading.FORMAT}"]
     for name, key in _FIELDS.items():

@@ -1,118 +1,20 @@
-"""The host's view of the NPU: its memories, queues, recordings and profile. `calls` has the sheet's API."""
+"""`NPU`: the host interface, with whole programs, recordings and compiled layers on top."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from wavetank.npu import chip as chip_files
-from wavetank.npu.calls import Calls
+from wavetank.npu.compiler.layers import Linear
 from wavetank.npu.errors import OperandError
-from wavetank.npu.isa import words as word_rows
-from wavetank.npu.isa.encoding import check_integer, check_words
-from wavetank.npu.isa.words import WORD_ELEMENTS, Bits, Floats, row_words
-from wavetank.npu.program import Program, Recorder, play, steps_of
-from wavetank.npu.sim.core import Core
-from wavetank.npu.sim.machine import HOST_WORDS
-from wavetank.npu.sim.packets import Packet, check_engine
-from wavetank.npu.sim.tally import Label
-from wavetank.support import files
-
-if TYPE_CHECKING:
-    from wavetank.npu.compiler.layers import Linear
-    from wavetank.npu.profile import Profile
+from wavetank.npu.host import HostInterface
+from wavetank.npu.isa.encoding import check_words
+from wavetank.npu.program import Program, steps_of
+from wavetank.npu.steps import Recorder, play
 
 
-class NPU(Calls):
+class NPU(HostInterface):
     """A simulated NPU, just reset. `chip` is the path of a chip file, and keywords override its keys."""
-
-    def __init__(self, chip: files.PathLike | None = None, **overrides: Any) -> None:
-        self._core = Core(chip_files.load(chip, overrides))
-
-    def __repr__(self) -> str:
-        return f"<NPU {self.chip.name!r} at cycle {self.cycles:,}>"
-
-    @property
-    def chip(self) -> chip_files.Chip:
-        return self._core.chip
-
-    @property
-    def host(self) -> Bits:
-        """The host window: 131,072 words of eight 16-bit elements."""
-        return self._core.machine.host
-
-    @property
-    def l2(self) -> Bits:
-        """L2, for tests and debugging: a real host reaches it only through copies."""
-        return self._core.machine.l2
-
-    @property
-    def shape_ram(self) -> NDArray[np.uint32]:
-        """A read-only view of the 64 entries (X, Y, Z)."""
-        return _read_only(self._core.machine.shape_ram)
-
-    @property
-    def weight_ram(self) -> NDArray[np.uint32]:
-        """A read-only view of the 64 entries (K, N, G)."""
-        return _read_only(self._core.machine.weight_ram)
-
-    @property
-    def cycles(self) -> int:
-        """Core cycles from reset until all that has been issued is done, pending copies included."""
-        return self._core.clock.cycles
-
-    @property
-    def seconds(self) -> float:
-        return self.cycles / (self.chip.clock_mhz * 1e6)
-
-    @property
-    def instructions(self) -> int:
-        return self._core.tally.instructions
-
-    def push_weights(self, engine: str, weights: ArrayLike | Packet, scales: ArrayLike | None = None) -> None:
-        """Queue a packet for "gemv" or "gemm": integers [N, K] in -8..7, and scales [N, groups] or None."""
-        queue = self._core.machine.queues[check_engine(engine)]
-        if isinstance(weights, Packet) and scales is not None:
-            raise OperandError("a recorded packet holds its own scales")
-        queue.append(weights if isinstance(weights, Packet) else Packet.from_weights(weights, scales))
-
-    def queued(self, engine: str) -> int:
-        """The packets that wait in the "gemv" or the "gemm" queue."""
-        return len(self._core.machine.queues[check_engine(engine)])
-
-    def discard_weights(self) -> None:
-        """Empty both weight queues, for example of the packet that an instruction faulted on."""
-        for queue in self._core.machine.queues.values():
-            queue.clear()
-
-    def write_host(self, address: int, values: ArrayLike, *, fixed_point: bool = False) -> int:
-        """Store rows in the host window as BF16, or as 16-bit integers. Returns the words that they take."""
-        array = word_rows.numbers("values", values)
-        if not array.ndim or not array.size:
-            raise OperandError(f"values must have at least one row and column, not shape {array.shape}")
-        bits = _fixed_point(array) if fixed_point else word_rows.to_bf16(array)
-        packed = word_rows.pack_rows(bits.reshape(-1, array.shape[-1]))
-        self.host[self._host_region(address, len(packed), writing=True).addresses()] = packed
-        return len(packed)
-
-    def read_host(self, address: int, shape: int | Sequence[int]) -> Floats:
-        """The BF16 rows at `address` in the host window, as float32. The last size is a row's."""
-        listed = shape if isinstance(shape, Sequence) and shape else [shape]
-        sizes = [check_integer("a size", size, HOST_WORDS * WORD_ELEMENTS, 1) for size in listed]
-        rows, width = math.prod(sizes[:-1]), sizes[-1]
-        region = self._host_region(address, rows * row_words(width), writing=False)
-        return word_rows.from_bf16(word_rows.unpack_rows(self.host, region.start, rows, width)).reshape(sizes)
-
-    def synchronize(self) -> None:
-        """Wait until every async copy is done."""
-        self._core.synchronize()
-
-    def reset(self) -> None:
-        """Zero the memories, the tables, the clock and the profile, and empty both weight queues."""
-        self._core.reset()
 
     def run(self, words: Iterable[int]) -> None:
         """Execute instruction words in order. A `Fault` stops the run before the instruction at fault."""
@@ -144,21 +46,6 @@ class NPU(Calls):
         for _ in play(self._core, steps):
             pass
 
-    @contextmanager
-    def layer(self, name: str, shape: str = "") -> Iterator[None]:
-        """Count the block's instructions towards a layer of the profile."""
-        outer, self._core.label = self._core.label, Label(str(name), str(shape))
-        try:
-            yield
-        finally:
-            self._core.label = outer
-
-    def profile(self, name: str = "NPU program") -> "Profile":
-        """Where the cycles since reset went."""
-        from wavetank.npu import profile
-
-        return profile.Profile(profile.summarise(self._core, name))
-
     def linear(
         self,
         weights: ArrayLike,
@@ -168,22 +55,25 @@ class NPU(Calls):
         group: int | None = None,
         calibration: ArrayLike | None = None,
         name: str = "linear",
-    ) -> "Linear":
+    ) -> Linear:
         """Compile y = x @ weights.T + bias for this NPU. See `wavetank.npu.linear`."""
-        from wavetank.npu.compiler import layers as compiler
-
-        return compiler.linear(
-            weights, bits, bias=bias, group=group, calibration=calibration, name=name, npu=self
-        )
+        return Linear(self, weights, bits, group, bias, calibration, name)
 
 
-def _fixed_point(array: NDArray[Any]) -> Bits:
-    if array.dtype.kind not in "iu" or array.min() < -0x8000 or array.max() > 0x7FFF:
-        raise OperandError("fixed-point values must be integers from -32768 to 32767")
-    return array.astype(np.int16).view(np.uint16)
+def linear(
+    weights: ArrayLike,
+    bits: int = 8,
+    *,
+    bias: ArrayLike | None = None,
+    group: int | None = None,
+    calibration: ArrayLike | None = None,
+    name: str = "linear",
+    npu: NPU | None = None,
+) -> Linear:
+    """Compile y = x @ weights.T + bias, for weights [N outputs, K inputs] quantised to 8 or 4 bits.
 
-
-def _read_only(table: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    view = table.view()
-    view.flags.writeable = False
-    return view
+    `group` is the inputs that share a scale: a multiple of 32, or 0 for all. By default it is 0 for 8 bits
+    and 32 for 4. `calibration` is typical inputs [..., K]; it helps where some input channels are much
+    larger than others. `name` is the layer's in the profile. Without `npu`, the layer gets one of its own.
+    """
+    return Linear(npu or NPU(), weights, bits, group, bias, calibration, name)

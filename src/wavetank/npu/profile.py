@@ -9,7 +9,7 @@ from wavetank.npu.isa.disassembler import describe
 from wavetank.npu.sim import timing
 from wavetank.npu.sim.core import Core
 from wavetank.npu.sim.costs import ISSUE_CYCLES, Costs
-from wavetank.npu.sim.tally import Event, Label, Totals
+from wavetank.npu.sim.counters import LayerLabel, TimedInstruction, Totals
 from wavetank.record import schema
 from wavetank.support import files
 
@@ -136,7 +136,7 @@ def _roofline(core: Core) -> schema.Roofline:
     )
 
 
-def _layer(costs: Costs, label: Label, totals: Totals, charged: Counter[str]) -> schema.Layer:
+def _layer(costs: Costs, label: LayerLabel, totals: Totals, charged: Counter[str]) -> schema.Layer:
     cycles = charged.total()
     ideal = sum(macs / costs.peak_macs(engine) for engine, macs in totals.macs.items())
     return schema.Layer(
@@ -153,12 +153,12 @@ def _layer(costs: Costs, label: Label, totals: Totals, charged: Counter[str]) ->
     )
 
 
-def _unit(event: Event) -> str:
+def _unit(event: TimedInstruction) -> str:
     engines = [unit for unit in timing.ENGINE_UNITS.values() if unit in event.slot.busy]
     return engines[0] if engines else "copy engine" if event.slot.busy else timing.ISSUE
 
 
-def _instruction(index: int, event: Event) -> schema.NpuInstruction:
+def _instruction(index: int, event: TimedInstruction) -> schema.NpuInstruction:
     slot = event.slot
     bottleneck = slot.bottleneck
     if bottleneck == timing.COPIES:
@@ -175,7 +175,7 @@ def _instruction(index: int, event: Event) -> schema.NpuInstruction:
     )
 
 
-def _timeline(events: list[Event], instructions: int) -> schema.Timeline:
+def _timeline(events: list[TimedInstruction], instructions: int) -> schema.Timeline:
     names = (
         "layers",
         timing.ISSUE,

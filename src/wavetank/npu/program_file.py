@@ -13,10 +13,10 @@ import zstandard
 
 from wavetank.npu.isa.encoding import SIZE_BITS, check_integer, check_word
 from wavetank.npu.isa.words import WORD_ELEMENTS
-from wavetank.npu.program import Push, Step, Store, Synchronize
+from wavetank.npu.sim.counters import LayerLabel
 from wavetank.npu.sim.effects import HOST, L2
 from wavetank.npu.sim.packets import Packet, PacketLayout, check_engine
-from wavetank.npu.sim.tally import Label
+from wavetank.npu.steps import Push, Step, Store, Synchronize
 from wavetank.support import files, output_files
 from wavetank.support.errors import FileError
 
@@ -71,7 +71,7 @@ def _plain(step: Step, numbers: dict[Packet, int]) -> Any:
         return ["push", step.engine, numbers.setdefault(step.packet, len(numbers))]
     if isinstance(step, Store):
         return ["store", step.name, step.addresses.astype("<u4").tobytes(), step.rows.tobytes()]
-    if isinstance(step, Label):
+    if isinstance(step, LayerLabel):
         return ["layer", *step]
     return ["sync"] if isinstance(step, Synchronize) else step
 
@@ -100,7 +100,7 @@ def _step(plain: Any, packets: list[Packet]) -> Step:
             check_integer("a table value", rows.max(initial=0), (1 << SIZE_BITS) - 1)
             return Store(name, addresses, rows)
         case ["layer", str(name), str(shape)]:
-            return Label(name, shape)
+            return LayerLabel(name, shape)
         case ["sync"]:
             return Synchronize()
     raise ValueError("a step is of no known kind")

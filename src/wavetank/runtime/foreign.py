@@ -24,7 +24,7 @@ def view(value: Any, what: str) -> NDArray[Any] | None:
     if isinstance(value, np.generic):  # A NumPy scalar has a buffer too.
         return None
     try:
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        if (torch := _imported_torch()) and isinstance(value, torch.Tensor):
             return _of_torch(value, torch)
         if is_tensor(value):
             return _of_dlpack(value)
@@ -42,7 +42,7 @@ def extent(array: NDArray[Any], source: object) -> tuple[int, range]:
     owner: object = array.base
     if owner is None and source is array:
         return start, range(start, start + array.nbytes)
-    torch = sys.modules.get("torch")
+    torch = _imported_torch()
     if torch and isinstance(source, torch.Tensor) and not array.size:  # PyTorch gives NumPy no address then.
         owner = source
         start = source.untyped_storage().data_ptr() + source.storage_offset() * array.itemsize
@@ -92,3 +92,8 @@ def _of_dlpack(value: Any) -> NDArray[Any]:
         if not hasattr(value, "__array__"):
             raise
         return np.asarray(value, copy=False)
+
+
+def _imported_torch() -> Any:
+    """None unless the user's program has imported it: only then are there tensors, and it loads slowly."""
+    return sys.modules.get("torch")

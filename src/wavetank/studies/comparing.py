@@ -120,7 +120,7 @@ def labels(traits: Sequence[Sequence[str]]) -> list[str]:
     counts, seen = Counter(names), Counter[str]()
     for number, name in enumerate(names):
         seen[name] += 1
-        names[number] += f" {seen[name]}" * (counts[name] > 1)
+        names[number] += f" {seen[name]}" if counts[name] > 1 else ""
     return names
 
 

@@ -16,13 +16,12 @@ from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.options import Options
 from wavetank.toolchain.source import Source
-from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
+from wavetank.toolchain.tools import LinkFailed, ToolFailed, Workshop, workshop
 
-LIBRARY_FUNCTION = re.compile(r"undefined (?:\w+ )?symbol: (__(?:ocml|ockl)_\w+)")
 _GENERIC_POINTERS = re.compile(r"--?(cl-)?std=cl([23]|c\+\+).*", re.IGNORECASE)
 
 
-class Built(NamedTuple):
+class BuiltCode(NamedTuple):
     data: bytes
     typed: bytes | None  # a second build with full debug information, if some type is known only from that
     sources: dict[str, str]  # by their paths in the line table
@@ -30,7 +29,7 @@ class Built(NamedTuple):
     warnings: str
 
 
-def build(source: Source, options: Options) -> Built:
+def build(source: Source, options: Options) -> BuiltCode:
     with progress.task(f"Compiling {os.path.basename(source.name)}"), workshop() as shop:
         try:
             return _Build(source, options, shop).run()
@@ -83,7 +82,7 @@ class _Build:
         self.object = str(shop.folder / "compiled.o")
         shop.aliases |= {source.path: source.name, self.object: source.name}
 
-    def run(self) -> Built:
+    def run(self) -> BuiltCode:
         make = {"hip": self._hip, "opencl": self._opencl, "asm": self._assembly}[self.source.language]
         data = make()
         if self._needs_version_4(data):
@@ -91,7 +90,7 @@ class _Build:
             data = make()
         typed = self._typed(data)
         self.clang.dependencies.tried |= set(self.included)
-        return Built(data, typed, self._sources(), self.clang.dependencies.inputs(), self.warnings)
+        return BuiltCode(data, typed, self._sources(), self.clang.dependencies.inputs(), self.warnings)
 
     def _needs_version_4(self, data: bytes) -> bool:
         """From v5 on, clang 22 makes a called function on gfx8 read the apertures through a null pointer."""
@@ -112,10 +111,10 @@ class _Build:
         extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.shop, self.included)]
         try:
             return self._compile([*commands.hip(self.options, prelude, None), *extra])
-        except ToolFailed as failure:
-            if not (needed := LIBRARY_FUNCTION.search(str(failure))):
+        except LinkFailed as failure:
+            if not (needed := device_libraries.first_function(failure.undefined)):
                 raise
-        libraries = self._libraries(f"{self.source.name} calls {needed[1]}")
+        libraries = self._libraries(f"{self.source.name} calls {needed}")
         return self._compile([*commands.hip(self.options, prelude, libraries), *extra])
 
     def _opencl(self) -> bytes:
@@ -128,9 +127,9 @@ class _Build:
         ]
         try:
             return self._compile(arguments)
-        except ToolFailed as failure:
+        except LinkFailed as failure:
             # Calls to it are made after the libraries have been linked and trimmed.
-            if "symbol: __printf_alloc" not in str(failure):
+            if printf.FUNCTION not in failure.undefined:
                 raise
         return self._compile([*arguments, *self._printf("-mlink-bitcode-file")])
 
@@ -159,7 +158,7 @@ class _Build:
         self.warnings = self._clang()
         if not os.path.exists(self.object):
             raise ToolFailed(f"with the flags {' '.join(self.options.flags)} the compiler makes no code")
-        return self.shop.link(self.object)
+        return self.shop.link_object(self.object)
 
     def _clang(self, *more: str) -> str:
         arguments, stdin = self.command

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavetank.toolchain import includes, repairs
 from wavetank.toolchain.dependencies import Dependencies
-from wavetank.toolchain.tools import Sieve, ToolFailed, Workshop
+from wavetank.toolchain.tools import OutputFilter, ToolFailed, Workshop
 
 
 class Clang:
@@ -19,12 +19,12 @@ class Clang:
         self.dependencies.note_flags(flags)
         self._uses_our_headers = "-nogpuinc" not in flags
 
-    def run(self, arguments: Sequence[str], stdin: bytes = b"", sieves: Sequence[Sieve] = ()) -> str:
+    def run(self, arguments: Sequence[str], stdin: bytes = b"", filters: Sequence[OutputFilter] = ()) -> str:
         """Returns the warnings."""
         dependencies = self.dependencies
         sift = functools.partial(dependencies.sift, keep="-v" in arguments)
         try:
-            return self.shop.run("clang", [*arguments, *dependencies.flags()], stdin, [*sieves, sift])
+            return self.shop.run("clang", [*arguments, *dependencies.flags()], stdin, [*filters, sift])
         finally:
             self._refuse_foreign_headers()  # In place of any errors that the mixture has caused.
 
@@ -32,7 +32,7 @@ class Clang:
         """Make device code: an object, or whatever else the arguments ask for. Returns the warnings."""
         audit = repairs.Audit(target)
         warnings = audit.run(
-            lambda flags, sieves: self.run([*arguments, *flags, "-o", output], stdin, sieves)
+            lambda flags, filters: self.run([*arguments, *flags, "-o", output], stdin, filters)
         )
         if audit.is_clean:
             return warnings

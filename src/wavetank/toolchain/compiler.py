@@ -1,6 +1,5 @@
 """Compiling through the cache. A warm call reads a few files and starts no process."""
 
-import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,8 +8,8 @@ import msgpack
 
 from wavetank.binary import CodeObject
 from wavetank.support import cache, files
-from wavetank.toolchain import device_libraries, inputs, options, paths
-from wavetank.toolchain import source as sources
+from wavetank.toolchain import device_libraries, inputs, options
+from wavetank.toolchain.source import load
 
 _SECTION = "kernels"
 
@@ -27,7 +26,7 @@ def compile(
 ) -> CodeObject:
     """Compile a .hip, .cu, .cpp, .cl or .s file, or source text in `lang`, to a linked code object."""
     chosen = options.check(target, wave, cu_mode, defines, flags)
-    unit = sources.load(source, lang)
+    unit = load(source, lang)
     key = build_key(repr(chosen), unit.path, unit.language, unit.text)
     entry = lookup(_SECTION, key)
     if entry is None:
@@ -42,7 +41,7 @@ def linked(code: CodeObject) -> CodeObject:
     """A code object as the linker would leave it; the same one if it is linked already."""
     if not code.relocatable:
         return code
-    key = cache.key(toolchain_key(), code.data)
+    key = cache.key(inputs.toolchain_key(), code.data)
     data = cache.read(_SECTION, key)
     if data is None:
         from wavetank.toolchain import build
@@ -55,7 +54,7 @@ def linked(code: CodeObject) -> CodeObject:
 def build_key(*parts: str) -> str:
     """A key that also covers what a build takes from this machine, other than files."""
     variables = [os.environ.get(variable, "") for variable in inputs.VARIABLES]
-    return cache.key(toolchain_key(), repr(device_libraries.installed()), *variables, *parts)
+    return cache.key(inputs.toolchain_key(), repr(device_libraries.installed()), *variables, *parts)
 
 
 def lookup(section: str, key: str) -> dict[str, Any] | None:
@@ -73,10 +72,3 @@ def lookup(section: str, key: str) -> dict[str, Any] | None:
 def store(section: str, key: str, entry: dict[str, Any]) -> None:
     inputs.note(entry["inputs"])
     cache.write(section, key, msgpack.packb(entry, unicode_errors="surrogateescape"))
-
-
-@functools.cache
-def toolchain_key() -> str:
-    headers = sorted(path for path in paths.HEADERS.rglob("*") if path.is_file())
-    compiler = str(paths.zig().stat().st_size)
-    return cache.key(cache.code_key(__file__), compiler, *(path.read_bytes() for path in headers))

@@ -59,6 +59,11 @@ def find(reason: str, opencl: bool) -> Libraries:
         ) from None
 
 
+def first_function(symbols: list[str]) -> str | None:
+    """The first of these that the libraries would define."""
+    return next((name for name in symbols if name.startswith(("__ocml_", "__ockl_"))), None)
+
+
 def are_at_hand() -> bool:
     """Whether the bitcode can be had with no download."""
     unpacked = cache_folder.directory() / SECTION / BITCODE.file.removesuffix(".conda")

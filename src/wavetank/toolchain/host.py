@@ -45,7 +45,7 @@ class Host(NamedTuple):
             flags += ["-idirafter", folder]
         if self.compiler is None:
             flags.append(f"-D__GLIBC_MINOR__={_GLIBC_MINOR}")
-            flags += ["-include", str(paths.HEADERS / "wavetank" / "libcxx_config.h")] * cxx
+            flags += ["-include", str(paths.HEADERS / "wavetank" / "libcxx_config.h")] if cxx else []
         return flags
 
     def link(self, shop: Workshop, arguments: Sequence[str], log: Path | None = None) -> str:
@@ -53,7 +53,7 @@ class Host(NamedTuple):
         if self.compiler is None:
             return _link_bundled(shop, arguments, _bundled_libraries())
         tracing = {"LC_ALL": "C"} if log else {}
-        command = [self.compiler, *arguments, *["-Wl,--verbose"] * bool(log)]
+        command = [self.compiler, *arguments, *(["-Wl,--verbose"] if log else [])]
         return shop.execute("the linker", command, os.environ | tracing, log=log)
 
     def prepare(self) -> None:

@@ -1,11 +1,13 @@
 """The files that a build depends on, and whether they are still as they were."""
 
+import functools
 import hashlib
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from wavetank.support import cache
 from wavetank.toolchain import paths
 
 Inputs = dict[str, str | None]  # A fingerprint for each path, or None where nothing may be.
@@ -17,6 +19,8 @@ VARIABLES = (
     *("WAVETANK_HOST_CXX", "LIBRARY_PATH", "LD_RUN_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH"),
 )
 
+# A sweep must hear of every build in its worker process, on whichever thread the user's function makes it.
+# So this is the process's, where a context variable would miss new threads.
 _collectors: list[Inputs] = []
 
 
@@ -55,3 +59,11 @@ def collecting() -> Iterator[Inputs]:
 def note(used: Inputs) -> None:
     for seen in _collectors:
         seen |= {os.path.join(os.getcwd(), path): value for path, value in used.items()}
+
+
+@functools.cache
+def toolchain_key() -> str:
+    """A key for the inputs of every build: this package, the compiler and our headers."""
+    headers = sorted(path for path in paths.HEADERS.rglob("*") if path.is_file())
+    compiler = str(paths.zig().stat().st_size)
+    return cache.key(cache.code_key(__file__), compiler, *(path.read_bytes() for path in headers))

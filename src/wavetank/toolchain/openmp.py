@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from wavetank.toolchain.tools import ToolFailed
 
 if TYPE_CHECKING:
-    from wavetank.toolchain.units import Unit
+    from wavetank.toolchain.units import TranslationUnit
 
 _TARGET = re.compile(
     rb"^#pragma omp (?:target\b|(?:begin )?metadirective\b.*[:(]\s*target\s*[^\s=])"
@@ -18,7 +18,7 @@ _TARGET = re.compile(
 _LINE_MARKER = re.compile(rb'^# (\d+) "(.*)".*\n', re.MULTILINE)
 
 
-def refuse_target_regions(unit: "Unit") -> None:
+def refuse_target_regions(unit: "TranslationUnit") -> None:
     """The preprocessor's output has those of macros and `_Pragma` too, and none that are left out."""
     if unit.line.openmp_on_host or unit.language.startswith("assembler"):
         return

@@ -53,7 +53,7 @@ def check(target: object, wave: object, cu_mode: object, defines: object, flags:
         raise CompileError(f"unknown target {target!r}; a target is named like gfx1010 or gfx10-3-generic")
     if isinstance(wave, bool) or not isinstance(wave, numbers.Integral | None) or wave not in (None, 32, 64):
         raise CompileError(f"wave must be 32 or 64, not {wave!r}")
-    if not isinstance(cu_mode, numbers.Integral | None) and type(cu_mode).__name__ != "bool":
+    if not isinstance(cu_mode, numbers.Integral | None) and not _is_boolean(cu_mode):
         raise CompileError(f"cu_mode must be True or False, not {cu_mode!r}")
     checked = _flags(flags)
     lanes = None if wave is None else int(wave)
@@ -105,8 +105,14 @@ def _definition(name: object, value: object) -> str:
         raise CompileError(f"cannot define {name!r}: it is not a macro name")
     if value is None:
         return "1"
-    if type(value).__name__ == "bool":  # Python's or NumPy's
+    if _is_boolean(value):
         return str(int(bool(value)))
     if not isinstance(value, str | numbers.Real) or re.search(r"[\0\r\n]", str(value)):
         raise CompileError(f"cannot define {name} as {value!r}: a value is a number or one line of text")
     return str(value)
+
+
+def _is_boolean(value: object) -> bool:
+    """Python's or NumPy's. The latter is known by its attributes, since importing NumPy would slow hipcc."""
+    is_scalar = getattr(value, "shape", None) == ()
+    return isinstance(value, bool) or (is_scalar and getattr(value, "dtype", None) == "bool")

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from wavetank.support import cache
 from wavetank.toolchain.commands import DEVICE
-from wavetank.toolchain.compiler import toolchain_key
+from wavetank.toolchain.inputs import toolchain_key
 from wavetank.toolchain.tools import Workshop
+
+FUNCTION = "__printf_alloc"
 
 _IR = """
 target triple = "amdgcn-amd-amdhsa"

@@ -16,7 +16,7 @@ from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
-from wavetank.toolchain.units import Unit
+from wavetank.toolchain.units import TranslationUnit
 
 _SUFFIXES = {"-c": ".o", "-S": ".s"}
 _KINDS = {"-c": output_files.COMPILED, "-M": output_files.MAKE_RULES, "-MM": output_files.MAKE_RULES}
@@ -24,18 +24,18 @@ _ONE_THREAD = "warning: the bundled compiler has no OpenMP runtime, so host code
 _FOR_LINKER_TOO = ("-pthread", "--coverage")
 
 
-class Built(NamedTuple):
+class BuildOutput(NamedTuple):
     text: bytes  # What belongs on stdout.
     warnings: str
     inputs: Inputs | None  # If they were asked for.
 
 
-def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: bool = False) -> Built:
+def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: bool = False) -> BuildOutput:
     """Carry out a command line that names its targets. `runtime` gives the linker's arguments for HIP."""
     if not any(isinstance(each, Input) or not each.startswith("-") for each in line.linked):
         raise CompileError("there are no input files")
     with workshop() as shop:
-        job = _Job(line, shop)
+        job = _ProgramBuild(line, shop)
         try:
             if line.stop or line.side == "device":
                 job.translate()
@@ -44,11 +44,11 @@ def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: b
         except ToolFailed as failure:
             raise CompileError(f"cannot {job.step}:\n{failure}") from None
         inputs = job.clang.dependencies.inputs() if list_inputs else None
-    warnings = [*job.warnings, *[_ONE_THREAD] * (line.openmp and bool(line.sources))]
-    return Built(job.text, "\n".join(filter(None, warnings)), inputs)
+    warnings = [*job.warnings, *([_ONE_THREAD] if line.openmp and line.sources else [])]
+    return BuildOutput(job.text, "\n".join(filter(None, warnings)), inputs)
 
 
-class _Job:
+class _ProgramBuild:
     def __init__(self, line: CommandLine, shop: Workshop) -> None:
         self.line, self.shop, self.host = line, shop, host.find()
         self.step, self.text = "", b""
@@ -85,7 +85,9 @@ class _Job:
             self.shop.run("ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))])
             self._write(output, output_files.COMPILED, draft.read_bytes())
             return
-        arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + ["-v"] * line.verbose
+        arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + (
+            ["-v"] if line.verbose else []
+        )
         if "-static" in arguments:
             raise CompileError("-static cannot apply: a HIP program loads its runtime when it starts")
         if "-r" not in arguments:  # A partial link leaves libraries to the last one.
@@ -126,7 +128,7 @@ class _Job:
         line = self._with_dependency_names(output)
         self._check(rules := _rules_file(line), output_files.MAKE_RULES)
         with progress.task(f"Compiling {os.path.basename(source.path)}"):
-            unit = Unit(source, line, self.host, self.clang)
+            unit = TranslationUnit(source, line, self.host, self.clang)
             if stop in ("-c", "-S"):
                 openmp.refuse_target_regions(unit)
             if self.line.side != "device" or not unit.is_hip:
@@ -140,7 +142,7 @@ class _Job:
         self.warnings += unit.warnings
         return draft.read_bytes() if draft.exists() else b""
 
-    def _device_side(self, unit: Unit) -> bytes:
+    def _device_side(self, unit: TranslationUnit) -> bytes:
         members = unit.device_code()
         if self.line.bundled and "-emit-llvm" not in self.line.flags:
             return bundles.pack(members)

@@ -50,7 +50,7 @@ def _generate(shop: Workshop, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
     arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
     audit = repairs.Audit(target)
-    code = audit.run(lambda flags, sieves: shop.link(*arguments, *flags, sieves=sieves))
+    code = audit.run(lambda flags, filters: shop.link(*arguments, *flags, filters=filters))
     if audit.is_clean:
         return code
     mended = str(shop.folder / "mended.o")

@@ -18,11 +18,19 @@ _MAX_MESSAGE = 20_000
 # These are meant for the host's compiler. A program's command line takes in those that apply to it.
 _HOST_VARIABLES = re.compile(r"CPATH|\w+_INCLUDE_PATH|CCC_\w+|HIP_\w+|ROCM_PATH|DEPENDENCIES_OUTPUT")
 
-Sieve = Callable[[str], str]  # Takes a report out of what a tool printed, and returns the rest.
+OutputFilter = Callable[[str], str]  # Takes a report out of what a tool printed, and returns the rest.
 
 
 class ToolFailed(Exception):
     """Its text is what the tool printed."""
+
+
+class LinkFailed(ToolFailed):
+    """`undefined` has the symbols that the object uses and does not define, which a library may supply."""
+
+    def __init__(self, message: str, undefined: list[str]) -> None:
+        super().__init__(message)
+        self.undefined = undefined
 
 
 class Workshop:
@@ -39,11 +47,11 @@ class Workshop:
         return str(path)
 
     def run(
-        self, tool: str, arguments: Sequence[str], stdin: bytes = b"", sieves: Sequence[Sieve] = ()
+        self, tool: str, arguments: Sequence[str], stdin: bytes = b"", filters: Sequence[OutputFilter] = ()
     ) -> str:
         """Run one of the bundled tools. Returns its warnings."""
         environment = {name: text for name, text in os.environ.items() if not _HOST_VARIABLES.fullmatch(name)}
-        return self.execute(tool, [str(paths.zig()), tool, *arguments], environment, stdin, sieves)
+        return self.execute(tool, [str(paths.zig()), tool, *arguments], environment, stdin, filters)
 
     def execute(
         self,
@@ -51,7 +59,7 @@ class Workshop:
         command: Sequence[str],
         environment: dict[str, str],
         stdin: bytes = b"",
-        sieves: Sequence[Sieve] = (),
+        filters: Sequence[OutputFilter] = (),
         log: Path | None = None,
     ) -> str:
         """`log` takes what the tool prints on stdout, which otherwise goes with its messages."""
@@ -68,8 +76,8 @@ class Workshop:
         if log:
             log.write_bytes(done.stdout)
         printed = os.fsdecode(done.stderr if log else done.stdout + done.stderr)
-        for sieve in sieves:
-            printed = sieve(printed)
+        for take_out in filters:
+            printed = take_out(printed)
         message = self._readable(os.fsencode(printed).decode(errors="replace"))
         if done.returncode < 0:
             cause = f"signal {-done.returncode} ({signal.strsignal(-done.returncode)})"
@@ -78,15 +86,21 @@ class Workshop:
             raise ToolFailed(message or f"{tool} ended with status {done.returncode}")
         return message
 
-    def link(self, *arguments: str, sieves: Sequence[Sieve] = ()) -> bytes:
+    def link(self, *arguments: str, filters: Sequence[OutputFilter] = ()) -> bytes:
         output = self.folder / "linked"
         # Nothing can override a symbol on the device, so code may refer to any of them directly.
         self.run(
             "ld.lld",
             ["-shared", "--no-undefined", "-Bsymbolic", "--threads=1", *arguments, "-o", str(output)],
-            sieves=sieves,
+            filters=filters,
         )
         return output.read_bytes()
+
+    def link_object(self, path: str) -> bytes:
+        try:
+            return self.link(path)
+        except ToolFailed as failure:
+            raise LinkFailed(str(failure), _undefined_symbols(path)) from None
 
     def _readable(self, message: str) -> str:
         message = message.partition("PLEASE submit a bug report")[0]
@@ -97,6 +111,20 @@ class Workshop:
         # The messages quote the source, which must not be able to steer a terminal.
         message = re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "", message).strip()
         return message if len(message) <= _MAX_MESSAGE else f"{message[:_MAX_MESSAGE]}\n[cut short]"
+
+
+def _undefined_symbols(path: str) -> list[str]:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    try:
+        with open(path, "rb") as stream:
+            table = ELFFile(stream).get_section_by_name(".symtab")
+            symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
+            return [symbol.name for symbol in symbols if symbol.name and symbol["st_shndx"] == "SHN_UNDEF"]
+    except (ELFError, FileNotFoundError):  # The user's flags can make the compiler write something else.
+        return []
 
 
 @contextmanager

@@ -16,19 +16,19 @@ from wavetank.toolchain import (
     paths,
     printf,
     rdc,
+    source,
 )
-from wavetank.toolchain import source as sources
-from wavetank.toolchain.build import LIBRARY_FUNCTION, clean_overlay
+from wavetank.toolchain.build import clean_overlay
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.host import Host
 from wavetank.toolchain.options import Options
-from wavetank.toolchain.tools import ToolFailed
+from wavetank.toolchain.tools import LinkFailed, ToolFailed
 
 _MENTIONS_GPU = re.compile(r"(?i)hip|cuda|roc(prim|wmma|rand)|thrust|__(global|device|host|constant)__")
 
 
-class Unit:
+class TranslationUnit:
     """`warnings` collects what the compiler prints."""
 
     def __init__(self, given: Input, line: CommandLine, host: Host, clang: Clang) -> None:
@@ -43,8 +43,7 @@ class Unit:
         self.targets = [self._options(target) for target in line.targets]
 
     def _read(self) -> None:
-        source = sources.load(Path(self.given.path), "hip")
-        included = includes.scan(source, self.line.flags)
+        included = includes.scan(source.load(Path(self.given.path), "hip"), self.line.flags)
         self.clang.dependencies.tried |= set(included)
         self.overlay = clean_overlay(self.shop, included)
         if self.language == "hip or c++":
@@ -118,11 +117,11 @@ class Unit:
                 self._clang(
                     target, ["-c", "-fhip-emit-relocatable", *self._device_flags(target, None)], output
                 )
-                return self.shop.link(output)
-            except ToolFailed as failure:
-                if not (needed := LIBRARY_FUNCTION.search(str(failure))):
+                return self.shop.link_object(output)
+            except LinkFailed as failure:
+                if not (needed := device_libraries.first_function(failure.undefined)):
                     raise
-            libraries = self._libraries(target, f"{self.given.path} calls {needed[1]}")
+            libraries = self._libraries(target, f"{self.given.path} calls {needed}")
         flags = self._device_flags(target, libraries)
         try:
             self._clang(target, ["-c", "-fhip-emit-relocatable", *flags], output)
@@ -172,7 +171,11 @@ class Unit:
 
     def _command(self, target: Options, arguments: list[str]) -> list[str]:
         on_device, is_cxx = "--cuda-device-only" in arguments, self.language in ("hip", "c++")
-        folders = [paths.HEADERS, paths.HEADERS / "cuda", *[paths.HEADERS / "openmp"] * self.line.openmp]
+        folders = [
+            paths.HEADERS,
+            paths.HEADERS / "cuda",
+            *([paths.HEADERS / "openmp"] if self.line.openmp else []),
+        ]
         return [
             *("-x", self.language, "-O3", "-D__WAVETANK_PROGRAM__", "-D__HIP_PLATFORM_AMD__=1"),
             *("-fno-crash-diagnostics", "-Wno-unused-command-line-argument", *self.overlay),
@@ -183,8 +186,8 @@ class Unit:
             *arguments,
             *(target.flags if self.is_hip else self.line.flags),
             # A full -g can change the schedule, and line tables alone do not.
-            *["-gline-tables-only"] * on_device,
-            *["-v"] * (self.line.verbose and not on_device),
+            *(["-gline-tables-only"] if on_device else []),
+            *(["-v"] if self.line.verbose and not on_device else []),
             self.given.path,
         ]
 
@@ -199,7 +202,7 @@ class Unit:
         identity = cache.key(os.path.abspath(self.given.path), *self.line.flags)
         return [
             *(f"--offload-arch={target.target}", "-nogpuinc", *commands.hip_dialect(target, prelude)),
-            *["-fgpu-rdc"] * self.line.relocatable,
+            *(["-fgpu-rdc"] if self.line.relocatable else []),
             # One side alone is joined to the other by hand, through the plain name __hip_fatbin.
             "-fuse-cuid=none" if self.line.side and not self.line.relocatable else f"-cuid={identity}",
             "--no-offload-new-driver",

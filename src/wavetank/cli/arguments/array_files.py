@@ -41,8 +41,8 @@ def read_npy(path: str) -> Array:
     try:
         with warnings.catch_warnings(action="ignore"):
             array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    except Exception as error:  # NumPy's header parser lets many kinds of error out.
-        reason = "it holds Python objects" if "allow_pickle" in str(error) else "it is damaged or cut short"
+    except Exception:  # NumPy's header parser lets many kinds of error out.
+        reason = "it holds Python objects" if _holds_objects(data) else "it is damaged or cut short"
         raise FileError(f"cannot read {path}: {reason}") from None
     if array.dtype == np.dtype("V2"):  # How np.save stores bfloat16, which the format has no name for.
         array = array.view(bfloat16())
@@ -50,6 +50,18 @@ def read_npy(path: str) -> Array:
         raise FileError(f"cannot read {path}: it holds {array.dtype.name}, and not numbers")
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     return np.require(array, native, ["C", "W"])
+
+
+def _holds_objects(data: bytes) -> bool:
+    """Whether the header of a .npy file is whole, and its type is one that only a pickle can hold."""
+    stream, npy = io.BytesIO(data), np.lib.format
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            is_first = npy.read_magic(stream) == (1, 0)
+            _, _, dtype = npy.read_array_header_1_0(stream) if is_first else npy.read_array_header_2_0(stream)
+    except Exception:
+        return False
+    return dtype.hasobject
 
 
 def read_raw(path: str, array: Array) -> None:

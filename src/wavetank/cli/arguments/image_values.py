@@ -13,11 +13,10 @@ from wavetank.binary import Argument
 from wavetank.cli.arguments import array_files, parsing, values
 from wavetank.cli.arguments.array_files import Array
 from wavetank.cli.arguments.parsing import UsageError
-from wavetank.cli.arguments.values import Value
+from wavetank.cli.arguments.values import ParsedArgument
 from wavetank.runtime import Device, Image, Kernel, Sampler
-from wavetank.runtime.images import arguments as image_arguments
-from wavetank.runtime.images import formats as image_formats
-from wavetank.runtime.images import png, samplers
+from wavetank.runtime.images import formats, png, samplers
+from wavetank.runtime.images.arguments import kind_of
 from wavetank.support.errors import FileError, LaunchError
 
 _IMAGE = re.compile(
@@ -33,11 +32,11 @@ _SAMPLER_WORDS: dict[str, tuple[str, object]] = {
 }
 
 
-def parse_all(texts: Sequence[str], seed: int, kernel: Kernel) -> list[Value]:
+def parse_all(texts: Sequence[str], seed: int, kernel: Kernel) -> list[ParsedArgument]:
     """As `values.parse_all`. An array or a PNG file becomes whichever its parameter takes."""
     parameters = dict(enumerate(each for each in kernel.info.arguments or () if not each.hidden))
 
-    def parse(text: str, stream: tuple[int, int]) -> Value:
+    def parse(text: str, stream: tuple[int, int]) -> ParsedArgument:
         try:
             return _parse(text, stream, kernel.module.device, parameters.get(stream[1]))
         except LaunchError as error:
@@ -50,37 +49,39 @@ def _is_png(path: str) -> bool:
     return PurePath(path).suffix.lower() == ".png"
 
 
-def _parse(text: str, seed: tuple[int, int], device: Device, parameter: Argument | None) -> Value:
+def _parse(text: str, seed: tuple[int, int], device: Device, parameter: Argument | None) -> ParsedArgument:
     takes_image = parameter is not None and parameter.kind == "image"
-    kind = image_arguments.kind_of(parameter) if parameter and takes_image else None
+    kind = kind_of(parameter) if parameter and takes_image else None
     is_file = os.path.isfile(text)
     if not is_file and (found := _SAMPLER.fullmatch(text.strip().lower())):
-        return Value(text, _sampler(found["settings"] or ""))
+        return ParsedArgument(text, _sampler(found["settings"] or ""))
     if not is_file and (found := _IMAGE.fullmatch(text.strip())):
         return _image(found, seed, device, kind)
     if _is_png(text):
         is_pointer = parameter is not None and parameter.kind == "global_buffer"
-        return Value(text, png.read(text).copy() if is_pointer else device.image(text, kind=kind), text)
+        return ParsedArgument(
+            text, png.read(text).copy() if is_pointer else device.image(text, kind=kind), text
+        )
     value = values.parse(text, seed)
     if takes_image and isinstance(value.value, np.ndarray):
         return value._replace(value=device.image(value.value, kind=kind))
     return value
 
 
-def _image(found: re.Match[str], seed: tuple[int, int], device: Device, kind: str | None) -> Value:
-    format, fill = image_formats.named(found["format"]), found["fill"]
+def _image(found: re.Match[str], seed: tuple[int, int], device: Device, kind: str | None) -> ParsedArgument:
+    format, fill = formats.named(found["format"]), found["fill"]
     options: dict[str, Any] = {"format": str(format), "kind": kind, "levels": "all" if found["mips"] else 1}
     if found["size"] is None:
         if not fill:
             raise UsageError(f"an image needs a size or a file, as in '{format}[480,640]' or {format}=in.png")
         source = fill if _is_png(fill) else array_files.read_npy(fill)
-        return Value(found[0], device.image(source, **options), fill)
+        return ParsedArgument(found[0], device.image(source, **options), fill)
     size = parsing.sizes(found["size"])
     if size is None:
         raise UsageError("an image's size is whole numbers, such as [480,640] for 480 rows")
     image = device.image(tuple(size), **options)
     if fill is None:
-        return Value(found[0], image)
+        return ParsedArgument(found[0], image)
     if _is_png(fill):
         image.write(fill)
         path: str | None = fill
@@ -92,7 +93,7 @@ def _image(found: re.Match[str], seed: tuple[int, int], device: Device, kind: st
         _, array, path = values.parse(f"{values.type_name(dtype)}[{shape}]={fill}", seed)
         image.write(np.asarray(array))
     image.make_levels()
-    return Value(found[0], image, path)
+    return ParsedArgument(found[0], image, path)
 
 
 def _sampler(settings: str) -> Sampler:

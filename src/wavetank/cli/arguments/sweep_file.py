@@ -62,7 +62,7 @@ def sweep_file(
     return running.run(plan(path), output, plot, workers, cluster, restart)
 
 
-def plan(path: files.PathLike) -> running.Plan:
+def plan(path: files.PathLike) -> running.SweepPlan:
     text = files.read_text(path, MAX_FILE_BYTES)
     try:
         table = tomllib.loads(text)
@@ -77,7 +77,7 @@ def plan(path: files.PathLike) -> running.Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class KernelJob(jobs.Job):
+class KernelJob(jobs.SweepJob):
     source: str
     build: BuildOptions
     launch: LaunchOptions
@@ -128,7 +128,7 @@ class _Reader:
         self._check_formulas()
         self._check_target()
 
-    def plan(self, file: str) -> running.Plan:
+    def plan(self, file: str) -> running.SweepPlan:
         keys, plot = self.keys, _lowered(self.keys.get("plot", {}))
         for name, value in plot.items():
             if name not in ("x", "y"):
@@ -137,10 +137,10 @@ class _Reader:
         where = self._is_wanted if "where" in keys else None
         points = space.points(self.axes, where, keys.get("samples"), keys.get("seed", 0))
         title, timeout = Path(file).stem, keys.get("timeout")
-        return running.Plan(title, self.folder, points, self._job, timeout, **plot, file=file)
+        return running.SweepPlan(title, self.folder, points, self._job, timeout, **plot, file=file)
 
     def _check_formulas(self) -> None:
-        names = [*self.axes, *_BLOCK_NAMES * ("block" in self.axes)]
+        names = [*self.axes, *(_BLOCK_NAMES if "block" in self.axes else ())]
         for key in ("block", "grid", "lds"):
             for value in self.axes.get(key, ()):
                 if isinstance(text := _formula(key, value), str):
@@ -178,7 +178,7 @@ class _Reader:
             return True  # Its row will say why.
         return formulas.evaluate(self.keys["where"], point)
 
-    def _job(self, point: space.Point) -> jobs.Job:
+    def _job(self, point: space.Point) -> jobs.SweepJob:
         values, keys = self._values(point), self.keys
         words = {name: [formulas.filled(word, values) for word in each] for name, each in self.words.items()}
         common = {
@@ -263,7 +263,7 @@ def _sizes(key: str, values: space.Point) -> tuple[int, ...]:
     sizes = result if isinstance(result, tuple) else (result,)
     least, most = (0, 1) if key == "lds" else (1, 3)
     if not 0 < len(sizes) <= most or not all(type(size) is int and size >= least for size in sizes):
-        hint = "; cdiv(a, b) rounds up" * any(isinstance(size, float) for size in sizes)
+        hint = "; cdiv(a, b) rounds up" if any(isinstance(size, float) for size in sizes) else ""
         wanted = "a number of bytes" if key == "lds" else "one to three whole numbers from 1"
         raise Error(f"{key} comes to {spelt(sizes)}, which is not {wanted}{hint}")
     return sizes

@@ -30,15 +30,15 @@ _CALL = re.compile(r"(?P<name>[a-z]+)\s*(?:\((?P<numbers>.*)\))?")
 _CHUNK = 1 << 20  # Fills are made in float64, a piece at a time, so that they need no second array.
 
 
-class Value(NamedTuple):
+class ParsedArgument(NamedTuple):
     text: str
     value: object
     path: str | None = None  # The file that it was read from.
 
 
 def parse_all(
-    texts: Sequence[str], seed: int, parse_one: Callable[[str, tuple[int, int]], Value] | None = None
-) -> list[Value]:
+    texts: Sequence[str], seed: int, parse_one: Callable[[str, tuple[int, int]], ParsedArgument] | None = None
+) -> list[ParsedArgument]:
     if seed < 0:
         raise UsageError(f"--seed cannot be negative, as {seed} is")
     values = []
@@ -55,15 +55,15 @@ def type_name(dtype: np.dtype[Any]) -> str:
     return "struct" if dtype.names else _SHORT_NAMES.get(dtype.name, dtype.name)
 
 
-def parse(text: str, seed: tuple[int, int]) -> Value:
+def parse(text: str, seed: tuple[int, int]) -> ParsedArgument:
     word = text.strip().lower()
     if word in ("null", "nullptr"):
-        return Value(text, None)
+        return ParsedArgument(text, None)
     if (scalar := _WORDS.get(word, parsing.number(word))) is not None:
-        return Value(text, scalar)
+        return ParsedArgument(text, scalar)
     members = [_WORDS.get(part.strip(), parsing.number(part)) for part in word.strip("(){}[]").split(",")]
     if None not in members:
-        return Value(text, tuple(members))
+        return ParsedArgument(text, tuple(members))
     match = _TYPED.fullmatch(text.strip())
     typed = match and (match["shape"] is not None or match["fill"] is not None)
     if match and typed and not (word.endswith(".npy") and os.path.exists(text)):
@@ -72,26 +72,28 @@ def parse(text: str, seed: tuple[int, int]) -> Value:
         if word.endswith(array_files.RAW_SUFFIXES):
             raise UsageError(f"raw bytes need a type and a shape, as in 'f32[1024]=@{text}'")
         array = array_files.read_npy(text)
-        return Value(text, array if array.ndim else array[()], text)
+        return ParsedArgument(text, array if array.ndim else array[()], text)
     raise UsageError(
         "expected a .npy or .png file, an array such as 'f32[512,512]=random', "
         "a number, or a typed number such as u32=7"
     )
 
 
-def _typed(text: str, match: re.Match[str], seed: tuple[int, int]) -> Value:
+def _typed(text: str, match: re.Match[str], seed: tuple[int, int]) -> ParsedArgument:
     dtype, fill = dtype_named(match["type"]), match["fill"]
     if match["shape"] is None:
         numbers = _numbers(fill, dtype)
         # Several numbers are passed by value. As an array they would be taken for a pointer.
-        return Value(text, numbers[0] if len(numbers) == 1 else numbers.view([("", dtype)] * len(numbers))[0])
+        return ParsedArgument(
+            text, numbers[0] if len(numbers) == 1 else numbers.view([("", dtype)] * len(numbers))[0]
+        )
     array = _zeros(match["shape"], dtype)
     if fill is not None and fill.startswith("@"):
         array_files.read_raw(fill[1:], array)
-        return Value(text, array, fill[1:])
+        return ParsedArgument(text, array, fill[1:])
     if fill is not None:
         _fill(array.reshape(-1), fill.lower(), seed)
-    return Value(text, array)
+    return ParsedArgument(text, array)
 
 
 def dtype_named(name: str) -> np.dtype[Any]:

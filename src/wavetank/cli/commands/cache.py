@@ -6,13 +6,15 @@ from typing import Annotated
 from wavetank.cli.arguments import options
 
 
-class Action(StrEnum):
+class CacheAction(StrEnum):
     INFO = "info"
     CLEAR = "clear"
 
 
 def cache(
-    action: Annotated[Action, options.argument("ACTION", "What to do. Default: info.")] = Action.INFO,
+    action: Annotated[
+        CacheAction, options.argument("ACTION", "What to do. Default: info.")
+    ] = CacheAction.INFO,
 ) -> None:
     """Show what the cache holds, or clear it."""
     from wavetank.report import words
@@ -22,7 +24,7 @@ def cache(
     folder, limit = words.printable(str(cache_folder.directory())), eviction.limit()
     items = list(eviction.items())
     total = words.size(sum(item.size for item in items))
-    if action is Action.CLEAR:
+    if action is CacheAction.CLEAR:
         for item in items:
             eviction.remove(item.path)
         if left := [item for item in items if item.path.exists() and item.path.lstat().st_mtime == item.used]:

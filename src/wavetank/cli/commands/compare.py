@@ -1,71 +1,21 @@
 """wavetank compare."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
 from wavetank.cli import status
 from wavetank.cli.arguments import options, parsing
+from wavetank.cli.arguments.compare_options import Several, SharedOptions, VariedOptions
 from wavetank.cli.arguments.parsing import UsageError
 from wavetank.cli.views import outputs
 from wavetank.support import output_files
 
-Several = list[str] | None
-
-
-@dataclass
-class Choices:
-    """What is compared. Every combination runs."""
-
-    devices: Annotated[
-        Several, options.option("--device", "-d", metavar="CHIP,...", help="Presets or chip files, or all.")
-    ] = None
-    waves: Annotated[Several, options.option("--wave", metavar="32,64", help="Wave sizes.")] = None
-    modes: Annotated[Several, options.option("--mode", metavar="wgp,cu", help="RDNA's workgroup modes.")] = (
-        None
-    )
-    kernels: Annotated[
-        Several,
-        options.option("--kernel", "-k", metavar="NAME,...", help="Kernels of one file, or one of each."),
-    ] = None
-    grids: Annotated[
-        Several,
-        options.option(
-            "--grid", "-g", metavar="X[,Y[,Z]]", help="Workgroups: once, or once for each version."
-        ),
-    ] = None
-    blocks: Annotated[
-        Several,
-        options.option(
-            "--block", "-b", metavar="X[,Y[,Z]]", help="Work-items: once, or once for each version."
-        ),
-    ] = None
-
-
-@dataclass
-class Shared:
-    """What is the same for all."""
-
-    arguments: Annotated[
-        Several,
-        options.option("--arg", "-a", metavar="VALUE", help="The kernel's next argument, or the program's."),
-    ] = None
-    lds: options.Lds = "0"
-    seed: options.Seed = 0
-    overrides: options.Overrides = None
-    defines: options.Defines = None
-    includes: options.Includes = None
-    level: options.Level = None
-    flags: options.Flags = None
-    budget: options.Budget = None
-    estimate: Annotated[bool, options.option("--estimate", help="Time a sample of the workgroups.")] = False
-
 
 @options.grouped
 def compare(
-    choices: Choices,
-    shared: Shared,
+    choices: VariedOptions,
+    shared: SharedOptions,
     targets: Annotated[
         Several, options.argument("[TARGET]...", "Files of kernels, whole programs or saved .json profiles.")
     ] = None,
@@ -89,17 +39,17 @@ def compare(
     json: options.Json = None,
 ) -> None:
     """Time a kernel on several chips, wave sizes or modes, or several versions of it, side by side."""
-    from wavetank.cli.commands import contenders
+    from wavetank.cli.commands import compare_runs
     from wavetank.report import page, side_by_side
 
     share = None if threshold is None else _share(threshold)
     report = outputs.json_report(json)
-    output_files.check([report], [*(targets or ()), *contenders.listed(choices.devices), npu])
+    output_files.check([report], [*(targets or ()), *compare_runs.listed(choices.devices), npu])
     with outputs.kernel_output(json):
         if gemm is None and gemv is None and npu is None:
-            result = contenders.compare(targets or [], choices, shared, report)
+            result = compare_runs.compare(targets or [], choices, shared, report)
         else:
-            result = contenders.product(_sizes(gemm, gemv, targets), choices, shared, npu)
+            result = compare_runs.product(_sizes(gemm, gemv, targets), choices, shared, npu)
     failed = [] if share is None else result.regressions(share)
     gate = {"threshold": share, "regressions": [entry.label for entry in failed]}
     outputs.write_json(json, "comparison", result.as_dict() | gate)

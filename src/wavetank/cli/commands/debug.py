@@ -13,8 +13,6 @@ from wavetank.cli.commands import check
 from wavetank.support import files
 from wavetank.support.errors import Error
 
-PROMPT = "(wavetank) "
-
 
 @options.grouped
 def debug(
@@ -34,7 +32,7 @@ def debug(
 ) -> None:
     """Step through a kernel, and look at its registers and memory. Type help at the prompt."""
     from wavetank.cli.arguments import job
-    from wavetank.cli.commands import debug_commands
+    from wavetank.cli.commands import debug_console
 
     given = (files.read_text(script).split("\n") if script is not None else []) + (commands or [])
     work = job.prepare(target, chip, build, launch, [], [script])
@@ -43,22 +41,22 @@ def debug(
 
     def converse(*arguments: object) -> bool:
         with work.launch.debug(*arguments) as debugger:
-            console = debug_commands.Console(debugger, work.arrays)
-            for line in given or _typed(is_typed):
+            console = debug_console.Console(debugger, work.arrays)
+            for line in given or _typed(is_typed, debug_console.PROMPT):
                 try:
                     if not console.obey(line, echo=not is_typed):
                         break
                 except (Error, KeyboardInterrupt) as error:
                     if not is_typed:
                         raise
-                    debug_commands.say(f"error: {error}" if isinstance(error, Error) else "interrupted")
+                    debug_console.say(f"error: {error}" if isinstance(error, Error) else "interrupted")
             return bool(debugger.findings)
 
     if work.execute(converse):
         raise typer.Exit(status.FAULT)
 
 
-def _typed(is_terminal: bool) -> Iterator[str]:
+def _typed(is_terminal: bool, prompt: str) -> Iterator[str]:
     if not is_terminal:
         yield from (
             files.decode_text(sys.stdin.buffer.read(files.MAX_TEXT_BYTES)).split("\n") if sys.stdin else ()
@@ -68,7 +66,7 @@ def _typed(is_terminal: bool) -> Iterator[str]:
         import readline  # noqa: F401  It gives `input` line editing.
     while True:
         try:
-            yield input(PROMPT)
+            yield input(prompt)
         except KeyboardInterrupt:
             print()
         except EOFError:

@@ -29,14 +29,14 @@ def run(
         wrapping.conclude(page, program, outcome)
 
     from wavetank.cli.arguments import job
-    from wavetank.cli.views import run as run_view
+    from wavetank.cli.views import launch_summary
 
     programs.refuse_sources(sources)
     work = job.prepare(target, chip, build, launch, [outputs.json_report(json)])
-    before = run_view.digests(work)
+    before = launch_summary.digests(work)
     with outputs.kernel_output(json):
         result = work.execute(work.launch)
-    summary = run_view.summarise(work, result.instructions, before)
+    summary = launch_summary.summarise(work, result.instructions, before)
     outputs.write_json(json, "run", summary)
     if json != outputs.STDOUT:
-        run_view.show(summary)
+        launch_summary.show(summary)

@@ -46,7 +46,7 @@ def setup(
     steps: list[tuple[str, Callable[[], object]]] = [
         ("AMD's device libraries", lambda: device_libraries.find("wavetank setup", opencl=True)),
         *((chip.name, functools.partial(_warm, chip)) for chip in chosen),
-        *[("the HIP runtime", hip.prepare)] * host,
+        *([("the HIP runtime", hip.prepare)] if host else []),
     ]
     failures = [name for name, step in steps if not _attempt(name, step)]
     size = sum(item.size for item in eviction.items())

@@ -67,7 +67,7 @@ def sweep(
     page = Page()
     results.draw(page)
     page.gap()
-    page.line(f"Wrote {rows}" + f" and {picture}" * bool(results.succeeded))
+    page.line(f"Wrote {rows}" + (f" and {picture}" if results.succeeded else ""))
     page.show()
     if not results.succeeded:
         raise typer.Exit(status.FAULT)

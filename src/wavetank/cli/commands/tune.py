@@ -32,13 +32,13 @@ def tune(
     """
     from wavetank.cli.arguments import job
     from wavetank.report.words import printable
-    from wavetank.studies.tuning import api as tuning
+    from wavetank.studies.tuning import api
 
     if launch.saves:
         raise UsageError("tune leaves the arrays as they were, so --save does not apply")
     reports = [(output, output_files.CODE_OBJECT), outputs.json_report(json)]
     work = job.prepare(target, chip, build, launch, reports)
-    result = work.execute(lambda *arguments: tuning.tune(work.launch, *arguments))
+    result = work.execute(lambda *arguments: api.tune(work.launch, *arguments))
     written = output if result.improved else None
     if written is not None:
         result.save(written)

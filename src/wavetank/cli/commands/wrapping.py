@@ -154,7 +154,8 @@ def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool 
     """Say how the program ended, show the page, and exit."""
     for message, count in outcome.tally.faults.items():
         page.title(
-            "error" if message.startswith("hip") else "kernel fault", f"({count:,} times)" * (count > 1)
+            "error" if message.startswith("hip") else "kernel fault",
+            f"({count:,} times)" if count > 1 else "",
         )
         for line in message.splitlines():
             page.paragraph(line.strip(), "red", indent=2)
@@ -167,4 +168,4 @@ def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool 
         page.paragraph(f"{name(program)} {end}.", "bold")
     with suppress(OSError):  # The program's status matters more than a closed stderr.
         page.show()
-    raise typer.Exit(outcome.status or status.FAULT * bool(has_findings or outcome.tally.faults))
+    raise typer.Exit(outcome.status or (status.FAULT if has_findings or outcome.tally.faults else 0))

@@ -21,7 +21,10 @@ _ROOT = str(_HERE.parents[2])
 
 
 def python_command(module: str) -> list[str]:
-    """A command that calls a module's `main` with this Python and this wavetank, from anywhere."""
+    """A command that calls a module's `main` with this Python and this wavetank, from anywhere.
+
+    Users' programs and SDK folders keep these commands, so the modules that they name must not move.
+    """
     code = (
         f"import sys; {_ROOT!a} in sys.path or sys.path.insert(0, {_ROOT!a}); "
         f"from {module} import main; main()"
@@ -69,8 +72,13 @@ def _build(target: Path) -> None:
         versions = ["--version-script", builder.shop.write("map", stubs.versions().encode())]
         server = python_command("wavetank.frontends.hip.standalone")
         # With no soname, it is known by whichever names it was asked for.
-        builder.link(target / PLAIN_NAME, *versions, builder.compile("client", stubs.client(server)))
-        loader = builder.compile("loader", stubs.loader(python_command(__name__), _owners()))
+        builder.link(
+            target / PLAIN_NAME,
+            *versions,
+            builder.compile("client", stubs.client(server, PROTOCOL, OWN_MAJOR)),
+        )
+        finder = python_command("wavetank.frontends.hip.library")
+        loader = builder.compile("loader", stubs.loader(finder, _owners(), VARIABLE, OWN_MAJOR))
         shutil.copyfile(loader, target / "loader.o")
         timer = builder.compile("timer", stubs.jump(stubs.TIMER_CALL))
         builder.shop.run("ar", ["rcsD", str(target / "timer.a"), timer])

@@ -4,7 +4,7 @@ import ctypes
 import os
 import re
 
-from wavetank.frontends.hip import interface, library
+from wavetank.frontends.hip import interface
 
 # Events are timed only in a program that names this call, so it is linked only where it is used.
 TIMER_CALL = "hipEventElapsedTime"
@@ -12,13 +12,13 @@ TIMER_CALL = "hipEventElapsedTime"
 _LACKING_TEXT = ("hipApiName", "hipKernelNameRef", "hipKernelNameRefByPtr", "hipGetCmdName")
 
 
-def client(own_server: list[str]) -> str:
+def client(own_server: list[str], protocol: int, own_major: int) -> str:
     text = (interface.HERE / "client.c").read_text()
     written = set(re.findall(r"(?m)^\w[\w *]* (\w+)\(.*\{", text))
     names = [name for listed in interface.exports().values() for name in listed if name not in written]
     lines = [
-        f"#define PROTOCOL {library.PROTOCOL}",
-        f"#define OWN_MAJOR {library.OWN_MAJOR}",
+        f"#define PROTOCOL {protocol}",
+        f"#define OWN_MAJOR {own_major}",
         f"#define OWN_SERVER {', '.join(map(_literal, own_server))}",
         f"#define ERRORS {_errors()}",
         text,
@@ -27,13 +27,16 @@ def client(own_server: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def loader(finder: list[str], owners: dict[str, int]) -> str:
-    """`finder` is the command that names the runtime's folder, and `owners` says whose files it runs."""
+def loader(finder: list[str], owners: dict[str, int], variable: str, own_major: int) -> str:
+    """The runtime's folder is in `variable`, or else the command `finder` names it.
+
+    `owners` says whose files that command runs.
+    """
     names = [name for listed in interface.exports().values() for name in listed if name != TIMER_CALL]
     installed = (f"{{{_literal(path)}, {owner}}}" for path, owner in owners.items())
     lines = [
-        f"#define OWN_MAJOR {library.OWN_MAJOR}",
-        f"#define RUNTIME_VARIABLE {_literal(library.VARIABLE)}",
+        f"#define OWN_MAJOR {own_major}",
+        f"#define RUNTIME_VARIABLE {_literal(variable)}",
         f"#define FINDER {', '.join(map(_literal, finder))}",
         f"#define OWNERS {', '.join(installed)}",
         (interface.HERE / "loader.c").read_text(),

@@ -8,6 +8,7 @@ import functools
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 from weakref import WeakSet
@@ -20,33 +21,40 @@ _MOVER = "torch.nn.modules.module"  # It moves parameters on behalf of the scrip
 _PLACE = "_wavetank_place"  # On a storage: "cuda" or "cpu". What an operation returns has neither.
 _HIP_VERSION = "7.0.0"
 _MORE_FACTORIES = ("from_numpy", "frombuffer", "normal", "randint", "bartlett_window", "hann_window")
+_ALIASING = ("as_tensor", "asarray")
 _NEW_METHODS = ("new_empty", "new_empty_strided", "new_full", "new_ones", "new_tensor", "new_zeros")
 _LEGACY_TYPES = ("Float", "Double", "Half", "BFloat16", "Byte", "Char", "Short", "Int", "Long", "Bool")
 
 Function = Callable[..., Any]
 
 
-class _State:
+@dataclass
+class _Patches:
+    """What the patches know of the script. They are on PyTorch's own classes, so a process has one."""
+
     torch: Any = None
-    has_asked = False  # A script that never asks for CUDA is told only the truth.
-    has_default = False  # It has made CUDA the default device.
+    has_asked: bool = False  # A script that never asks for CUDA is told only the truth.
+    has_default: bool = False  # It has made CUDA the default device.
+    exposed: WeakSet[Any] = field(default_factory=WeakSet)  # The storages whose address it has read.
 
 
-_exposed: WeakSet[Any] = WeakSet()
+_patches = _Patches()
 
 
 def is_attached() -> bool:
-    return _State.torch is not None
+    return _patches.torch is not None
 
 
 def exposed_storages() -> list[Any]:
     """Those whose address the script has read."""
-    return list(_exposed)
+    return list(_patches.exposed)
 
 
 def attach() -> None:
     if attached.is_wrapped() and not is_attached():
-        torch = _State.torch = sys.modules["torch"]
+        import torch
+
+        _patches.torch = torch
         _patch_factories(torch)
         _patch_moves(torch)
         _patch_answers(torch)
@@ -62,13 +70,13 @@ def _script_asks(or_module: str | None = None) -> bool:
 
 
 def _is_cuda(device: Any) -> bool:
-    torch = _State.torch
+    torch = _patches.torch
     if isinstance(device, bool) or not isinstance(device, int | str | torch.device):
         return False
     if not isinstance(device, int) and torch.device(device).type != "cuda":
         return False
     torch_device.check_index(device)
-    _State.has_asked = True
+    _patches.has_asked = True
     return True
 
 
@@ -115,19 +123,19 @@ def _patch_factories(torch: Any) -> None:
             if callable(function) and (
                 is_like or name in _MORE_FACTORIES or any(function is f for f in known)
             ):
-                _replace_operator(module, name, _factory(function))
+                _replace_operator(module, name, _factory(function, may_alias=name in _ALIASING))
     for name in _NEW_METHODS:
         _replace(torch.Tensor, name, _factory(getattr(torch.Tensor, name)))
 
 
-def _factory(make: Function) -> Function:
+def _factory(make: Function, may_alias: bool = False) -> Function:
     def factory(*arguments: Any, **options: Any) -> Any:
         options.pop("pin_memory", None)
         device = options.get("device")
-        model = arguments[0] if arguments and isinstance(arguments[0], _State.torch.Tensor) else None
+        model = arguments[0] if arguments and isinstance(arguments[0], _patches.torch.Tensor) else None
         if _is_cuda(device):
             tensor = make(*arguments, **options | {"device": "cpu"})
-            if make.__name__ in ("as_tensor", "asarray") and _place(model) != "cuda":
+            if may_alias and _place(model) != "cuda":
                 tensor = tensor.clone()  # It may share the host's memory.
             return _mark(tensor, "cuda")
         tensor = make(*arguments, **options)
@@ -135,7 +143,7 @@ def _factory(make: Function) -> Function:
             return tensor
         if device is None and model is not None:
             return _mark(tensor, _place(model))
-        return _mark(tensor, None if device is None and _State.has_default else "cpu")
+        return _mark(tensor, None if device is None and _patches.has_default else "cpu")
 
     return factory
 
@@ -146,7 +154,7 @@ def _patch_moves(torch: Any) -> None:
     def moved(tensor: Any, result: Any, place: str) -> Any:
         """A move between the host and a GPU is a copy, and scripts keep the original to compare with."""
         origin = _place(tensor)
-        if origin != place and _State.has_asked and not tensor.is_meta:
+        if origin != place and _patches.has_asked and not tensor.is_meta:
             result = result.clone() if result is tensor else result
             kind = "host to device" if place == "cuda" else "device to host"
             if origin or place == "cpu":
@@ -185,14 +193,14 @@ def _patch_answers(torch: Any) -> None:
     is_host, address, index = tensors.is_cpu.__get__, tensors.data_ptr, tensors.get_device
 
     def is_pretended(tensor: Any) -> bool:
-        return _State.has_asked and is_host(tensor) and _place(tensor) != "cpu"
+        return _patches.has_asked and is_host(tensor) and _place(tensor) != "cpu"
 
     def answer(truth: Function, story: object) -> Function:
         return lambda tensor: story if _script_asks() and is_pretended(tensor) else truth(tensor)
 
     def data_ptr(tensor: Any) -> int:
         if _script_asks() and (storage := _storage(tensor)) is not None and is_host(tensor):
-            _exposed.add(storage)
+            _patches.exposed.add(storage)
         return int(address(tensor))
 
     for name, story in (("device", torch.device("cuda", 0)), ("is_cuda", True), ("is_cpu", False)):
@@ -207,7 +215,7 @@ def _patch_other_takers(torch: Any) -> None:
     enter_device, enter_autocast, load = DeviceContext.__init__, torch.autocast.__init__, torch.load
 
     def default_device(context: Any, device: Any) -> None:
-        _State.has_default |= (is_cuda := _is_cuda(device))
+        _patches.has_default |= (is_cuda := _is_cuda(device))
         enter_device(context, "cpu" if is_cuda else device)
 
     def autocast(context: Any, device_type: str, dtype: Any = None, *arguments: Any, **options: Any) -> None:
@@ -232,7 +240,7 @@ def _patch_layer_norm(torch: Any) -> None:
     def layer_norm(
         input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, *more: Any, **options: Any
     ) -> Any:
-        if not (_State.has_asked and getattr(input, "dtype", None) in (torch.float16, torch.bfloat16)):
+        if not (_patches.has_asked and getattr(input, "dtype", None) in (torch.float16, torch.bfloat16)):
             return narrow(input, normalized_shape, weight, bias, *more, **options)
         weight, bias = (None if each is None else each.float() for each in (weight, bias))
         return narrow(input.float(), normalized_shape, weight, bias, *more, **options).to(input.dtype)

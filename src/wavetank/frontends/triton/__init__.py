@@ -1,11 +1,11 @@
 """Triton's kernels on a simulated chip. Nothing here imports Triton before it is needed."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wavetank.support.errors import ChipError, Error
+from wavetank.frontends.triton.errors import UnsupportedChip
+from wavetank.support.errors import Error
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device
@@ -13,13 +13,11 @@ if TYPE_CHECKING:
 __all__ = ["UnsupportedChip", "on"]
 
 
-class UnsupportedChip(ChipError):
-    """The installed release of Triton cannot compile for this chip."""
-
-
 def attach() -> None:
     """Make the simulator Triton's driver for good, on the session's chip."""
-    if hasattr(sys.modules["triton"], "backends"):  # Other packages have that name too.
+    import triton
+
+    if hasattr(triton, "backends"):  # Other packages have that name too.
         from wavetank.frontends.triton import driver
 
         driver.install()

@@ -20,9 +20,6 @@ from wavetank.session.python import attached
 
 _SLOW_FLUSH_SECONDS = 1.0
 
-# Triton caches kernels by the device's number, so each kind of chip needs one of its own.
-_numbers: dict[tuple[str, int], int] = {}
-
 
 class Driver(DriverBase):  # type: ignore[misc]
     """With no device of its own, it uses the session's."""
@@ -30,6 +27,11 @@ class Driver(DriverBase):  # type: ignore[misc]
     def __init__(self, device: Device | None = None) -> None:
         self._device = device
         self._checked: Device | None = None
+        # Triton caches kernels by the device's number, so each kind of chip needs one of its own. Those
+        # caches outlive a driver, so the numbers are kept with Triton's own record of its drivers.
+        self._numbers: dict[tuple[str, int], int] = vars(triton.runtime.driver).setdefault(
+            "wavetank_numbers", {}
+        )
         self.utils, self.launcher_cls = _Utilities(self), Launcher
         autotuning.separate_chips()
 
@@ -56,7 +58,7 @@ class Driver(DriverBase):  # type: ignore[misc]
     def get_current_device(self) -> int:
         pairings.prepare(self.device)  # Triton asks this first in every launch.
         chip = self.device.chip
-        return _numbers.setdefault((chip.target, chip.lds_kib_per_group), len(_numbers))
+        return self._numbers.setdefault((chip.target, chip.lds_kib_per_group), len(self._numbers))
 
     def set_current_device(self, device: object) -> None:
         """There is only one."""
@@ -70,9 +72,9 @@ class Driver(DriverBase):  # type: ignore[misc]
     def get_active_torch_device(self) -> Any:
         import torch
 
-        from wavetank.frontends.torch import cuda as torch_cuda
+        from wavetank.frontends.torch import cuda
 
-        return torch.device("cuda", 0) if torch_cuda.is_attached() else torch.device("cpu")
+        return torch.device("cuda", 0) if cuda.is_attached() else torch.device("cpu")
 
     def get_device_interface(self) -> Any:
         return torch_device

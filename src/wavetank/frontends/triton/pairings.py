@@ -9,7 +9,7 @@ from typing import Any
 import triton
 
 from wavetank import chips
-from wavetank.frontends.triton import UnsupportedChip
+from wavetank.frontends.triton.errors import UnsupportedChip
 from wavetank.runtime import Device
 from wavetank.session.python import attached
 from wavetank.support.errors import CompileError
@@ -27,7 +27,7 @@ def release() -> tuple[int, ...]:
 
 
 def targets() -> tuple[str, ...]:
-    return _ALWAYS + _UNTIL_3_8 * (release() == OLDEST)
+    return _ALWAYS + _UNTIL_3_8 if release() == OLDEST else _ALWAYS
 
 
 def check(device: Device) -> None:
@@ -35,7 +35,7 @@ def check(device: Device) -> None:
         raise CompileError(f"wavetank needs Triton 3.8 or later, and this is {triton.__version__}")
     if device.target.base not in targets():
         presets = [name for name in chips.presets() if chips.load(name).target in targets()]
-        older = ", or install Triton 3.8" * (device.target.base in _UNTIL_3_8)
+        older = ", or install Triton 3.8" if device.target.base in _UNTIL_3_8 else ""
         raise UnsupportedChip(
             f"Triton {triton.__version__} does not compile for {device.name} ({device.target.name}); "
             f"use {', '.join(presets[:-1])} or {presets[-1]}{older}"

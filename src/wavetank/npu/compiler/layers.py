@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wavetank.npu.compiler import quantise, tiling
-from wavetank.npu.device import NPU
 from wavetank.npu.errors import OperandError
+from wavetank.npu.host import HostInterface
 from wavetank.npu.isa.encoding import Flags, check_integer
 from wavetank.npu.isa.words import BLOCK, Floats, floats
 from wavetank.npu.sim.costs import Costs
@@ -27,34 +27,15 @@ _BF16_OVERFLOW = float(np.uint32(0x7F7F8000).view(np.float32))
 _TURN = threading.RLock()
 
 
-def linear(
-    weights: ArrayLike,
-    bits: int = 8,
-    *,
-    bias: ArrayLike | None = None,
-    group: int | None = None,
-    calibration: ArrayLike | None = None,
-    name: str = "linear",
-    npu: NPU | None = None,
-) -> "Linear":
-    """Compile y = x @ weights.T + bias, for weights [N outputs, K inputs] quantised to 8 or 4 bits.
-
-    `group` is the inputs that share a scale: a multiple of 32, or 0 for all. By default it is 0 for 8 bits
-    and 32 for 4. `calibration` is typical inputs [..., K]; it helps where some input channels are much
-    larger than others. `name` is the layer's in the profile. Without `npu`, the layer gets one of its own.
-    """
-    return Linear(npu or NPU(), weights, bits, group, bias, calibration, name)
-
-
 class Linear:
-    """Call it on inputs [..., K] for float32 results [..., N]. `linear` makes one.
+    """Call it on inputs [..., K] for float32 results [..., N]. `wavetank.npu.linear` makes one.
 
     A call uses all of L2 and the host window, shape entries 0 and 1, and weight entry 0.
     """
 
     def __init__(
         self,
-        npu: NPU,
+        npu: HostInterface,
         weights: ArrayLike,
         bits: int,
         group: int | None,
@@ -83,7 +64,7 @@ class Linear:
             for piece in self._pieces
         ]
         self._costs = Costs(npu.chip)
-        self._plans: dict[int, tiling.Plan] = {}
+        self._plans: dict[int, tiling.TilePlan] = {}
         self._tile_passes: dict[tuple[int, int, int], list[quantise.Pass]] = {}
 
     def __repr__(self) -> str:
@@ -110,13 +91,13 @@ class Linear:
             )
         return array.reshape(-1, self.inputs)
 
-    def _calibrate(self, matrix: Floats, samples: ArrayLike) -> quantise.Balance:
+    def _calibrate(self, matrix: Floats, samples: ArrayLike) -> quantise.Smoothing:
         rows = self._rows("the calibration", _finite("calibration", samples))
         if len(rows) < 2:
             raise OperandError(
                 f"calibration needs at least 2 rows of inputs, but {self.name} got {len(rows)}"
             )
-        balance = quantise.Balance.measure(matrix, rows)
+        balance = quantise.Smoothing.measure(matrix, rows)
         self._bias = matrix @ balance.mean + (0 if self._bias is None else self._bias)
         return balance
 
@@ -139,11 +120,11 @@ class Linear:
                 self.npu.discard_weights()
                 raise
 
-    def _steps(self, plan: tiling.Plan, m: int) -> Iterator["_Step"]:
+    def _steps(self, plan: tiling.TilePlan, m: int) -> Iterator["_Tile"]:
         for rows in tiling.spans(m, plan.rows):
             for outputs in tiling.spans(self.outputs, plan.outputs):
                 for number, inputs in enumerate(self._pieces):
-                    yield _Step(rows, inputs, outputs, self._passes_for(number, outputs))
+                    yield _Tile(rows, inputs, outputs, self._passes_for(number, outputs))
 
     def _passes_for(self, piece: int, outputs: slice) -> list[quantise.Pass]:
         key = (piece, outputs.start, outputs.stop)
@@ -155,7 +136,7 @@ class Linear:
         return self._tile_passes[key]
 
 
-class _Step(NamedTuple):
+class _Tile(NamedTuple):
     rows: slice
     inputs: slice
     outputs: slice
@@ -170,12 +151,12 @@ class _Pipeline:
     run, the host's side of the buffer is free too.
     """
 
-    def __init__(self, npu: NPU, plan: tiling.Plan, x: Floats, result: Floats) -> None:
+    def __init__(self, npu: HostInterface, plan: tiling.TilePlan, x: Floats, result: Floats) -> None:
         self.npu, self.x, self.result = npu, x, result
         self.input_buffers, self.output_buffers = deque(plan.input_buffers), deque(plan.output_buffers)
-        self.leaving: dict[int, _Step] = {}  # By buffer: the results that the host has yet to read.
+        self.leaving: dict[int, _Tile] = {}  # By buffer: the results that the host has yet to read.
 
-    def run(self, steps: list[_Step]) -> None:
+    def run(self, steps: list[_Tile]) -> None:
         fresh = [index == 0 or step[:2] != steps[index - 1][:2] for index, step in enumerate(steps)]
         loads = map(self._load, (step for step, is_fresh in zip(steps, fresh, strict=True) if is_fresh))
         source = upcoming = next(loads)
@@ -190,7 +171,7 @@ class _Pipeline:
         for address in list(self.leaving):
             self._collect(address)
 
-    def _load(self, step: _Step) -> int:
+    def _load(self, step: _Tile) -> int:
         address, tile = self.input_buffers[0], self.x[step.rows, step.inputs]
         self.input_buffers.rotate()
         self.npu.write_host(address, tile)
@@ -198,7 +179,7 @@ class _Pipeline:
         self.npu.memcpy_host_2_div_async(dest=address, src=address, shape_ptr=LOAD_ENTRY)
         return address
 
-    def _multiply(self, step: _Step, source: int, target: int) -> None:
+    def _multiply(self, step: _Tile, source: int, target: int) -> None:
         npu = self.npu
         m, k, n = (span.stop - span.start for span in (step.rows, step.inputs, step.outputs))
         engine, product = ("gemv", npu.GEMV) if m == 1 else ("gemm", npu.GEMM)
@@ -210,9 +191,9 @@ class _Pipeline:
         for number, (packet, _) in enumerate(step.passes, 1):
             accumulates, is_last = number > 1 or step.inputs.start > 0, number == len(step.passes)
             npu.push_weights(engine, packet)
-            multiply(flags=_FIRST_PASS | _ACCM * accumulates | _UPDATE * is_last)
+            multiply(flags=_FIRST_PASS | (_ACCM if accumulates else 0) | (_UPDATE if is_last else 0))
 
-    def _unload(self, step: _Step, address: int) -> None:
+    def _unload(self, step: _Tile, address: int) -> None:
         if address in self.leaving:
             self._collect(address)
         self.npu.memcpy_div_2_host_async(dest=address, src=address, shape_ptr=PRODUCT_ENTRY)

@@ -32,7 +32,7 @@ class Pass(NamedTuple):
     group: int
 
 
-class Balance(NamedTuple):
+class Smoothing(NamedTuple):
     """A change of variables, x' = (x - mean) / factors, after which all input channels weigh alike."""
 
     mean: Floats
@@ -40,7 +40,7 @@ class Balance(NamedTuple):
     weight_growth: float  # The norm of the balanced weights over that of the weights.
 
     @classmethod
-    def measure(cls, weights: Floats, samples: Floats) -> "Balance":
+    def measure(cls, weights: Floats, samples: Floats) -> "Smoothing":
         inputs, columns = _floored(samples.std(axis=0, dtype=np.float64)), _floored(_deviation(weights))
         factors = np.sqrt(inputs / columns).astype(np.float32)
         growth = np.linalg.norm(columns * factors) / np.linalg.norm(columns)

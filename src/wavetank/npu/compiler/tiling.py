@@ -11,7 +11,7 @@ MAX_SIZE = (1 << SIZE_BITS) - 1
 _CANDIDATES = 8
 
 
-class Plan(NamedTuple):
+class TilePlan(NamedTuple):
     """The size of a tile, and the addresses of the buffers that its inputs and results take in turn."""
 
     rows: int
@@ -30,11 +30,11 @@ def input_spans(k: int, l2_words: int) -> list[slice]:
     return spans(k, k if k <= most else most // BLOCK * BLOCK)
 
 
-def plan(costs: Costs, m: int, n: int, k: int, whole_rows: bool) -> Plan:
+def plan(costs: Costs, m: int, n: int, k: int, whole_rows: bool) -> TilePlan:
     """Tiles for M rows, N outputs and K inputs at a time; `whole_rows` says that K is all the inputs."""
     l2_words = costs.chip.l2_words
     if whole_rows and n <= MAX_SIZE and m * (row_words(k) + row_words(n)) <= l2_words:
-        return Plan(m, n, (0,), (m * row_words(k),))
+        return TilePlan(m, n, (0,), (m * row_words(k),))
     tallest = l2_words // (2 * (row_words(k) + row_words(min(n, BLOCK))))
     fewest = ceil_div(m, tallest)
     counts = {
@@ -46,7 +46,7 @@ def plan(costs: Costs, m: int, n: int, k: int, whole_rows: bool) -> Plan:
     return min(filter(None, plans), key=lambda tiles: _estimate(costs, tiles, m, n, k))
 
 
-def _widest(rows: int, m: int, n: int, k: int, whole_rows: bool, l2_words: int) -> Plan | None:
+def _widest(rows: int, m: int, n: int, k: int, whole_rows: bool, l2_words: int) -> TilePlan | None:
     input_words = rows * row_words(k)
     inputs = (0,) if rows == m and whole_rows else (0, input_words)
     used = len(inputs) * input_words
@@ -54,10 +54,10 @@ def _widest(rows: int, m: int, n: int, k: int, whole_rows: bool, l2_words: int) 
     if room < min(n, BLOCK):
         return None
     outputs = n if n <= room else ceil_div(n, ceil_div(n, room // BLOCK * BLOCK) * BLOCK) * BLOCK
-    return Plan(rows, outputs, inputs, (used, used + rows * row_words(outputs)))
+    return TilePlan(rows, outputs, inputs, (used, used + rows * row_words(outputs)))
 
 
-def _estimate(costs: Costs, tiles: Plan, m: int, n: int, k: int) -> int:
+def _estimate(costs: Costs, tiles: TilePlan, m: int, n: int, k: int) -> int:
     """Taller tiles stream the weights fewer times; smaller ones shorten the first and last copy."""
     engine = "gemv" if tiles.rows == 1 else "gemm"
     tile = max(

@@ -90,7 +90,7 @@ _RESERVED = {
 }
 
 
-class Instruction(NamedTuple):
+class NpuInstruction(NamedTuple):
     """A decoded word: GEMV, GEMM, MEMCPY or MEMSET, and every field by name."""
 
     mnemonic: str
@@ -115,7 +115,7 @@ def encode(mnemonic: str, /, **operands: int) -> int:
     return word
 
 
-def decode(word: int) -> Instruction:
+def decode(word: int) -> NpuInstruction:
     """The fields of a word, or an encoding `Fault` if it is no instruction."""
     word = check_word(word)
     opcode = word >> _OPCODE_SHIFT
@@ -127,7 +127,7 @@ def decode(word: int) -> Instruction:
     fields = {key: word >> shift & (1 << field.bits) - 1 for key, (field, shift) in _PLACES[name].items()}
     if problem := _illegal(name, fields):
         raise Fault(problem, kind="encoding", word=word)
-    return Instruction(name, fields)
+    return NpuInstruction(name, fields)
 
 
 def check_integer(name: str, value: Any, highest: int, lowest: int = 0) -> int:

@@ -5,10 +5,10 @@ import json
 from typing import Any, NoReturn
 
 from wavetank.npu.errors import ModelError
-from wavetank.npu.llm.source import Source, first_line, need, read_exactly
+from wavetank.npu.llm.source import ModelFiles, first_line, need, read_exactly
 
 
-def render(source: Source, stored_template: Any, special_tokens: dict[str, str], message: str) -> str:
+def render(source: ModelFiles, stored_template: Any, special_tokens: dict[str, str], message: str) -> str:
     """`stored_template` is the chat_template of tokenizer_config.json."""
     environment, template = _environment(), _template(source, stored_template)
     variables = {
@@ -23,7 +23,7 @@ def render(source: Source, stored_template: Any, special_tokens: dict[str, str],
         raise ModelError(f"the chat template of {source.name} failed: {first_line(error)}") from None
 
 
-def _template(source: Source, stored: Any) -> str:
+def _template(source: ModelFiles, stored: Any) -> str:
     if path := source.find("additional_chat_templates/default.jinja") or source.find("chat_template.jinja"):
         return read_exactly(path)
     if stored is None:
@@ -36,7 +36,7 @@ def _template(source: Source, stored: Any) -> str:
 
 
 def _environment() -> Any:
-    class Generation(need("jinja2.ext").Extension):  # type: ignore[misc]
+    class GenerationConfig(need("jinja2.ext").Extension):  # type: ignore[misc]
         """The tag marks the assistant's words for training, and prints its body."""
 
         tags = frozenset({"generation"})
@@ -47,7 +47,7 @@ def _environment() -> Any:
             return need("jinja2.nodes").Scope(body, lineno=line)
 
     environment = need("jinja2.sandbox").ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", Generation]
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", GenerationConfig]
     )
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _refuse, "strftime_now": _now}

@@ -6,8 +6,8 @@ import numpy as np
 
 from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm import inert_keys
-from wavetank.npu.llm.settings import Settings
-from wavetank.npu.llm.source import Source
+from wavetank.npu.llm.settings import JsonConfig
+from wavetank.npu.llm.source import ModelFiles
 
 _FILE = "generation_config.json"
 _READ = (
@@ -33,8 +33,8 @@ _NEUTRAL_IN_SAMPLING = {"typical_p": 1, "epsilon_cutoff": 0, "eta_cutoff": 0, "t
 KEYS = inert_keys.GENERATION | {*_READ, *_NEUTRAL, *_NEUTRAL_IN_SAMPLING}
 
 
-class Generation:
-    def __init__(self, source: Source, config: Settings) -> None:
+class GenerationConfig:
+    def __init__(self, source: ModelFiles, config: JsonConfig) -> None:
         has_file = source.find(_FILE) is not None
         self._settings = settings = source.settings(_FILE) if has_file else config
         self.ends = settings.tokens("eos_token_id")

@@ -7,15 +7,24 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from wavetank.npu.isa.words import Floats
-from wavetank.npu.llm.network import ACTIVATIONS, Cache, Network, Project, Reach, Tokens, Weights, attend
-from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.network import (
+    ACTIVATIONS,
+    AttentionMask,
+    KvCache,
+    Network,
+    Project,
+    Tokens,
+    Weights,
+    attend,
+)
+from wavetank.npu.llm.settings import JsonConfig
 from wavetank.npu.llm.tensors import Shape, Tensors
 
 
 class Gpt2(Network):
     prefix, embedding_name = "transformer.", "wte.weight"
 
-    def __init__(self, config: Settings) -> None:
+    def __init__(self, config: JsonConfig) -> None:
         def size(key: str, alias: str, default: int) -> int:
             """Llama's name for a size wins over GPT-2's own."""
             return config.size(alias, config.size(key, default))
@@ -38,14 +47,16 @@ class Gpt2(Network):
             "mlp.c_proj": (inner, width),
         }
 
-    def hidden(self, tokens: Tokens, cache: Cache, project: Project) -> Floats:
+    def hidden(self, tokens: Tokens, cache: KvCache, project: Project) -> Floats:
         x = self.embeddings[tokens] + self.positions[cache.length : cache.length + len(tokens)]
         for block in range(self.blocks):
             name = f"h.{block}"
             mixed = project(f"{name}.attn.c_attn", self._norm(f"{name}.ln_1", x))
             queries, keys, values = mixed.reshape(len(x), 3, self.heads, -1).swapaxes(0, 1)
             scale = self.scale / (block + 1) if self.scales_by_depth else self.scale
-            attended = attend(queries, cache.extend(block, keys, values), scale, Reach(self.is_causal))
+            attended = attend(
+                queries, cache.extend(block, keys, values), scale, AttentionMask(self.is_causal)
+            )
             x = x + project(f"{name}.attn.c_proj", attended)
             inner = self.activation(project(f"{name}.mlp.c_fc", self._norm(f"{name}.ln_2", x)))
             x = x + project(f"{name}.mlp.c_proj", inner)

@@ -9,8 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.npu.isa.words import Floats
-from wavetank.npu.llm.network import ACTIVATIONS, Cache, Network, Project, Reach, Tokens, Weights, attend
-from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.network import (
+    ACTIVATIONS,
+    AttentionMask,
+    KvCache,
+    Network,
+    Project,
+    Tokens,
+    Weights,
+    attend,
+)
+from wavetank.npu.llm.settings import JsonConfig
 from wavetank.npu.llm.tensors import Shape, Tensors
 
 _FULL, _SLIDING = "full_attention", "sliding_attention"
@@ -43,7 +52,7 @@ class _Fused(NamedTuple):
 class Llama(Network):
     prefix, embedding_name = "model.", "embed_tokens.weight"
 
-    def __init__(self, config: Settings) -> None:
+    def __init__(self, config: JsonConfig) -> None:
         family = config.get("model_type")
         defaults, width = _DEFAULTS[family], config.size("hidden_size", 4096)
         super().__init__(config, defaults.vocabulary, width, ties_embeddings=False)
@@ -73,7 +82,7 @@ class Llama(Network):
             "down": _Fused(inner, {"mlp.down": width}, mlp_bias),
         }
 
-    def hidden(self, tokens: Tokens, cache: Cache, project: Project) -> Floats:
+    def hidden(self, tokens: Tokens, cache: KvCache, project: Project) -> Floats:
         x = self.embeddings[tokens]
         angles = (
             np.arange(cache.length, cache.length + len(x), dtype=np.float32)[:, None, None] * self.frequencies
@@ -85,7 +94,7 @@ class Llama(Network):
             heads = mixed.reshape(len(x), -1, self.channels)
             turned = _rotate(heads[:, :turning], cos, sin)
             cached = cache.extend(block, turned[:, self.heads :], heads[:, turning:])
-            reach = Reach(self.is_causal, self.window if block in self.sliding_blocks else None)
+            reach = AttentionMask(self.is_causal, self.window if block in self.sliding_blocks else None)
             attended = attend(turned[:, : self.heads], cached, 1 / math.sqrt(self.channels), reach)
             x = x + project(f"{name}.o", attended)
             both = project(f"{name}.gate_up", self._norm(f"{name}.post_attention_layernorm", x))
@@ -134,7 +143,7 @@ def _rotate(heads: Floats, cos: Floats, sin: Floats) -> Floats:
     return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-def _biases(config: Settings, family: str) -> tuple[bool, bool, bool]:
+def _biases(config: JsonConfig, family: str) -> tuple[bool, bool, bool]:
     """Whether there is one for queries, keys and values, for attention's output, and in the MLP."""
     if family == "llama":
         attention = config.flag("attention_bias", False)
@@ -143,7 +152,7 @@ def _biases(config: Settings, family: str) -> tuple[bool, bool, bool]:
     return family == "qwen2", False, False
 
 
-def _frequencies(config: Settings, channels: int, context: int) -> Floats:
+def _frequencies(config: JsonConfig, channels: int, context: int) -> Floats:
     # The older section replaces the newer one whole, with its rope_theta.
     older, newer = config.section("rope_scaling"), config.section("rope_parameters")
     rope = older if older.table else newer
@@ -167,7 +176,9 @@ def _frequencies(config: Settings, channels: int, context: int) -> Floats:
     return frequencies.astype(np.float32)
 
 
-def _windows(config: Settings, family: str, blocks: int, context: int) -> tuple[int | None, Collection[int]]:
+def _windows(
+    config: JsonConfig, family: str, blocks: int, context: int
+) -> tuple[int | None, Collection[int]]:
     """The sliding window, and the blocks that have it."""
     window = config.optional_size("sliding_window", None if family == "llama" else 4096)
     first = 0

@@ -17,14 +17,14 @@ from wavetank.npu.isa.words import Floats
 from wavetank.npu.llm import generation, inert_keys
 from wavetank.npu.llm.gpt2 import Gpt2
 from wavetank.npu.llm.llama import Llama
-from wavetank.npu.llm.network import VOCABULARY, Cache, Network, Tokens, Weights
-from wavetank.npu.llm.settings import Settings
-from wavetank.npu.llm.source import CONFIG, Source
+from wavetank.npu.llm.network import VOCABULARY, KvCache, Network, Tokens, Weights
+from wavetank.npu.llm.settings import JsonConfig
+from wavetank.npu.llm.source import CONFIG, ModelFiles
 from wavetank.npu.llm.tensors import Tensors
 from wavetank.npu.llm.text import Vocabulary
 from wavetank.support import files, progress
 
-FAMILIES: dict[str, Callable[[Settings], Network]] = {
+FAMILIES: dict[str, Callable[[JsonConfig], Network]] = {
     "gpt2": Gpt2,
     "llama": Llama,
     "mistral": Llama,
@@ -56,7 +56,7 @@ class LanguageModel:
     ) -> None:
         self.bits = None if bits is None else check_bits(bits)
         self.npu = npu or NPU()
-        self._source = source = Source(
+        self._source = source = ModelFiles(
             name_or_folder, [ignore_keys] if isinstance(ignore_keys, str) else ignore_keys
         )
         self.name, config = source.name, source.settings(CONFIG)
@@ -67,7 +67,7 @@ class LanguageModel:
             )
         self._network = family(config)
         self.context = self._network.context
-        self._generation = generation.Generation(source, config)
+        self._generation = generation.GenerationConfig(source, config)
         self._vocabulary = Vocabulary(source, config)
         config.finish(inert_keys.CONFIG | generation.KEYS)
         self._calibration = files.read_text(CALIBRATION_FILE) if calibration is None else calibration
@@ -95,7 +95,7 @@ class LanguageModel:
 
     def logits(self, tokens: Sequence[int]) -> Floats:
         """The scores [tokens, vocabulary] of what follows each token, less their mean in each row."""
-        chunks = self._hidden(self._prompt(tokens), Cache())
+        chunks = self._hidden(self._prompt(tokens), KvCache())
         return np.concatenate([self._project(VOCABULARY, hidden) for hidden in chunks])
 
     def generate(
@@ -131,18 +131,18 @@ class LanguageModel:
     def _generate(
         self, prompt: Tokens, count: int, pick: Callable[[Floats, list[int]], int]
     ) -> Iterator[int]:
-        cache, tokens = Cache(), prompt.tolist()
+        cache, tokens = KvCache(), prompt.tolist()
         for _ in range(count):
             # Where tokens see later ones, a cache changes the result, so the files say whether to keep one.
             if not (self._network.is_causal or self._generation.uses_cache):
-                cache = Cache()
+                cache = KvCache()
             last = self._hidden(np.array(tokens[cache.length :]), cache)[-1][-1:]
             tokens.append(pick(self._project(VOCABULARY, last)[0] + last[0] @ self._mean_vector, tokens))
             yield tokens[-1]
             if tokens[-1] in self._generation.ends:
                 break
 
-    def _hidden(self, tokens: Tokens, cache: Cache) -> list[Floats]:
+    def _hidden(self, tokens: Tokens, cache: KvCache) -> list[Floats]:
         _ = self._layers
         starts = range(0, len(tokens), PROMPT_CHUNK)
         if len(tokens) == 1 or not self._network.is_causal:
@@ -205,7 +205,7 @@ class LanguageModel:
             return x if name == VOCABULARY else _on_host(weights, bias, x)
 
         with progress.task("Quantising", len(self._readers)) as task:
-            compile_layer(VOCABULARY, self._network.hidden(self._prompt(tokens), Cache(), compile_layer))
+            compile_layer(VOCABULARY, self._network.hidden(self._prompt(tokens), KvCache(), compile_layer))
         return layers
 
     def _read(self, name: str) -> tuple[Floats, Floats | None]:

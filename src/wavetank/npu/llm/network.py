@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.npu.isa.words import Floats
-from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.settings import JsonConfig
 from wavetank.npu.llm.tensors import Shape, Tensors
 
 VOCABULARY = "vocabulary"
@@ -48,14 +48,14 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-class Reach(NamedTuple):
+class AttentionMask(NamedTuple):
     """The tokens that one attends to: all, or only itself and earlier ones, perhaps within a window."""
 
     is_causal: bool
     window: int | None = None
 
 
-class Cache:
+class KvCache:
     """The keys and values of the tokens so far, for each block."""
 
     def __init__(self) -> None:
@@ -76,14 +76,14 @@ class Cache:
         return store[:, :, :end]
 
 
-def attend(queries: Floats, cached: Floats, scale: float, reach: Reach) -> Floats:
+def attend(queries: Floats, cached: Floats, scale: float, reach: AttentionMask) -> Floats:
     """The attention of the last tokens [tokens, head, channel]; heads may share a cached head."""
     positions = np.arange(cached.shape[2])[-len(queries) :]
     parts = (slice(start, start + _QUERIES_AT_ONCE) for start in range(0, len(queries), _QUERIES_AT_ONCE))
     return np.concatenate([_attend(queries[part], positions[part], cached, scale, reach) for part in parts])
 
 
-def _attend(queries: Floats, positions: Tokens, cached: Floats, scale: float, reach: Reach) -> Floats:
+def _attend(queries: Floats, positions: Tokens, cached: Floats, scale: float, reach: AttentionMask) -> Floats:
     keys, values = cached
     count, (shared, length, channels) = len(queries), keys.shape
     grouped = queries.swapaxes(0, 1).reshape(shared, -1, channels) * np.float32(scale)
@@ -108,7 +108,7 @@ class Network(ABC):
     embedding_name: str
     context: int
 
-    def __init__(self, config: Settings, vocabulary: int, width: int, ties_embeddings: bool) -> None:
+    def __init__(self, config: JsonConfig, vocabulary: int, width: int, ties_embeddings: bool) -> None:
         self.vocabulary, self.width = config.size("vocab_size", vocabulary), width
         self.is_causal = config.flag("is_causal", True)
         self._ties_embeddings = config.flag("tie_word_embeddings", ties_embeddings)
@@ -129,7 +129,7 @@ class Network(ABC):
         return {VOCABULARY: vocabulary} | self._load_blocks(tensors)
 
     @abstractmethod
-    def hidden(self, tokens: Tokens, cache: Cache, project: Project) -> Floats:
+    def hidden(self, tokens: Tokens, cache: KvCache, project: Project) -> Floats:
         """The input of the vocabulary projection for these tokens, which follow those in the cache."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from wavetank.npu.errors import ModelError
 MAX_SIZE = 1 << 24  # Of any count.
 
 
-class Settings:
+class JsonConfig:
     """As in `transformers`, a default stands in for a missing key, and not for a null."""
 
     def __init__(self, table: dict[str, Any], place: str, model: str, ignored_keys: frozenset[str]) -> None:
@@ -63,10 +63,10 @@ class Settings:
             )
         return str(value)
 
-    def section(self, key: str) -> "Settings":
+    def section(self, key: str) -> "JsonConfig":
         if not isinstance(table := self.get(key) or {}, dict):
             raise self.wrong(key, "a JSON object")
-        return Settings(table, f"{key} in {self.place}", self.model, self._ignored_keys)
+        return JsonConfig(table, f"{key} in {self.place}", self.model, self._ignored_keys)
 
     def require(self, neutral: Mapping[str, Any]) -> None:
         """Allow these keys only the value at which they do nothing."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wavetank.npu.errors import ModelError
-from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.settings import JsonConfig
 from wavetank.support import files
 from wavetank.support.errors import Error
 
@@ -44,7 +44,7 @@ def decode_exactly(data: bytes, name: str) -> str:
     return text
 
 
-class Source:
+class ModelFiles:
     """Finds files by name. From the hub, it downloads each one when it is first asked for."""
 
     def __init__(self, name_or_folder: files.PathLike, ignored_keys: Iterable[str]) -> None:
@@ -89,8 +89,8 @@ class Source:
             raise ModelError(f"{filename} of {self.name} does not hold a JSON object")
         return table
 
-    def settings(self, filename: str, *, required: bool = True) -> Settings:
-        return Settings(self.table(filename, required=required), filename, self.name, self.ignored_keys)
+    def settings(self, filename: str, *, required: bool = True) -> JsonConfig:
+        return JsonConfig(self.table(filename, required=required), filename, self.name, self.ignored_keys)
 
     def _download(self, filename: str, commit: str | None) -> Path | None:
         hub = need("huggingface_hub")

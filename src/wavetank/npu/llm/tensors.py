@@ -13,7 +13,7 @@ import numpy as np
 
 from wavetank.npu.errors import ModelError
 from wavetank.npu.isa.words import Floats
-from wavetank.npu.llm.source import Source, first_line, need
+from wavetank.npu.llm.source import ModelFiles, first_line, need
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _FLOAT_TYPES = ("F64", "F32", "F16", "BF16")
@@ -33,7 +33,7 @@ class _Header(NamedTuple):
 class Tensors:
     """Names leave out `prefix`, which a network has under a head, and lacks when it is saved bare."""
 
-    def __init__(self, source: Source, prefix: str) -> None:
+    def __init__(self, source: ModelFiles, prefix: str) -> None:
         self._model = source.name
         self._headers: dict[str, _Header] = {}
         self._stamps: dict[Path, tuple[int, ...]] = {}
@@ -89,7 +89,7 @@ class Tensors:
             raise ModelError(f"{path} is damaged or is no safetensors file: {first_line(error)}") from None
 
 
-def _weight_files(source: Source) -> list[Path]:
+def _weight_files(source: ModelFiles) -> list[Path]:
     if source.find("adapter_config.json"):
         raise ModelError(
             f"{source.name} is not supported: it has an adapter (adapter_config.json); "

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from wavetank.npu.errors import ModelError
 from wavetank.npu.llm import chat
-from wavetank.npu.llm.settings import Settings
-from wavetank.npu.llm.source import REPLACEMENT, Source, first_line, need
+from wavetank.npu.llm.settings import JsonConfig
+from wavetank.npu.llm.source import REPLACEMENT, ModelFiles, first_line, need
 from wavetank.npu.llm.tokenizer_classes import CODE_LLAMA
 from wavetank.npu.llm.tokenizer_files import TokenizerFiles
 from wavetank.support.errors import Error
@@ -16,7 +16,7 @@ _UNSURE_TOKENS = 1024  # Far more than the last tokens of a text that what follo
 
 
 class Vocabulary:
-    def __init__(self, source: Source, config: Settings) -> None:
+    def __init__(self, source: ModelFiles, config: JsonConfig) -> None:
         self._source, self._config = source, config
         tokenizers = need("tokenizers")
         with self._reading():

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from wavetank.npu.llm.settings import Settings
+from wavetank.npu.llm.settings import JsonConfig
 
 Json = dict[str, Any]
 
@@ -30,28 +30,28 @@ _INFILL_TOKENS = {
 
 class TokenizerClass(NamedTuple):
     default_tokens: dict[str, str]
-    steps: Callable[[Settings], Json] | None  # None keeps the file's.
+    steps: Callable[[JsonConfig], Json] | None  # None keeps the file's.
 
 
-def _gpt2(settings: Settings) -> Json:
+def _gpt2(settings: JsonConfig) -> Json:
     words = _BYTES | {"add_prefix_space": bool(settings.get("add_prefix_space"))}
     return {"normalizer": None, "pre_tokenizer": words, "model": {}, "decoder": _BYTES}
 
 
-def _qwen2(settings: Settings) -> Json:
+def _qwen2(settings: JsonConfig) -> Json:
     split = {"type": "Split", "pattern": {"Regex": _QWEN2_WORDS}, "behavior": "Isolated", "invert": False}
     steps = _gpt2(settings)
     words = {"type": "Sequence", "pretokenizers": [split, steps["pre_tokenizer"] | {"use_regex": False}]}
     return steps | {"normalizer": {"type": "NFC"}, "pre_tokenizer": words}
 
 
-def _llama(settings: Settings) -> Json:
+def _llama(settings: JsonConfig) -> Json:
     if settings.get("add_prefix_space") is False:
         return _sentence_pieces("never", strips=False)
     return _sentence_pieces("always" if settings.get("legacy") else "first", strips=True)
 
 
-def _code_llama(settings: Settings) -> Json:
+def _code_llama(settings: JsonConfig) -> Json:
     return _sentence_pieces("never" if settings.get("add_prefix_space") is False else "first", strips=True)
 
 
@@ -90,7 +90,7 @@ _BY_NAME = {
 }
 
 
-def choose(config: Settings, settings: Settings, stored: Json) -> TokenizerClass:
+def choose(config: JsonConfig, settings: JsonConfig, stored: Json) -> TokenizerClass:
     """The class that `AutoTokenizer` takes, given config.json, tokenizer_config.json and tokenizer.json."""
     family, in_config = config.get("model_type"), config.get("tokenizer_class")
     name = settings.get("tokenizer_class") or in_config

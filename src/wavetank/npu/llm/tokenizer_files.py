@@ -3,8 +3,8 @@
 from typing import Any
 
 from wavetank.npu.llm import inert_keys, tokenizer_classes
-from wavetank.npu.llm.settings import Settings
-from wavetank.npu.llm.source import Source
+from wavetank.npu.llm.settings import JsonConfig
+from wavetank.npu.llm.source import ModelFiles
 from wavetank.npu.llm.tokenizer_classes import CODE_LLAMA, QWEN2, Json
 
 SETTINGS_FILE = "tokenizer_config.json"
@@ -15,14 +15,14 @@ _LACKING = ("split_special_tokens", "fix_mistral_regex", "sanitize_control_token
 
 
 class TokenizerFiles:
-    def __init__(self, source: Source, config: Settings) -> None:
+    def __init__(self, source: ModelFiles, config: JsonConfig) -> None:
         self._source, self._stored = source, source.table("tokenizer.json")
         self._settings = settings = source.settings(SETTINGS_FILE, required=False)
         self.kind = tokenizer_classes.choose(config, settings, self._stored)
         self.chat_template = settings.get("chat_template")
         # Newer files list every added token here, and then the two older files do not count.
         self._is_new = settings.get("added_tokens_decoder") is not None
-        self._older = Settings({}, "", "", frozenset())
+        self._older = JsonConfig({}, "", "", frozenset())
         if not self._is_new:
             self._older = source.settings("special_tokens_map.json", required=False)
         self._named, (self._extra, self._late_extra) = self._named_tokens(), self._extra_tokens()
@@ -108,12 +108,12 @@ class TokenizerFiles:
         return [_listed(numbered[number]) for number in sorted(numbered)]
 
 
-def _by_name(settings: Settings) -> Json:
+def _by_name(settings: JsonConfig) -> Json:
     named = {key: settings.get(key) for key in settings.table if key.endswith("_token")}
     return {key: value for key, value in named.items() if not isinstance(value, bool)}  # As add_bos_token is.
 
 
-def _own_names(settings: Settings) -> Json:
+def _own_names(settings: JsonConfig) -> Json:
     tables = (settings.get("model_specific_special_tokens"), settings.get(_EXTRA))
     return {key: value for table in tables if isinstance(table, dict) for key, value in table.items()}
 

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.npu import program_file
-from wavetank.npu.chip import Chip
+from wavetank.npu.chip import NpuChip
 from wavetank.npu.errors import Fault
 from wavetank.npu.isa.assembler import assemble_lines
 from wavetank.npu.isa.disassembler import describe, disassemble
 from wavetank.npu.isa.encoding import SELECT_SHAPE, SELECT_WEIGHT, Flags, decode, encode
 from wavetank.npu.isa.words import Bits, from_bf16
-from wavetank.npu.program import Push, Step, Store, play
 from wavetank.npu.rtl import images
 from wavetank.npu.sim.core import Core, blame
-from wavetank.npu.sim.effects import MEMORY_TITLES, Effect, Product, Region
+from wavetank.npu.sim.effects import MEMORY_TITLES, Effect, MatmulEffect, StridedRegion
 from wavetank.npu.sim.packets import ENGINES, Packet, PacketLayout
+from wavetank.npu.steps import Push, Step, Store, play
 from wavetank.report.words import counted
 from wavetank.support import files, output_files, progress
 from wavetank.support.errors import FileError
@@ -31,7 +31,7 @@ SHOWN_WORDS = 8
 _TABLE_SELECTS = {"shape_ram": SELECT_SHAPE, "weight_ram": SELECT_WEIGHT}
 
 
-class Listing(NamedTuple):
+class LoadedProgram(NamedTuple):
     """A program as read from a file."""
 
     name: str
@@ -47,10 +47,10 @@ class Listing(NamedTuple):
         return f"{self.name}:{self.lines[pc]}" if self.lines else self.name
 
 
-def read_program(path: files.PathLike) -> Listing:
+def read_program(path: files.PathLike) -> LoadedProgram:
     name, suffix = os.fspath(path), PurePath(path).suffix.lower()
     if suffix == RECORDING_SUFFIX:
-        return Listing(name, program_file.load(path), [], is_recording=True)
+        return LoadedProgram(name, program_file.load(path), [], is_recording=True)
     if suffix in ASSEMBLY_SUFFIXES:
         return read_assembly(path)
     if suffix not in (*images.HEX_SUFFIXES, *images.BINARY_SUFFIXES):
@@ -58,12 +58,12 @@ def read_program(path: files.PathLike) -> Listing:
             f"{path}: the suffix chooses the format; a program is assembly (.s), $readmemh hex (.hex), "
             f"binary (.bin) or a recording ({RECORDING_SUFFIX})"
         )
-    return Listing(name, images.read_stream(path, images.INSTRUCTIONS).view("<u8").ravel().tolist(), [])
+    return LoadedProgram(name, images.read_stream(path, images.INSTRUCTIONS).view("<u8").ravel().tolist(), [])
 
 
-def read_assembly(path: files.PathLike) -> Listing:
+def read_assembly(path: files.PathLike) -> LoadedProgram:
     numbered = assemble_lines(files.read_text(path), os.fspath(path))
-    return Listing(os.fspath(path), [word for _, word in numbered], [line for line, _ in numbered])
+    return LoadedProgram(os.fspath(path), [word for _, word in numbered], [line for line, _ in numbered])
 
 
 def write_program(path: files.PathLike, words: list[int]) -> None:
@@ -86,10 +86,10 @@ def files_to_replace(folder: Path, suffix: str) -> list[output_files.Output]:
     ]
 
 
-class Feed:
+class StreamFile:
     """A file of beats or of scales, from which each instruction takes what its sizes call for."""
 
-    def __init__(self, option: str, path: files.PathLike | None, kind: images.Kind) -> None:
+    def __init__(self, option: str, path: files.PathLike | None, kind: images.ImageFormat) -> None:
         self.option, self.path, self.kind = option, path, kind
         self.rows = np.empty((0, 1), np.uint16) if path is None else images.read_stream(path, kind)
 
@@ -105,13 +105,13 @@ class Feed:
         return taken
 
 
-class Bench:
+class Testbench:
     """Runs one program, and remembers which instruction last wrote each word."""
 
-    def __init__(self, chip: Chip, listing: Listing) -> None:
+    def __init__(self, chip: NpuChip, listing: LoadedProgram) -> None:
         self.core, self.listing, self.words = Core(chip), listing, listing.words
         self.memories = self.core.machine.memories
-        self.feeds: dict[str, tuple[Feed, Feed]] = {}
+        self.feeds: dict[str, tuple[StreamFile, StreamFile]] = {}
         self.initial = {name: np.zeros_like(memory) for name, memory in self.memories.items()}
         self.loaded = {name: np.zeros(len(memory), np.bool_) for name, memory in self.memories.items()}
         self.writers = {name: np.full(len(memory), NOBODY) for name, memory in self.memories.items()}
@@ -128,8 +128,8 @@ class Bench:
 
     def feed(self, engine: str, beats: files.PathLike | None, scales: files.PathLike | None) -> None:
         self.feeds[engine] = (
-            Feed(f"--{engine}-weights", beats, images.BEATS),
-            Feed(f"--{engine}-scales", scales, images.SCALES),
+            StreamFile(f"--{engine}-weights", beats, images.BEATS),
+            StreamFile(f"--{engine}-scales", scales, images.SCALES),
         )
 
     def run(self) -> None:
@@ -226,12 +226,12 @@ class Bench:
             source, memory, addresses = effect.reads[0], effect.writes.memory, effect.writes.addresses()
             self.writers[memory][addresses] = pc
             self._origins[memory][addresses] = (
-                pc if isinstance(effect, Product) else self._origins[source.memory][source.addresses()]
+                pc if isinstance(effect, MatmulEffect) else self._origins[source.memory][source.addresses()]
             )
-            regions: tuple[Region, ...] = (*effect.reads, effect.writes)
+            regions: tuple[StridedRegion, ...] = (*effect.reads, effect.writes)
             for region in regions:
                 self._touched[region.memory][region.addresses()] = True
-        if isinstance(effect, Product):
+        if isinstance(effect, MatmulEffect):
             self._packets[effect.engine].append(effect.packet)
 
     def _stored(self, store: Store, pc: int) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from wavetank.npu.isa.words import Bits, from_bf16
 from wavetank.npu.rtl import images
-from wavetank.npu.rtl.bench import NOBODY, Bench
+from wavetank.npu.rtl.bench import NOBODY, Testbench
 from wavetank.npu.sim.effects import MEMORY_TITLES
 from wavetank.support import files
 from wavetank.support.errors import FileError
@@ -30,7 +30,7 @@ class Tolerance(NamedTuple):
         return same | (near & np.isfinite(a) & np.isfinite(b))
 
 
-class Verdict(NamedTuple):
+class DumpComparison(NamedTuple):
     matches: bool
     text: str
 
@@ -42,14 +42,16 @@ def steps(ours: Bits, theirs: Bits) -> NDArray[np.int32]:
     return distance
 
 
-def read_dump(bench: Bench, memory: str, path: files.PathLike) -> images.Image:
+def read_dump(bench: Testbench, memory: str, path: files.PathLike) -> images.MemoryImage:
     dump = images.read_image(path, images.WORDS, len(bench.memories[memory]), dump=True)
     if not len(dump.rows):
         raise FileError(f"{path} holds no words, so there is nothing to compare")
     return dump
 
 
-def compare(bench: Bench, memory: str, dump: images.Image, name: str, tolerance: Tolerance) -> Verdict:
+def compare(
+    bench: Testbench, memory: str, dump: images.MemoryImage, name: str, tolerance: Tolerance
+) -> DumpComparison:
     """Only the words that the dump gives are compared."""
     count, title = len(dump.rows), MEMORY_TITLES[memory]
     ours, written = bench.memories[memory][:count], bench.writers[memory] != NOBODY
@@ -60,18 +62,18 @@ def compare(bench: Bench, memory: str, dump: images.Image, name: str, tolerance:
     stored = written[:count] | bench.loaded[memory][:count] & ours.any(axis=1)
     compared[unknown] = wrong[unknown] = stored[unknown]
     if not compared.any():
-        return Verdict(
+        return DumpComparison(
             False, f"{name} holds only unknown (x or z) words, so nothing in {title} was compared."
         )
     seen = int((written[:count] & compared).sum())
     if not wrong.any() and written.any() and not seen:
-        return Verdict(False, f"{name} gives none of the words that the program wrote in {title}.")
+        return DumpComparison(False, f"{name} gives none of the words that the program wrote in {title}.")
     if not wrong.any():
         within = " within the tolerance" if (ours != dump.rows)[compared].any() else ""
         text = f"{name} matches {title}{within} in all {int(compared.sum()):,} words compared."
         if unseen := int(written.sum()) - seen:
             text += f" It leaves out {unseen:,} of the words that the program wrote."
-        return Verdict(True, text)
+        return DumpComparison(True, text)
     address = int(wrong.argmax())
     lines = [
         f"{name} differs from {title} in {int(wrong.sum()):,} of {int(compared.sum()):,} words. "
@@ -81,7 +83,7 @@ def compare(bench: Bench, memory: str, dump: images.Image, name: str, tolerance:
     ]
     if address not in dump.unknown:
         lines.append(_element(ours[address], dump.rows[address], int(agrees[address].argmin())))
-    return Verdict(False, "\n".join([*lines, bench.writer(memory, address)]))
+    return DumpComparison(False, "\n".join([*lines, bench.writer(memory, address)]))
 
 
 def _element(ours: Bits, theirs: Bits, index: int) -> str:

@@ -20,18 +20,18 @@ _NUMBER = re.compile(r"(@?)(?:0[xX](?=_*[0-9a-fA-F][0-9a-fA-F_]*\Z))?([0-9a-fA-F
 _UNKNOWN = re.compile(r"[xXzZ]")
 
 
-class Kind(NamedTuple):
+class ImageFormat(NamedTuple):
     """What a file holds."""
 
     noun: str
     size: int  # Of one, in bytes.
 
 
-INSTRUCTIONS, WORDS = Kind("instruction", 8), Kind("word", 16)
-BEATS, SCALES = Kind("beat", 16), Kind("scale", 2)
+INSTRUCTIONS, WORDS = ImageFormat("instruction", 8), ImageFormat("word", 16)
+BEATS, SCALES = ImageFormat("beat", 16), ImageFormat("scale", 2)
 
 
-class Image(NamedTuple):
+class MemoryImage(NamedTuple):
     """A row of 16-bit elements for each address up to the last one that a file gives."""
 
     rows: NDArray[np.uint16]
@@ -50,8 +50,8 @@ def is_hex(path: files.PathLike) -> bool:
 
 
 def read_image(
-    path: files.PathLike, kind: Kind, capacity: int, *, dump: bool = False, gaps: bool = True
-) -> Image:
+    path: files.PathLike, kind: ImageFormat, capacity: int, *, dump: bool = False, gaps: bool = True
+) -> MemoryImage:
     """At most `capacity` words. Only a `dump` may have unknown digits."""
     if is_hex(path):
         return _HexFile(path, kind, capacity, dump, gaps).parse()
@@ -63,35 +63,39 @@ def read_image(
         )
     if count > capacity:
         raise FileError(f"{path} has {count:,} {kind.noun}s; at most {capacity:,} fit")
-    return Image(np.frombuffer(data, "<u2").reshape(count, kind.size // 2), np.ones(count, np.bool_), {})
+    return MemoryImage(
+        np.frombuffer(data, "<u2").reshape(count, kind.size // 2), np.ones(count, np.bool_), {}
+    )
 
 
-def read_stream(path: files.PathLike, kind: Kind) -> NDArray[np.uint16]:
+def read_stream(path: files.PathLike, kind: ImageFormat) -> NDArray[np.uint16]:
     """Words that follow one another from the first, with no gap."""
     return read_image(path, kind, MAX_FILE_BYTES // kind.size, gaps=False).rows
 
 
-def write(path: files.PathLike, words: NDArray[Any], kind: Kind) -> None:
+def write(path: files.PathLike, words: NDArray[Any], kind: ImageFormat) -> None:
     data = np.ascontiguousarray(words).tobytes()
     output_files.write(path, output_files.NPU_IMAGE, to_hex(data, kind).encode() if is_hex(path) else data)
 
 
-def to_hex(data: bytes, kind: Kind) -> str:
+def to_hex(data: bytes, kind: ImageFormat) -> str:
     """A line for each word, most significant digit first."""
     flipped = np.frombuffer(data, np.uint8).reshape(-1, kind.size)[:, ::-1].tobytes()
     return flipped.hex("\n", kind.size) + "\n" if data else ""
 
 
 class _HexFile:
-    def __init__(self, path: files.PathLike, kind: Kind, capacity: int, dump: bool, gaps: bool) -> None:
+    def __init__(
+        self, path: files.PathLike, kind: ImageFormat, capacity: int, dump: bool, gaps: bool
+    ) -> None:
         self.path, self.kind, self.capacity, self.dump, self.gaps = path, kind, capacity, dump, gaps
         self.text = files.read_text(path, MAX_FILE_BYTES).removesuffix("\x1a")
 
-    def parse(self) -> Image:
+    def parse(self) -> MemoryImage:
         text = _COMMENT.sub(self._blank, self.text)
         return self._parse_regular(text) or self._parse_any(text)
 
-    def _parse_regular(self, text: str) -> Image | None:
+    def _parse_regular(self, text: str) -> MemoryImage | None:
         """The quick way, for a file that has only whole words, as programs write it."""
         tokens, size = text.split(), self.kind.size
         if len(tokens) > self.capacity or set(map(len, tokens)) != {2 * size}:
@@ -100,9 +104,9 @@ class _HexFile:
             flipped = np.frombuffer(bytes.fromhex(text), ">u2").reshape(-1, size // 2)
         except ValueError:
             return None
-        return Image(flipped[:, ::-1].astype(np.uint16), np.ones(len(tokens), np.bool_), {})
+        return MemoryImage(flipped[:, ::-1].astype(np.uint16), np.ones(len(tokens), np.bool_), {})
 
-    def _parse_any(self, text: str) -> Image:
+    def _parse_any(self, text: str) -> MemoryImage:
         size, address = self.kind.size, 0
         data, given = bytearray(), bytearray()
         unknown: dict[int, str] = {}
@@ -128,7 +132,7 @@ class _HexFile:
             data[address * size : (address + 1) * size] = int(digits, 16).to_bytes(size, "little")
             given[address] = True
             address += 1
-        return Image(
+        return MemoryImage(
             np.frombuffer(data, "<u2").reshape(-1, size // 2), np.frombuffer(given, np.bool_), unknown
         )
 

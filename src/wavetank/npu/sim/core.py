@@ -2,34 +2,34 @@
 
 from typing import Protocol
 
-from wavetank.npu.chip import Chip
+from wavetank.npu.chip import NpuChip
 from wavetank.npu.errors import Fault
 from wavetank.npu.isa.disassembler import describe
 from wavetank.npu.isa.encoding import decode
+from wavetank.npu.sim.counters import LayerLabel, PerfCounters
 from wavetank.npu.sim.effects import Effect
-from wavetank.npu.sim.machine import Machine
-from wavetank.npu.sim.tally import Label, Tally
-from wavetank.npu.sim.timing import Clock
+from wavetank.npu.sim.machine import FunctionalModel
+from wavetank.npu.sim.timing import TimingModel
 
 
 class Observer(Protocol):
     def before(self) -> None:
         """An instruction is about to run, and may fault."""
 
-    def executed(self, word: int, effect: Effect, label: Label) -> None: ...
+    def executed(self, word: int, effect: Effect, label: LayerLabel) -> None: ...
 
-    def synchronized(self, label: Label) -> None: ...
+    def synchronized(self, label: LayerLabel) -> None: ...
 
     def reset(self) -> None: ...
 
 
 class Core:
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: NpuChip) -> None:
         self.chip = chip
-        self.machine = Machine(chip)
-        self.clock = Clock(chip)
-        self.tally = Tally()
-        self.label = Label("", "")
+        self.machine = FunctionalModel(chip)
+        self.clock = TimingModel(chip)
+        self.tally = PerfCounters()
+        self.label = LayerLabel("", "")
         self.observers: list[Observer] = []
 
     def step(self, word: int, pc: int) -> Effect:
@@ -51,8 +51,8 @@ class Core:
 
     def reset(self) -> None:
         self.machine.reset()
-        self.clock = Clock(self.chip)
-        self.tally = Tally()
+        self.clock = TimingModel(self.chip)
+        self.tally = PerfCounters()
         for observer in self.observers:
             observer.reset()
 

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from wavetank.npu.chip import Chip
+from wavetank.npu.chip import NpuChip
 from wavetank.npu.isa.words import WORD_BYTES, ceil_div, row_words
 
 ISSUE_CYCLES = 1
@@ -11,7 +11,7 @@ ISSUE_CYCLES = 1
 class Rate:
     """A port's bytes per core cycle, as an exact ratio: amounts are counted in 1/`parts` of a byte."""
 
-    def __init__(self, chip: Chip, bits: int, clock_mhz: float) -> None:
+    def __init__(self, chip: NpuChip, bits: int, clock_mhz: float) -> None:
         rate = Fraction(bits, 8) * Fraction(str(clock_mhz)) / Fraction(str(chip.clock_mhz))
         self.per_cycle, self.parts = rate.numerator, rate.denominator
 
@@ -20,7 +20,7 @@ class Rate:
 
 
 class Costs:
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: NpuChip) -> None:
         self.chip = chip
         self.weight_port = Rate(chip, chip.weight_ports * chip.weight_port_bits, chip.port_clock_mhz)
         self.host_port = Rate(chip, chip.host_port_bits, chip.port_clock_mhz)

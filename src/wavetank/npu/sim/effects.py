@@ -11,7 +11,7 @@ HOST, L2 = "host", "l2"
 MEMORY_TITLES = {HOST: "the host window", L2: "L2"}
 
 
-class Region(NamedTuple):
+class StridedRegion(NamedTuple):
     """Planes of rows of `width` words in one memory."""
 
     memory: str
@@ -44,7 +44,7 @@ class Region(NamedTuple):
         return (self.row_starts()[:, None] + np.arange(self.width)).ravel()
 
 
-class Product(NamedTuple):
+class MatmulEffect(NamedTuple):
     """A GEMV or GEMM of an M x K input with N x K weights."""
 
     engine: str
@@ -54,18 +54,18 @@ class Product(NamedTuple):
     lanes: int  # How many are enabled.
     accumulates: bool
     packet: Packet
-    reads: tuple[Region, ...]
-    writes: Region
+    reads: tuple[StridedRegion, ...]
+    writes: StridedRegion
 
 
-class Copy(NamedTuple):
+class CopyEffect(NamedTuple):
     is_async: bool
-    reads: tuple[Region, ...]  # The source, then the pitch word if there is one.
-    writes: Region
+    reads: tuple[StridedRegion, ...]  # The source, then the pitch word if there is one.
+    writes: StridedRegion
 
     @property
     def crosses_host_port(self) -> bool:
         return HOST in (self.reads[0].memory, self.writes.memory)
 
 
-Effect = Product | Copy | None  # MEMSET touches no memory.
+Effect = MatmulEffect | CopyEffect | None  # MEMSET touches no memory.

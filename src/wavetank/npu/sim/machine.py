@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.npu.chip import Chip
+from wavetank.npu.chip import NpuChip
 from wavetank.npu.errors import Fault
 from wavetank.npu.isa.encoding import (
     ADDRESS_BITS,
@@ -17,7 +17,7 @@ from wavetank.npu.isa.encoding import (
     SELECT_CLEAR,
     SELECT_SHAPE,
     Flags,
-    Instruction,
+    NpuInstruction,
 )
 from wavetank.npu.isa.words import (
     BLOCK,
@@ -30,7 +30,7 @@ from wavetank.npu.isa.words import (
     unpack_rows,
 )
 from wavetank.npu.sim import arithmetic
-from wavetank.npu.sim.effects import HOST, L2, MEMORY_TITLES, Copy, Effect, Product, Region
+from wavetank.npu.sim.effects import HOST, L2, MEMORY_TITLES, CopyEffect, Effect, MatmulEffect, StridedRegion
 from wavetank.npu.sim.packets import ENGINES, Packet, PacketLayout
 
 HOST_WORDS = 1 << ADDRESS_BITS
@@ -40,8 +40,8 @@ _SIDES = (HOST, L2)  # By direction bit.
 _ALIGN, _ACCM, _SCALE, _UPDATE = map(int, (Flags.ALIGN, Flags.ACCM, Flags.SCALE, Flags.UPDATE))
 
 
-class Machine:
-    def __init__(self, chip: Chip) -> None:
+class FunctionalModel:
+    def __init__(self, chip: NpuChip) -> None:
         self.chip = chip
         self.host = np.zeros((HOST_WORDS, WORD_ELEMENTS), np.uint16)
         self.l2 = np.zeros((chip.l2_words, WORD_ELEMENTS), np.uint16)
@@ -61,14 +61,14 @@ class Machine:
         for queue in self.queues.values():
             queue.clear()
 
-    def execute(self, instruction: Instruction) -> Effect:
+    def execute(self, instruction: NpuInstruction) -> Effect:
         mnemonic, fields = instruction
         if mnemonic == "MEMSET":
             self._memset(fields)
             return None
         return self._memcpy(fields) if mnemonic == "MEMCPY" else self._product(mnemonic.lower(), fields)
 
-    def check_region(self, role: str, region: Region) -> Region:
+    def check_region(self, role: str, region: StridedRegion) -> StridedRegion:
         size = len(self.memories[region.memory])
         if region.stop > size:
             raise Fault(
@@ -78,7 +78,7 @@ class Machine:
             )
         return region
 
-    def check_copy(self, source: Region, target: Region) -> None:
+    def check_copy(self, source: StridedRegion, target: StridedRegion) -> None:
         self.check_region("source", source)
         self.check_region("destination", target)
         # Counting first keeps a huge shape with tiny pitches from being listed row by row.
@@ -100,27 +100,27 @@ class Machine:
             table = self.shape_ram if fields["select"] == SELECT_SHAPE else self.weight_ram
             table[fields["entry"]] = fields["a"], fields["b"], fields["c"]
 
-    def _memcpy(self, fields: dict[str, int]) -> Copy:
+    def _memcpy(self, fields: dict[str, int]) -> CopyEffect:
         x, y, z = self._shape(fields["shape_ptr"])
-        source = Region(_SIDES[fields["from"]], fields["src"], row_words(x) * y * z)
-        target = Region(_SIDES[fields["to"]], fields["dest"], source.width)
-        also_read: tuple[Region, ...] = ()
+        source = StridedRegion(_SIDES[fields["from"]], fields["src"], row_words(x) * y * z)
+        target = StridedRegion(_SIDES[fields["to"]], fields["dest"], source.width)
+        also_read: tuple[StridedRegion, ...] = ()
         if fields["aux"]:
-            also_read = (self.check_region("pitch word", Region(L2, fields["aux"], 1)),)
+            also_read = (self.check_region("pitch word", StridedRegion(L2, fields["aux"], 1)),)
             pitches = self.l2[fields["aux"]].view(np.uint32).tolist()
-            source = Region(source.memory, source.start, row_words(x), y, z, *pitches[:2])
-            target = Region(target.memory, target.start, row_words(x), y, z, *pitches[2:])
+            source = StridedRegion(source.memory, source.start, row_words(x), y, z, *pitches[:2])
+            target = StridedRegion(target.memory, target.start, row_words(x), y, z, *pitches[2:])
         self.check_copy(source, target)
         # NumPy reads an overlapping source completely before it writes, as the NPU does.
         self.memories[target.memory][target.addresses()] = self.memories[source.memory][source.addresses()]
-        return Copy(bool(fields["async"]), (source, *also_read), target)
+        return CopyEffect(bool(fields["async"]), (source, *also_read), target)
 
-    def _product(self, engine: str, fields: dict[str, int]) -> Product:
+    def _product(self, engine: str, fields: dict[str, int]) -> MatmulEffect:
         flags, src, dest = fields["flags"], fields["src"], fields["dest"]
         lanes = self._lanes(fields["lanes"])
         m, n, k, g = self.sizes(engine, fields["shape_ptr"], fields["size_ptr"])
-        source = self.check_region("input", Region(L2, src, m * row_words(k)))
-        target = self.check_region("output", Region(L2, dest, m * row_words(n)))
+        source = self.check_region("input", StridedRegion(L2, src, m * row_words(k)))
+        target = self.check_region("output", StridedRegion(L2, dest, m * row_words(n)))
         packet = self._next_packet(engine, k, n, g, bool(flags & _SCALE))
         rows = unpack_rows(self.l2, src, m, k)
         old = unpack_rows(self.l2, dest, m, n) if flags & _ACCM else None
@@ -137,7 +137,7 @@ class Machine:
         self.queues[engine].popleft()
         if flags & _UPDATE:
             self.shape_ram[fields["shape_ptr"], 0] = n
-        return Product(engine, m, n, k, lanes, old is not None, packet, (source,), target)
+        return MatmulEffect(engine, m, n, k, lanes, old is not None, packet, (source,), target)
 
     def _lanes(self, mask: int) -> int:
         if lanes := self.chip.enabled_lanes(mask):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.npu.chip import Chip
+from wavetank.npu.chip import NpuChip
 from wavetank.npu.isa.words import ceil_div
 from wavetank.npu.sim.costs import ISSUE_CYCLES, Costs, Rate
-from wavetank.npu.sim.effects import HOST, L2, Copy, Effect, Product, Region
+from wavetank.npu.sim.effects import HOST, L2, CopyEffect, Effect, MatmulEffect, StridedRegion
 from wavetank.npu.sim.machine import HOST_WORDS
 from wavetank.npu.sim.packets import ENGINES
 
@@ -21,7 +21,7 @@ ENGINE_UNITS = {"gemm": ARRAY, "gemv": LANES}
 WEIGHT_PORTS = {"gemm": "GEMM weight ports", "gemv": "GEMV weight ports"}
 
 
-class Slot(NamedTuple):
+class IssueTiming(NamedTuple):
     """One instruction's place in time."""
 
     waited: int  # For pending copies, up to `ready`.
@@ -52,8 +52,8 @@ class WeightStream:
         return missing
 
 
-class Clock:
-    def __init__(self, chip: Chip) -> None:
+class TimingModel:
+    def __init__(self, chip: NpuChip) -> None:
         self.costs = Costs(chip)
         self.now = 0  # When the next instruction can issue.
         self.copies_end = 0
@@ -69,13 +69,15 @@ class Clock:
     def cycles(self) -> int:
         return max(self.now, self.copies_end)
 
-    def schedule(self, effect: Effect) -> Slot:
+    def schedule(self, effect: Effect) -> IssueTiming:
         if effect is None:
-            slot = Slot(0, self.now, self.now, self.now + ISSUE_CYCLES, ISSUE_CYCLES, ISSUE, {})
+            slot = IssueTiming(0, self.now, self.now, self.now + ISSUE_CYCLES, ISSUE_CYCLES, ISSUE, {})
         else:
             self._awaited = max(self._awaited, self._conflicts_end(effect.reads, effect.writes))
             ready = max(self.now, self._awaited)
-            slot = self._copy(effect, ready) if isinstance(effect, Copy) else self._product(effect, ready)
+            slot = (
+                self._copy(effect, ready) if isinstance(effect, CopyEffect) else self._product(effect, ready)
+            )
         self.now += slot.waited + slot.held
         return slot
 
@@ -85,12 +87,12 @@ class Clock:
         self.now, self._awaited = self.cycles, self.copies_end
         return waited
 
-    def is_unsafe(self, region: Region, writing: bool) -> bool:
+    def is_unsafe(self, region: StridedRegion, writing: bool) -> bool:
         """Whether a copy that nothing has waited for conflicts with this access."""
         end = self._conflicts_end((), region) if writing else self._conflicts_end((region,), None)
         return end > self._awaited
 
-    def _conflicts_end(self, reads: tuple[Region, ...], writes: Region | None) -> int:
+    def _conflicts_end(self, reads: tuple[StridedRegion, ...], writes: StridedRegion | None) -> int:
         if self.copies_end <= self._awaited:
             return 0
         ends = [self._written[region.memory][region.start : region.stop].max() for region in reads]
@@ -98,7 +100,7 @@ class Clock:
             ends.append(self._touched[writes.memory][writes.start : writes.stop].max())
         return int(max(ends))
 
-    def _copy(self, copy: Copy, ready: int) -> Slot:
+    def _copy(self, copy: CopyEffect, ready: int) -> IssueTiming:
         busy = {COPY_PORT: self.costs.copy(copy.writes.words, False)}
         if copy.crosses_host_port:
             busy[HOST_PORT] = self.costs.copy(copy.writes.words, True)
@@ -106,13 +108,13 @@ class Clock:
         self.copies_end = end = start + ISSUE_CYCLES + max(busy.values())
         if not copy.is_async:
             self._awaited = end
-            return Slot(start - self.now, start, start, end, end - start, COPIES, busy)
+            return IssueTiming(start - self.now, start, start, end, end - start, COPIES, busy)
         self._written[copy.writes.memory][copy.writes.start : copy.writes.stop] = end
         for region in (*copy.reads, copy.writes):
             self._touched[region.memory][region.start : region.stop] = end
-        return Slot(ready - self.now, ready, start, end, ISSUE_CYCLES, COPIES, busy)
+        return IssueTiming(ready - self.now, ready, start, end, ISSUE_CYCLES, COPIES, busy)
 
-    def _product(self, product: Product, start: int) -> Slot:
+    def _product(self, product: MatmulEffect, start: int) -> IssueTiming:
         costs, engine, size = self.costs, product.engine, product.packet.layout.size
         compute = costs.compute(engine, product.m, product.n, product.k, product.lanes)
         traffic = costs.traffic(product.m, product.n, product.k, product.accumulates)
@@ -126,4 +128,4 @@ class Clock:
             WEIGHT_PORTS[engine]: costs.weight_port.cycles(size),
             COMPUTE_PORT: traffic,
         }
-        return Slot(start - self.now, start, start, start + cycles, cycles, bottleneck, busy, stream)
+        return IssueTiming(start - self.now, start, start, start + cycles, cycles, bottleneck, busy, stream)

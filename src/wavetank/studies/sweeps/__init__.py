@@ -3,5 +3,5 @@
 `space` lists the points, and `jobs` says what runs at one; `functions` and `module_settings` pack a Python
 function for that. `running` hands them to `workers`, here or on a Dask `cluster`, and notes each outcome in
 the `journal`, with the `dependencies` that `tracing` saw. `resuming` tells which of those rows still hold.
-`results` and `plot` show them, and `destinations` says where.
+They make a `table`, which `results` and `plot` show, and `destinations` says where.
 """

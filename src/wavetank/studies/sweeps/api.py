@@ -49,17 +49,17 @@ def sweep(
             raise Error("defines are for a program; give a function parameters, and let it compile with them")
         title, function = getattr(target, "__name__", "Sweep"), functions.pack(target)
 
-        def job(point: space.Point) -> jobs.Job:
+        def job(point: space.Point) -> jobs.SweepJob:
             return jobs.FunctionJob(**common(point), function=function, parameters=space.part(point, own))
     else:
         command = _command(target, list(axes))
         title = os.path.basename(command[0])
 
-        def job(point: space.Point) -> jobs.Job:
+        def job(point: space.Point) -> jobs.SweepJob:
             words = [formulas.filled(word, point) for word in command]
             return jobs.ProgramJob(**common(point), command=words, defines=space.part(point, macros))
 
-    plan = running.Plan(title, os.getcwd(), space.points(axes, where, samples, seed), job, timeout)
+    plan = running.SweepPlan(title, os.getcwd(), space.points(axes, where, samples, seed), job, timeout)
     return running.run(plan, output, plot, workers, cluster, restart)
 
 

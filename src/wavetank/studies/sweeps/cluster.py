@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from wavetank.studies.sweeps import dependencies
-from wavetank.studies.sweeps.dependencies import Present, States
-from wavetank.studies.sweeps.workers import Outcome, Requests, Setup, Worker
+from wavetank.studies.sweeps.dependencies import Snapshot, States
+from wavetank.studies.sweeps.workers import Outcome, Requests, WorkerProcess, WorkerSetup
 from wavetank.support.errors import Error
 from wavetank.version import __version__
 
@@ -26,7 +26,7 @@ _own = threading.local()
 class Cluster:
     """`target` is a scheduler's address, or a Dask client or cluster object."""
 
-    def __init__(self, setup: Setup, target: object) -> None:
+    def __init__(self, setup: WorkerSetup, target: object) -> None:
         # Each machine has its own installed packages, and the user's modules are shared.
         shared = (each for each in setup.context.search_path if not dependencies.is_installed(each + os.sep))
         self._setup = replace(setup, context=replace(setup.context, search_path=tuple(shared)))
@@ -65,7 +65,7 @@ class Cluster:
     def _checked(self, outcome: Outcome) -> Outcome:
         """A folder that is a copy, and not shared, may be out of date."""
         context, read = self._setup.context, outcome.get("software", {}) | outcome.get("inputs", {})
-        present, roots = Present(context), (context.folder, *context.search_path)
+        present, roots = Snapshot(context), (context.folder, *context.search_path)
         shared = tuple(f"{kind}:{root}{os.sep}" for root in roots for kind in ("file", "build"))
         for name, state in read.items():
             path = name.partition(":")[2]
@@ -108,27 +108,27 @@ class Cluster:
 class _Sealed:
     """Dask would look through plain containers for tasks and keys."""
 
-    def __init__(self, setup: Setup, contents: Any) -> None:
+    def __init__(self, setup: WorkerSetup, contents: Any) -> None:
         self.setup, self.contents = setup, contents
 
 
 def run_point(version: str, sealed: _Sealed) -> Outcome:
     if reason := _unfit(version, sealed.setup):
         return {"reason": reason}
-    worker: Worker | None = getattr(_own, "worker", None)
+    worker: WorkerProcess | None = getattr(_own, "worker", None)
     if worker is None or worker.setup.token != sealed.setup.token:
         if worker is not None:  # It holds the modules of another sweep, as they were then.
             worker.release()
-        worker = _own.worker = Worker(_localised(sealed.setup))
+        worker = _own.worker = WorkerProcess(_localised(sealed.setup))
     return worker.run(sealed.contents)
 
 
 def find_changes(version: str, sealed: _Sealed) -> list[str | None]:
-    reason, present = _unfit(version, sealed.setup), Present(_localised(sealed.setup).context)
+    reason, present = _unfit(version, sealed.setup), Snapshot(_localised(sealed.setup).context)
     return [reason or present.first_change(states) for states in sealed.contents]
 
 
-def _unfit(version: str, setup: Setup) -> str | None:
+def _unfit(version: str, setup: WorkerSetup) -> str | None:
     if version != __version__:
         return f"the worker has wavetank {__version__}, and the sweep was started with {version}"
     if not os.path.isdir(setup.context.folder):
@@ -136,6 +136,6 @@ def _unfit(version: str, setup: Setup) -> str | None:
     return None
 
 
-def _localised(setup: Setup) -> Setup:
+def _localised(setup: WorkerSetup) -> WorkerSetup:
     search_path = dict.fromkeys([*setup.context.search_path, *map(os.path.abspath, sys.path)])
     return replace(setup, context=replace(setup.context, search_path=tuple(search_path)))

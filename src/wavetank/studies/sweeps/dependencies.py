@@ -38,7 +38,7 @@ _SESSION_VARIABLES = re.compile(
 
 
 @dataclass(frozen=True)
-class Context:
+class SweepContext:
     """What the points of one sweep have in common. Their environment is that of whoever starts the worker."""
 
     folder: str  # Where they run.
@@ -60,10 +60,10 @@ class Context:
         )
 
 
-class Present:
+class Snapshot:
     """The states of things at one moment."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SweepContext) -> None:
         self.context = context
         self._names = functools.cache(_names)
         self._modules = functools.cache(self._by_module)

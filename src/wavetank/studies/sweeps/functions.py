@@ -35,23 +35,23 @@ _TRACKED = ("_make_skeleton_class", "_make_skeleton_enum", "_make_typevar")
 _TRACKING_ID = re.compile("[0-9a-f]{32}")
 
 
-class Packed(NamedTuple):
+class PackedFunction(NamedTuple):
     data: bytes
     digest: str
 
     def unpack(self) -> Callable[..., object]:
-        parts: tuple[Callable[..., object], module_settings.Settings] = pickle.loads(self.data)
+        parts: tuple[Callable[..., object], module_settings.ModuleSettings] = pickle.loads(self.data)
         function, settings = parts
         module_settings.apply(settings)
         return function
 
 
-def pack(function: Callable[..., object]) -> Packed:
+def pack(function: Callable[..., object]) -> PackedFunction:
     """All that it refers to goes with it, except for modules, which a worker imports from their files."""
     try:
         walk = _Walk()
         parts = function, module_settings.collect(walk.of(function).named, walk.words)
-        return Packed(cloudpickle.dumps(parts), walk.of(parts[1]).digest.hexdigest()[:32])
+        return PackedFunction(cloudpickle.dumps(parts), walk.of(parts[1]).digest.hexdigest()[:32])
     except Exception as error:  # Each type that refuses has an error of its own.
         raise Error(
             f"the function cannot be sent to a worker ({error}). Make devices, modules and device arrays "

@@ -15,14 +15,14 @@ from wavetank.report.side_by_side import Entry
 from wavetank.runtime import Device
 from wavetank.session.settings import DEFAULT_CHIP, Settings
 from wavetank.studies import comparing
-from wavetank.studies.sweeps.functions import Packed
+from wavetank.studies.sweeps.functions import PackedFunction
 from wavetank.support import files
 from wavetank.support.errors import Error
 
 _TAIL_BYTES = 2000
 
 
-class Code(enum.Enum):
+class HostCode(enum.Enum):
     """Whose code a job runs on the host, which says how closely it must be watched."""
 
     OURS = enum.auto()
@@ -36,10 +36,10 @@ class Measurement(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class SweepJob:
     """It runs in a worker process, whose working folder is the sweep's. Its fields say which job it is."""
 
-    CODE: ClassVar[Code] = Code.OURS
+    CODE: ClassVar[HostCode] = HostCode.OURS
     NOUN: ClassVar[str] = "the launch"
 
     device: str | None
@@ -58,11 +58,11 @@ class Job:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FunctionJob(Job):
-    CODE = Code.FUNCTION
+class FunctionJob(SweepJob):
+    CODE = HostCode.FUNCTION
     NOUN = "the function or a value that it uses"
 
-    function: Packed
+    function: PackedFunction
     parameters: Mapping[str, Any]
 
     def identity(self) -> dict[str, Any]:
@@ -83,8 +83,8 @@ class FunctionJob(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProgramJob(Job):
-    CODE = Code.PROGRAM
+class ProgramJob(SweepJob):
+    CODE = HostCode.PROGRAM
     NOUN = "the command"
 
     command: Sequence[str]

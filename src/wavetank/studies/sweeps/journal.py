@@ -25,7 +25,7 @@ Entry = dict[str, Any]
 RESTART: Entry = {"restart": True}  # No line before it counts any longer.
 
 
-class Journal:
+class SweepJournal:
     """Lines are only ever added. Those of points that were taken out count again if they come back."""
 
     def __init__(self, stream: BinaryIO, path: Path) -> None:
@@ -84,7 +84,7 @@ def beside(output: Path) -> Path:
 
 
 @contextmanager
-def opened(output: Path) -> Iterator[Journal]:
+def opened(output: Path) -> Iterator[SweepJournal]:
     """The journal beside a CSV file, locked against other sweeps. Any other file there is refused."""
     path = beside(output)
     if path.exists() and not path.is_file():
@@ -94,7 +94,7 @@ def opened(output: Path) -> Iterator[Journal]:
             stream = open(path, "a+b")  # noqa: SIM115  Closing it must not raise for a full disk a second time.
         stack.callback(_close, stream)
         _lock(stream, output)
-        journal = Journal(stream, path)
+        journal = SweepJournal(stream, path)
         journal._begin()
         yield journal
 

@@ -19,7 +19,9 @@ import numpy as np
 
 from wavetank.studies.sweeps import dependencies
 
-Settings = list[tuple[str, str | None, str, object]]  # A module, a class or function in it, a name, a value.
+ModuleSettings = list[
+    tuple[str, str | None, str, object]
+]  # A module, a class or function in it, a name, a value.
 
 _PLAIN = (type(None), int, float, complex, str, bytes, range, PurePath, np.generic, np.dtype)
 _NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
@@ -30,10 +32,10 @@ _first_stamps: dict[int, tuple[object, str]] = {}
 _applied: set[tuple[str, str | None, str]] = set()
 
 
-def collect(named: Iterable[object], words: set[str]) -> Settings:
+def collect(named: Iterable[object], words: set[str]) -> ModuleSettings:
     """Those that code could name, in the modules that can be reached from `named` and `words`."""
     modules, words = _reached(named, set(words))
-    found: Settings = []
+    found: ModuleSettings = []
     for name, module in sorted(modules.items()):
         if not _is_edited(module):  # Or else what we hold is out of date, and the file is what is meant.
             owners = {None: module} | {key: each for key, each in vars(module).items() if _is_of(each, name)}
@@ -46,7 +48,7 @@ def collect(named: Iterable[object], words: set[str]) -> Settings:
     return found
 
 
-def apply(settings: Settings) -> None:
+def apply(settings: ModuleSettings) -> None:
     """Once in each process: what a module does with its values after that is its own affair."""
     for module, place, name, value in settings:
         if (module, place, name) not in _applied:

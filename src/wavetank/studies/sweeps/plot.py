@@ -8,17 +8,15 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wavetank.chips.checks import suggestion
 from wavetank.report import words
 from wavetank.studies.sweeps import destinations
 from wavetank.studies.sweeps.formulas import spelt
+from wavetank.studies.sweeps.table import Row, SweepTable
 from wavetank.support import files, output_files
 from wavetank.support.errors import Error, FileError
-
-if TYPE_CHECKING:
-    from wavetank.studies.sweeps.results import Row, SweepResults
 
 FORMATS = (".png", ".svg", ".pdf")
 MOST_LINES, MOST_PANELS, MOST_BARS, MOST_TICKS = 8, 9, 30, 12
@@ -45,7 +43,7 @@ def check(path: files.PathLike, axes: Sequence[str], x: str | None) -> None:
         raise Error(f"cannot plot against {x}: the axes are {', '.join(axes)}")
 
 
-def save(results: "SweepResults", path: files.PathLike, x: str | None, y: str) -> None:
+def save(results: SweepTable, path: files.PathLike, x: str | None, y: str) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -64,7 +62,7 @@ def save(results: "SweepResults", path: files.PathLike, x: str | None, y: str) -
 
 
 class _Plot:
-    def __init__(self, results: "SweepResults", rows: "list[Row]", y: str, figure: Any) -> None:
+    def __init__(self, results: SweepTable, rows: list[Row], y: str, figure: Any) -> None:
         self.results, self.rows, self.y, self.figure = results, rows, y, figure
         self.varied = results.varied
         self.least = min(rows, key=lambda row: row[y])
@@ -89,8 +87,8 @@ class _Plot:
             self._lines(x, *fitting[0])
         failed = len(self.results.failed)
         summary = f"{'Fastest' if self.y == 'seconds' else 'Least'}: {self.text(self.least[self.y])}"
-        summary += f" at {self._label(self.least, self.varied)}" * bool(self.varied)
-        summary += f" ({failed:,} of {len(self.results):,} points failed)" * bool(failed)
+        summary += f" at {self._label(self.least, self.varied)}" if self.varied else ""
+        summary += f" ({failed:,} of {len(self.results):,} points failed)" if failed else ""
         self.figure.suptitle(
             f"{_short(self.results.title)}\n{summary}", x=0.01, ha="left", fontsize=11, wrap=True
         )
@@ -148,16 +146,18 @@ class _Plot:
         axes.set_ylim(len(shown) - 0.4, -0.6)
         axes.margins(x=0.12)
         axes.xaxis.set_major_formatter(self._tick)
-        rest = f" of the best {len(shown)} of {len(self.rows):,} points" * (len(self.rows) > len(shown))
+        rest = (
+            f" of the best {len(shown)} of {len(self.rows):,} points" if len(self.rows) > len(shown) else ""
+        )
         axes.set_xlabel(self.name + rest)
 
     def _tick(self, value: float, _: object) -> str:
         return re.sub(r"\.0+\b", "", self.text(value)) if value else "0"
 
-    def _label(self, row: "Row", axes: Sequence[str]) -> str:
+    def _label(self, row: Row, axes: Sequence[str]) -> str:
         return _short(self.results.label(row, axes))
 
-    def _groups(self, rows: "list[Row]", axes: Sequence[str]) -> "dict[str, list[Row]]":
+    def _groups(self, rows: list[Row], axes: Sequence[str]) -> dict[str, list[Row]]:
         groups: dict[str, list[Row]] = {}
         for row in rows:
             groups.setdefault(repr([row[name] for name in axes]), []).append(row)

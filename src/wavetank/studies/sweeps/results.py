@@ -1,43 +1,25 @@
-"""A sweep's rows, as Python data, as a CSV file and for the terminal."""
+"""A sweep's rows as a CSV file, as a plot and for the terminal."""
 
 import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from wavetank.report import side_by_side, words
 from wavetank.report.page import PIPE_WIDTH, Column, Page
 from wavetank.studies.sweeps import destinations
 from wavetank.studies.sweeps.formulas import spelt
+from wavetank.studies.sweeps.table import SweepTable
 from wavetank.support import files
 
-SCHEMA_VERSION = 1
-LEADING_COLUMNS = ("status", "reason", "seconds", "cycles", "instructions", "launches", "checksum")
-VERSION_COLUMNS = ("wavetank_version", "schema_version")
-OWN_COLUMNS = LEADING_COLUMNS + VERSION_COLUMNS
 SHOWN_ROWS, SHOWN_REASONS = 12, 5
 
-_GROUPS = ("launch.", "counters.", "chip.")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
-Row = dict[str, Any]
 
-
-class SweepResults:
+class SweepResults(SweepTable):
     """`rows` has a dict for each point, in the sweep's order, so `pandas.DataFrame(results.rows)` works."""
-
-    def __init__(self, axes: Sequence[str], rows: list[Row], resumed: int = 0, title: str = "Sweep") -> None:
-        self.axes, self.rows, self.title = list(axes), rows, title
-        self.resumed = resumed  # The rows that an earlier run had left.
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
 
     def __repr__(self) -> str:
         return f"<wavetank.SweepResults of {words.counted(len(self), 'point')}, {len(self.failed)} failed>"
@@ -46,30 +28,6 @@ class SweepResults:
         page = Page(io.StringIO(), width=PIPE_WIDTH, plain=True)
         self.draw(page)
         return page.text()
-
-    @property
-    def succeeded(self) -> list[Row]:
-        return [row for row in self.rows if row["status"] == "ok"]
-
-    @property
-    def failed(self) -> list[Row]:
-        return [row for row in self.rows if row["status"] != "ok"]
-
-    @property
-    def best(self) -> Row | None:
-        """The row with the least time."""
-        return min(self.succeeded, key=lambda row: row["seconds"], default=None)
-
-    @property
-    def varied(self) -> list[str]:
-        """The axes that have more than one value."""
-        return [name for name in self.axes if len({repr(row[name]) for row in self.rows}) > 1]
-
-    @property
-    def columns(self) -> list[str]:
-        found = dict.fromkeys(name for row in self.rows for name in row)
-        details = [name for group in _GROUPS for name in found if name.startswith(group)]
-        return [*self.axes, *LEADING_COLUMNS, *details, *VERSION_COLUMNS]
 
     def save(self, path: files.PathLike, *, x: str | None = None, y: str = "seconds") -> None:
         """Write a .csv file, or plot `y` against the axis `x` in a .png, .svg or .pdf file."""
@@ -86,8 +44,10 @@ class SweepResults:
 
     def draw(self, page: Page) -> None:
         counts = [words.counted(len(self), "point")]
-        counts += [f"{len(self.failed):,} failed"] * bool(self.failed)
-        counts += [f"{self.resumed:,} from an earlier run"] * bool(self.resumed)
+        if self.failed:
+            counts.append(f"{len(self.failed):,} failed")
+        if self.resumed:
+            counts.append(f"{self.resumed:,} from an earlier run")
         page.title(self.title, ", ".join(counts))
         if self.succeeded:
             self._draw_fastest(page)
@@ -96,18 +56,10 @@ class SweepResults:
             page.heading("Failed")
         for reason, count in reasons.most_common(SHOWN_REASONS):
             first = next(row for row in self.failed if summary(row["reason"]) == reason)
-            page.bullet(
-                f"{self.label(first) or 'The point'}{f' and {count - 1:,} more' * (count > 1)}: {reason}"
-            )
+            more = f" and {count - 1:,} more" if count > 1 else ""
+            page.bullet(f"{self.label(first) or 'The point'}{more}: {reason}")
         if len(reasons) > SHOWN_REASONS:
             page.bullet(f"And {len(reasons) - SHOWN_REASONS:,} other reasons.")
-
-    def label(self, row: Row, axes: Sequence[str] | None = None) -> str:
-        """A point in a few words. A device or a kernel needs no saying what it is."""
-        names = self.varied if axes is None else axes
-        return ", ".join(
-            f"{name}=" * (name not in ("device", "kernel", "source")) + spelt(row[name]) for name in names
-        )
 
     def _draw_fastest(self, page: Page) -> None:
         ranked, axes = sorted(self.succeeded, key=lambda row: row["seconds"]), self.varied
@@ -143,4 +95,4 @@ def _cell(value: object) -> object:
     if value is None or type(value) in (int, float):
         return value
     text = json.dumps(value) if isinstance(value, dict) else words.printable(spelt(value), keep="\n")
-    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wavetank.report import words
 from wavetank.studies.sweeps import space
 from wavetank.studies.sweeps.dependencies import States
-from wavetank.studies.sweeps.journal import RESTART, Entry, Journal
+from wavetank.studies.sweeps.journal import RESTART, Entry, SweepJournal
 
 Identity = Mapping[str, str]  # A digest for each part of a job, by the words that name it in a reason.
 Changes = Callable[[Sequence[States]], list[str | None]]  # For each, something in it that has changed.
@@ -20,7 +20,7 @@ class Resumed(NamedTuple):
 
 
 def resume(
-    log: Journal, points: Sequence[space.Point], identities: Mapping[int, Identity], changes: Changes
+    log: SweepJournal, points: Sequence[space.Point], identities: Mapping[int, Identity], changes: Changes
 ) -> Resumed:
     wanted = {_text(identity) for identity in identities.values()}
     by_job: dict[str, list[Entry]] = defaultdict(list)
@@ -46,7 +46,7 @@ def resume(
     return Resumed(kept, _notice(reasons))
 
 
-def _objections(entries: list[Entry], log: Journal, changes: Changes) -> dict[int, str | None]:
+def _objections(entries: list[Entry], log: SweepJournal, changes: Changes) -> dict[int, str | None]:
     """By the id of each entry."""
     keys = list({entry.get("software", "") for entry in entries} & log.software.keys())
     groups = [log.software[key] for key in keys] + [entry["inputs"] for entry in entries]

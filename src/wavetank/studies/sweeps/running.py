@@ -15,10 +15,11 @@ from wavetank import chips
 from wavetank.runtime import conversions
 from wavetank.session.session import to_stderr
 from wavetank.session.settings import DEFAULT_CHIP
-from wavetank.studies.sweeps import destinations, jobs, journal, plot, results, resuming, space, workers
+from wavetank.studies.sweeps import destinations, jobs, journal, plot, resuming, space, workers
 from wavetank.studies.sweeps.cluster import Cluster
-from wavetank.studies.sweeps.dependencies import Context
-from wavetank.studies.sweeps.results import Row, SweepResults
+from wavetank.studies.sweeps.dependencies import SweepContext
+from wavetank.studies.sweeps.results import SweepResults
+from wavetank.studies.sweeps.table import SCHEMA_VERSION, VERSION_COLUMNS, Row
 from wavetank.studies.sweeps.workers import Outcome, Pool
 from wavetank.support import cache, progress
 from wavetank.support.errors import Error, FileError
@@ -30,19 +31,19 @@ MAX_TIMEOUT = 10**6
 
 
 @dataclass
-class Plan:
+class SweepPlan:
     title: str
     folder: str  # Where its relative paths start.
     points: list[space.Point]
-    job: Callable[[space.Point], jobs.Job]  # An `Error` from it fails that point alone.
+    job: Callable[[space.Point], jobs.SweepJob]  # An `Error` from it fails that point alone.
     timeout: float | None = None
     x: str | None = None
     y: str = "seconds"
     file: str | None = None  # That describes it.
 
     @functools.cached_property
-    def jobs(self) -> "list[jobs.Job | Error]":
-        found: list[jobs.Job | Error] = []
+    def jobs(self) -> "list[jobs.SweepJob | Error]":
+        found: list[jobs.SweepJob | Error] = []
         for point in self.points:
             try:
                 found.append(self.job(point))
@@ -59,7 +60,7 @@ class Plan:
 
 
 def run(
-    plan: Plan,
+    plan: SweepPlan,
     output: PathLike | None = None,
     picture: PathLike | None = None,
     processes: int | None = None,
@@ -93,7 +94,7 @@ def run(
     return found
 
 
-def _check(plan: Plan, processes: object, cluster: object) -> None:
+def _check(plan: SweepPlan, processes: object, cluster: object) -> None:
     if processes is not None:
         conversions.whole(processes, "workers", 1, MAX_WORKERS)
         if cluster is not None:
@@ -107,7 +108,7 @@ def _check(plan: Plan, processes: object, cluster: object) -> None:
 
 
 class _Sweep:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: SweepPlan) -> None:
         self._plan, self._resumed = plan, 0
         self._chips: dict[str, dict[str, Any]] = {}
         self._jobs = {number: job for number, job in enumerate(plan.jobs) if not isinstance(job, Error)}
@@ -116,20 +117,20 @@ class _Sweep:
             number: {"reason": str(job)} for number, job in enumerate(plan.jobs) if isinstance(job, Error)
         }
 
-    def setup(self, written: list[str], is_traced: bool) -> workers.Setup:
+    def setup(self, written: list[str], is_traced: bool) -> workers.WorkerSetup:
         search_path = tuple(os.path.abspath(each) for each in sys.path if isinstance(each, str))
-        context = Context(self._plan.folder, search_path, tuple(sys.argv), tuple(written))
+        context = SweepContext(self._plan.folder, search_path, tuple(sys.argv), tuple(written))
         code = next((job.CODE for job in self._jobs.values()), None)
-        return workers.Setup(context, self._plan.timeout, code if is_traced else None)
+        return workers.WorkerSetup(context, self._plan.timeout, code if is_traced else None)
 
-    def resume(self, log: journal.Journal, pool: Pool | Cluster) -> None:
+    def resume(self, log: journal.SweepJournal, pool: Pool | Cluster) -> None:
         entries, notice = resuming.resume(log, self._plan.points, self._identities, pool.changes)
         self.outcomes |= {number: {"figures": entry["figures"]} for number, entry in entries.items()}
         self._resumed = len(entries)
         if notice:
             to_stderr(notice)
 
-    def finish(self, log: journal.Journal | None, pool: Pool | Cluster) -> None:
+    def finish(self, log: journal.SweepJournal | None, pool: Pool | Cluster) -> None:
         left = [number for number in self._jobs if number not in self.outcomes]
         total = len(self._plan.points)
         if not left:
@@ -139,17 +140,18 @@ class _Sweep:
             task.done, task.note = len(self.outcomes), f"{len(self.outcomes):,} of {total:,} points"
             for place, outcome in pool.outcomes(requests):
                 number = left[place]
+                # An interrupt often comes during the journal's write, and the CSV must have that row too.
+                self.outcomes[number] = {key: outcome[key] for key in ("figures", "reason") if key in outcome}
                 if "figures" in outcome and log is not None:
                     known = {name: outcome[name] for name in ("figures", "doubt", "inputs", "software")}
                     log.add({"point": self._plan.points[number], "job": self._identities[number], **known})
-                self.outcomes[number] = {key: outcome[key] for key in ("figures", "reason") if key in outcome}
                 task.done, task.note = len(self.outcomes), f"{len(self.outcomes):,} of {total:,} points"
 
     def results(self) -> SweepResults:
         rows = [self._row(number) for number in sorted(self.outcomes)]
         return SweepResults(list(self._plan.points[0]), rows, self._resumed, self._plan.title)
 
-    def _identity(self, job: jobs.Job) -> resuming.Identity:
+    def _identity(self, job: jobs.SweepJob) -> resuming.Identity:
         parts = {
             "wavetank's release": __version__,
             "the sweep's folder": self._plan.folder,
@@ -158,7 +160,7 @@ class _Sweep:
         }
         return {name: cache.key(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
 
-    def _chip(self, job: jobs.Job) -> dict[str, Any]:
+    def _chip(self, job: jobs.SweepJob) -> dict[str, Any]:
         """Its keys; none if they do not go together, which the job itself will report."""
         name = repr((job.device, job.overrides))
         if name not in self._chips:
@@ -175,5 +177,5 @@ class _Sweep:
         else:
             chip = jobs.prefixed("chip", self._chip(job) if job and job.device else {})
             details = {"status": "failed", "reason": outcome["reason"], **chip}
-        versions = dict(zip(results.VERSION_COLUMNS, (__version__, results.SCHEMA_VERSION), strict=True))
+        versions = dict(zip(VERSION_COLUMNS, (__version__, SCHEMA_VERSION), strict=True))
         return self._plan.points[number] | details | versions

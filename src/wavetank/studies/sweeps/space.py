@@ -11,7 +11,7 @@ import numpy as np
 
 from wavetank import chips
 from wavetank.chips.checks import checked_value
-from wavetank.studies.sweeps.results import OWN_COLUMNS
+from wavetank.studies.sweeps.table import OWN_COLUMNS
 from wavetank.support.errors import Error
 
 MAX_POINTS = 20_000
@@ -32,8 +32,10 @@ def axis(name: str, given: object) -> list[Any]:
     values, seen = [_plain(name, value) for value in given], set()
     for value in values:
         if repr(value) in seen:
-            hint = f'; a list is swept, so write one shape as "{value}, {value}"' * (
-                name in ("grid", "block")
+            hint = (
+                f'; a list is swept, so write one shape as "{value}, {value}"'
+                if name in ("grid", "block")
+                else ""
             )
             raise Error(f"{name} lists {value!r} twice{hint}")
         seen.add(repr(value))

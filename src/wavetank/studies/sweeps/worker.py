@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from wavetank.studies.sweeps import jobs
-from wavetank.studies.sweeps.dependencies import Context
+from wavetank.studies.sweeps.dependencies import SweepContext
 from wavetank.studies.sweeps.tracing import hooks, log
 from wavetank.support.errors import Error
 from wavetank.toolchain import inputs
@@ -29,9 +29,9 @@ def main() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
-    context: Context = pickle.load(requests)
+    context: SweepContext = pickle.load(requests)
     sys.path[:], sys.argv = context.search_path, list(context.argv)
-    sys.modules["sys"].__class__ = _NotingSys
+    sys.__class__ = _NotingSys
     pending: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, pending), daemon=True).start()
     while True:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wavetank.studies.sweeps import jobs
-from wavetank.studies.sweeps.dependencies import Context, Present, States
+from wavetank.studies.sweeps.dependencies import Snapshot, States, SweepContext
 from wavetank.studies.sweeps.tracing.trace import Trace
 
 ATTEMPTS = 2  # A process may die for reasons that are not its job's.
@@ -25,19 +25,19 @@ Requests = Sequence[Callable[[], bytes]]  # Jobs, pickled when needed: a functio
 
 
 @dataclass(frozen=True)
-class Setup:
+class WorkerSetup:
     """What the workers of one run of a sweep need to know."""
 
-    context: Context
+    context: SweepContext
     timeout: float | None
-    traced: jobs.Code | None  # What kind of code is to be traced, if anyone needs to know what it reads.
+    traced: jobs.HostCode | None  # What kind of code is to be traced, if anyone needs to know what it reads.
     token: bytes = field(default_factory=lambda: os.urandom(16))  # Tells this run from the next.
 
 
-class Worker:
+class WorkerProcess:
     """One process, which is started again when it has died."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: WorkerSetup) -> None:
         self.setup = setup
         self._trace: Trace | None = None
         self._process: subprocess.Popen[bytes] | None = None
@@ -141,9 +141,9 @@ def cores() -> int:
 class Pool:
     """Up to `count` workers on this machine."""
 
-    def __init__(self, setup: Setup, count: int) -> None:
+    def __init__(self, setup: WorkerSetup, count: int) -> None:
         self._setup, self._count = setup, count
-        self._crew: dict[Worker, threading.Thread] = {}
+        self._crew: dict[WorkerProcess, threading.Thread] = {}
         self._stopped = threading.Event()
 
     def close(self) -> None:
@@ -154,13 +154,13 @@ class Pool:
                 thread.join()
 
     def changes(self, groups: Sequence[States]) -> list[str | None]:
-        return list(map(Present(self._setup.context).first_change, groups))
+        return list(map(Snapshot(self._setup.context).first_change, groups))
 
     def outcomes(self, requests: Requests) -> Iterator[tuple[int, Outcome]]:
         """Each request's number and outcome, as they finish."""
         numbers, done = iter(range(len(requests))), queue.Queue[tuple[int, Outcome] | BaseException]()
 
-        def serve(worker: Worker) -> None:
+        def serve(worker: WorkerProcess) -> None:
             try:
                 for number in numbers:
                     if self._stopped.is_set():
@@ -172,7 +172,7 @@ class Pool:
                 worker.release()
 
         for _ in range(min(self._count, len(requests))):
-            worker = Worker(self._setup)
+            worker = WorkerProcess(self._setup)
             self._crew[worker] = threading.Thread(target=serve, args=[worker], daemon=True)
             self._crew[worker].start()
         for _ in requests:

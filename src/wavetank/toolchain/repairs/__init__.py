@@ -15,10 +15,10 @@ from wavetank.binary.targets import generation
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.repairs import clamps, fence_waits, scalar_offsets, sdwa
-from wavetank.toolchain.tools import Sieve, Workshop
+from wavetank.toolchain.tools import OutputFilter, Workshop
 
 Result = TypeVar("Result")
-Generate = Callable[[list[str], Sequence[Sieve]], Result]  # Runs the compiler with more flags.
+Generate = Callable[[list[str], Sequence[OutputFilter]], Result]  # Runs the compiler with more flags.
 
 _DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) .*\((\S+)\) \*\*\*:\n# Machine code for function (\S+):")
 _DUMP_END = re.compile(r"\n# End machine code for function .*\n\n?")
@@ -32,7 +32,7 @@ class Audit:
     def __init__(self, target: str) -> None:
         alike = _COUNTS_LIKE.get(generation(target.partition(":")[0]))
         self._target = targets.target(alike) if alike else None
-        self._losses: dict[str, fence_waits.Losses] = {}
+        self._losses: dict[str, fence_waits.DroppedWaits] = {}
         self._splits_addresses = False
         self._left_out: dict[str, list[str]] = {}  # The passes at fault, with the flags that leave them out.
 
@@ -45,8 +45,8 @@ class Audit:
         """Compile, and look for faults. Unless it `is_clean` then, the code must be mended."""
         if self._target is None:
             return generate([], [])
-        around = [fence_waits.PASS, *[clamps.PASS] * (self._target.generation == 8)]
-        before = [*around, *[sdwa.PASS] * ("sdwa" in self._target.features)]
+        around = [fence_waits.PASS, *([clamps.PASS] if self._target.generation == 8 else [])]
+        before = [*around, *([sdwa.PASS] if "sdwa" in self._target.features else [])]
         dumps = ["-mllvm", f"-print-before={','.join(before)}", "-mllvm", f"-print-after={','.join(around)}"]
         while True:
             flags, self._losses, self._splits_addresses = self.flags, {}, False
@@ -90,5 +90,5 @@ class Audit:
     def assemble(self, shop: Workshop, assembly: Path, output: str) -> None:
         text = self.mend(assembly)
         declared = re.findall(r'\.amdgcn_target "amdgcn-amd-amdhsa--(\S+)"', text)[0]
-        wave64 = ["-mwavefrontsize64"] * (".amdhsa_wavefront_size32 0" in text)
+        wave64 = ["-mwavefrontsize64"] if ".amdhsa_wavefront_size32 0" in text else []
         shop.run("clang", [DEVICE, f"-mcpu={declared}", *wave64, "-w", "-c", str(assembly), "-o", output])

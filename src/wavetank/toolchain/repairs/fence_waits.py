@@ -56,12 +56,12 @@ class _Block:
     steps: list[_Step] = field(default_factory=lambda: [_Step()])
 
 
-class Losses(NamedTuple):
+class DroppedWaits(NamedTuple):
     anchors: int  # How many the function has.
     waits: dict[int, _Counter]  # What is missing before each.
 
 
-def find(before: str, after: str, target: targets.Target) -> Losses | None:
+def find(before: str, after: str, target: targets.Target) -> DroppedWaits | None:
     """From the dumps of one function."""
     if "_soft" not in before and "_lds_direct" not in before:
         return None
@@ -69,7 +69,7 @@ def find(before: str, after: str, target: targets.Target) -> Losses | None:
     return losses if losses.waits else None
 
 
-def mended(assembly: str, function: str, losses: Losses) -> str:
+def mended(assembly: str, function: str, losses: DroppedWaits) -> str:
     start = assembly.find(f"\n{function}:")
     end = assembly.find("\n.Lfunc_end", start)
     anchors = list(_ASSEMBLY_ANCHOR.finditer(assembly, start, end))
@@ -129,7 +129,7 @@ def _issued(name: str, operands: str, target: targets.Target) -> _Counter:
     return counter | _Counter.LGKM if may_be_lds else counter
 
 
-def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> Losses:
+def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> DroppedWaits:
     """A forward data flow of what is in flight, and of what a fence has asked for and not yet got."""
     for number, block in after.items():
         for step, original in zip(block.steps, before.get(number, block).steps, strict=True):
@@ -150,7 +150,7 @@ def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> Losses:
             merged = (entries[successor][0] | flying, entries[successor][1] | owed)
             if merged != entries[successor]:
                 entries[successor], pending[successor] = merged, None
-    return Losses(sum(len(block.steps) - 1 for block in after.values()), waits)
+    return DroppedWaits(sum(len(block.steps) - 1 for block in after.values()), waits)
 
 
 def _spelled(missing: _Counter) -> Iterator[str]:

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from wavetank.studies.sweeps import dependencies
-from wavetank.studies.sweeps.dependencies import Context, Present
+from wavetank.studies.sweeps.dependencies import Snapshot, SweepContext
 from wavetank.studies.sweeps.tracing import histories, hooks, log
-from wavetank.studies.sweeps.tracing.log import Record
+from wavetank.studies.sweeps.tracing.log import LogRecord
 from wavetank.support import cache_folder
 from wavetank.toolchain import inputs, paths
 
@@ -21,10 +21,15 @@ _STREAMS = (stat.S_IFIFO, stat.S_IFSOCK)
 
 class Activity:
     def __init__(
-        self, context: Context, worker: str, records: list[Record], built_from: inputs.Inputs, log_path: str
+        self,
+        context: SweepContext,
+        worker: str,
+        records: list[LogRecord],
+        built_from: inputs.Inputs,
+        log_path: str,
     ) -> None:
         self._context, self._worker, self._records, self._built_from = context, worker, records, built_from
-        self._present, self._counts = Present(context), Counter(record.kind for record in records)
+        self._present, self._counts = Snapshot(context), Counter(record.kind for record in records)
         self._histories = histories.by_path(records)
         # What is in the cache equals what it stands for, and our own package is one dependency.
         ours = [str(cache_folder.directory()), dependencies.PACKAGE, log_path]

@@ -7,18 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from wavetank.studies.sweeps import dependencies
-from wavetank.studies.sweeps.dependencies import UNSTEADY, Present
+from wavetank.studies.sweeps.dependencies import UNSTEADY, Snapshot
 from wavetank.studies.sweeps.tracing import log
-from wavetank.studies.sweeps.tracing.log import Record
+from wavetank.studies.sweeps.tracing.log import LogRecord
 from wavetank.support import files
 
-History = list[Record]
+History = list[LogRecord]
 
 _WRITES = ("write", "append", "create")
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
 
 
-def by_path(records: Iterable[Record]) -> dict[str, History]:
+def by_path(records: Iterable[LogRecord]) -> dict[str, History]:
     found: dict[str, History] = defaultdict(list)
     moving: dict[str, str] = {}  # By process.
     for record in records:
@@ -42,9 +42,9 @@ def by_path(records: Iterable[Record]) -> dict[str, History]:
     return found
 
 
-def listings(records: Iterable[Record]) -> Iterator[Record]:
+def listings(records: Iterable[LogRecord]) -> Iterator[LogRecord]:
     """Less those that serve Python's search for modules, as all do until its hook is in place."""
-    pending: dict[str, list[Record]] = defaultdict(list)
+    pending: dict[str, list[LogRecord]] = defaultdict(list)
     excused: Counter[tuple[str, str]] = Counter()
     for record in records:
         kind, process, _, folder = record
@@ -62,7 +62,7 @@ def listings(records: Iterable[Record]) -> Iterator[Record]:
         yield from rest
 
 
-def dependency(path: str, history: History, present: Present) -> tuple[str, str | None] | None:
+def dependency(path: str, history: History, present: Snapshot) -> tuple[str, str | None] | None:
     """Its name and state, unless the point only wrote there."""
     name = f"file:{path}"
     first_change = next((place for place, each in enumerate(history) if is_change(each)), len(history))
@@ -84,13 +84,13 @@ def dependency(path: str, history: History, present: Present) -> tuple[str, str 
     return f"stamp:{path}", before[0].stamp
 
 
-def steady(name: str, stamp: str, present: Present) -> str | None:
+def steady(name: str, stamp: str, present: Snapshot) -> str | None:
     """The present state of a path, if that is the one that the point met."""
     state = present.state(name)
     return state if dependencies.stamp(name.partition(":")[2]) == stamp else UNSTEADY
 
 
-def is_change(record: Record) -> bool:
+def is_change(record: LogRecord) -> bool:
     return record.kind in _WRITES and not (record.kind == "create" and record.stamp)
 
 
@@ -104,5 +104,5 @@ def tidy(path: str) -> str:
     return re.sub(r"/\.?(?=/|$)", "", path) or os.sep
 
 
-def _is_folder(record: Record) -> bool:
+def _is_folder(record: LogRecord) -> bool:
     return stat.S_ISDIR(log.mode(record.stamp))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     """The kinds whose subject is a path have a stamp of what was there before the call:
 
     look, read, list    It asked about the path, opened it, or listed the folder.
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     subject: str
 
 
-def take(path: str) -> list[Record]:
+def take(path: str) -> list[LogRecord]:
     """The records so far, which are removed. One that is cut short is left out."""
     try:
         with open(path, "r+b") as stream:
@@ -41,7 +41,7 @@ def take(path: str) -> list[Record]:
             stream.truncate(0)
     except OSError:
         return []
-    return list(map(Record._make, zip(fields, fields, fields, fields, strict=False)))
+    return list(map(LogRecord._make, zip(fields, fields, fields, fields, strict=False)))
 
 
 def add(path: str, kind: str) -> None:

@@ -4,8 +4,8 @@ import tempfile
 from contextlib import suppress
 from typing import Any
 
-from wavetank.studies.sweeps.dependencies import UNSTEADY, Context, Present, States
-from wavetank.studies.sweeps.jobs import Code
+from wavetank.studies.sweeps.dependencies import UNSTEADY, Snapshot, States, SweepContext
+from wavetank.studies.sweeps.jobs import HostCode
 from wavetank.studies.sweeps.tracing import hooks, log
 from wavetank.studies.sweeps.tracing.activity import Activity
 from wavetank.support import cache_folder
@@ -16,13 +16,13 @@ _C_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LANG", "LC_ALL", "LC_CTYPE", "
 
 
 class Trace:
-    def __init__(self, context: Context, code: Code) -> None:
+    def __init__(self, context: SweepContext, code: HostCode) -> None:
         self._context, self._code = context, code
         self._log = tempfile.NamedTemporaryFile(prefix="wavetank-", suffix=".trace")  # noqa: SIM115
-        self.variables = hooks.variables(self._log.name, code != Code.OURS and hooks.has_native())
+        self.variables = hooks.variables(self._log.name, code != HostCode.OURS and hooks.has_native())
         # What a process has imported or learnt of its environment serves all its later points.
         names = ["wavetank:", "python:", *(f"variable:{name}" for name in (*_C_VARIABLES, *inputs.VARIABLES))]
-        self._software: States = dict(zip(names, map(Present(context).state, names), strict=True))
+        self._software: States = dict(zip(names, map(Snapshot(context).state, names), strict=True))
         self._own: States = {}
         self._wrote: set[str] = set()
         self._doubt: str | None = None
@@ -34,7 +34,7 @@ class Trace:
 
     def of_point(self, worker: int, built_from: inputs.Inputs) -> dict[str, Any]:
         """What goes with the figures of the point that has just ended. Call it after a failure too."""
-        if self._code != Code.FUNCTION:
+        if self._code != HostCode.FUNCTION:
             self._own, self._wrote, self._doubt = {}, set(), None
         activity = Activity(self._context, str(worker), log.take(self._log.name), built_from, self._log.name)
         for name, state in activity.states():
@@ -47,7 +47,7 @@ class Trace:
         return states | {"doubt": self._doubt, "wrote": set(self._wrote)}
 
     def _blindness(self) -> str | None:
-        if self._code == Code.OURS or self._is_hooked:
+        if self._code == HostCode.OURS or self._is_hooked:
             return None
         if hooks.has_native():
             return f"the libraries that trace it could not be loaded from {cache_folder.directory()}"

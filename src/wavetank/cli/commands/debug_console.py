@@ -1,4 +1,4 @@
-"""The commands of wavetank debug."""
+"""The console of `wavetank debug`, and the commands that it takes."""
 
 import re
 from collections.abc import Sequence
@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from wavetank.cli.arguments import parsing, values
 from wavetank.cli.arguments.job import ArrayArgument
 from wavetank.cli.arguments.parsing import UsageError
-from wavetank.cli.commands.debug import PROMPT
 from wavetank.debugger import inspection
 from wavetank.debugger.breakpoints import Breakpoint
-from wavetank.report import findings as view
+from wavetank.report import findings
 from wavetank.report.page import Page
 from wavetank.report.words import printable
 from wavetank.runtime.debugging import Debugger, Stop
 from wavetank.sanitizer.findings.finding import Site
 
+PROMPT = "(wavetank) "
 HELP = """\
 break 12 | FILE:12 | *0x1a00 [group X,Y,Z] [wave N]   stop before a line or an address
 break finding [KIND]                                  stop after each new finding
@@ -77,7 +77,7 @@ def _table(labels: Sequence[str], cells: Sequence[str]) -> None:
 
 
 def _instruction(site: Site) -> str:
-    return f"{site.pc:#x}  {site.instruction}" + f"  ; {site.source}" * bool(site.source)
+    return f"{site.pc:#x}  {site.instruction}" + (f"  ; {site.source}" if site.source else "")
 
 
 class Console:
@@ -108,11 +108,11 @@ class Console:
     def _show(self, stop: Stop) -> None:
         if stop.finding:
             page = Page()
-            view.draw_one(page, stop.finding)
+            findings.draw_one(page, stop.finding)
             page.show()
         if stop.reason == "finished" or stop.site is None:
             count = len(self._debugger.findings)
-            say(f"The launch has finished, with {count or 'no'} finding{'s' * (count != 1)}.")
+            say(f"The launch has finished, with {count or 'no'} finding{'' if count == 1 else 's'}.")
         else:
             self._place(stop.site, stop.reason)
 
@@ -171,7 +171,7 @@ class Console:
         cells = [_text(each, dtype is None) for each in value]
         say(
             f"{name} by lane"
-            + ", with those that are switched off in brackets" * (mask.bit_count() < len(cells))
+            + (", with those that are switched off in brackets" if mask.bit_count() < len(cells) else "")
         )
         _table(
             [str(lane) for lane in range(len(cells))],
@@ -234,7 +234,7 @@ class Console:
 
     def _findings(self) -> None:
         page = Page()
-        view.draw(page, "So far", self._debugger.findings)
+        findings.draw(page, "So far", self._debugger.findings)
         page.show()
 
 

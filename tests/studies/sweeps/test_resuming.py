@@ -15,7 +15,7 @@ import pytest
 
 import wavetank as wt
 from tests.cli.conftest import EXAMPLES
-from tests.studies.test_sweep import folder, read
+from tests.studies.sweeps.test_sweep import folder, read
 from wavetank.studies.sweeps import dependencies, journal, workers
 from wavetank.studies.sweeps.tracing import hooks
 

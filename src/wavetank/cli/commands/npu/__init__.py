@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli.arguments.npu_options import ChipFile, Overrides
 from wavetank.cli.arguments.options import argument, option
-from wavetank.cli.commands import npu_generate, npu_run
+from wavetank.cli.commands.npu import generate, run
+from wavetank.cli.commands.npu.options import ChipFile, Overrides
 from wavetank.cli.views import outputs
 from wavetank.support import output_files
 
@@ -59,14 +59,14 @@ def disasm(
     )
 
 
-app.command(epilog=npu_run.EPILOG)(npu_run.run)
-app.command()(npu_generate.generate)
+app.command(epilog=run.EPILOG)(run.run)
+app.command()(generate.generate)
 
 
 @app.command()
 def chip(chip_file: ChipFile = None, overrides: Overrides = None) -> None:
     """Print the NPU's chip file, to start a design from."""
     from wavetank.cli.arguments import parsing
-    from wavetank.npu import chip as chips
+    from wavetank.npu.chip import load, to_toml
 
-    print(chips.to_toml(chips.load(chip_file, parsing.overrides(overrides))), end="")
+    print(to_toml(load(chip_file, parsing.overrides(overrides))), end="")

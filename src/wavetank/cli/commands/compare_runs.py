@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wavetank import chips
 from wavetank.cli.arguments import job, parsing, programs
+from wavetank.cli.arguments.compare_options import SharedOptions, VariedOptions
 from wavetank.cli.arguments.options import DEFAULT_CHIP, BuildOptions, ChipOptions, LaunchOptions
 from wavetank.cli.arguments.parsing import UsageError
 from wavetank.record import schema, storage
@@ -20,9 +21,6 @@ from wavetank.studies.comparing import Comparison
 from wavetank.support import progress
 from wavetank.support.errors import Error
 from wavetank.support.output_files import Output
-
-if TYPE_CHECKING:
-    from wavetank.cli.commands.compare import Choices, Shared
 
 _COMMA = re.compile(r",(?![^<(]*[>)])")  # Not one among a template's or a function's parameters.
 
@@ -50,11 +48,11 @@ def listed(values: Sequence[str] | None) -> list[str]:
     return [part.strip() for part in itertools.chain.from_iterable(parts)]
 
 
-def compare(targets: list[str], choices: "Choices", shared: "Shared", report: Output) -> Comparison:
+def compare(targets: list[str], choices: VariedOptions, shared: SharedOptions, report: Output) -> Comparison:
     versions, settings = _versions(targets, choices), _settings(choices)
     if all(version.is_saved for version in versions) and (choices, shared) != (
-        type(choices)(),
-        type(shared)(),
+        VariedOptions(),
+        SharedOptions(),
     ):
         raise UsageError("saved profiles are not run again, so only --threshold and --json apply")
     runs = [(each, setting) for each in versions for setting in ([_Setting()] if each.is_saved else settings)]
@@ -79,12 +77,12 @@ def compare(targets: list[str], choices: "Choices", shared: "Shared", report: Ou
     return Comparison(entries, notes)
 
 
-def product(sizes: list[int], choices: "Choices", shared: "Shared", npu: str | None) -> Comparison:
+def product(sizes: list[int], choices: VariedOptions, shared: SharedOptions, npu: str | None) -> Comparison:
     from wavetank.npu import NPU
     from wavetank.studies.products import compare_gemm
 
     rest = dataclasses.replace(choices, devices=None), dataclasses.replace(shared, overrides=None)
-    if rest != (type(choices)(), type(shared)()):
+    if rest != (VariedOptions(), SharedOptions()):
         raise UsageError(
             "--gemm and --gemv bring their own kernel, so only --device, --set and --npu shape them"
         )
@@ -94,7 +92,7 @@ def product(sizes: list[int], choices: "Choices", shared: "Shared", npu: str | N
     return compare_gemm(m, n, k, gpus, NPU() if npu is None else NPU(npu))
 
 
-def _versions(targets: list[str], choices: "Choices") -> list[_Version]:
+def _versions(targets: list[str], choices: VariedOptions) -> list[_Version]:
     if not targets:
         raise UsageError(
             "give a file of kernels, a program or saved profiles to compare; or --gemm or --gemv"
@@ -120,12 +118,12 @@ def _versions(targets: list[str], choices: "Choices") -> list[_Version]:
     ]
 
 
-def _devices(choices: "Choices") -> list[str | None]:
+def _devices(choices: VariedOptions) -> list[str | None]:
     names = [chips.presets() if name.lower() == "all" else [name] for name in listed(choices.devices)]
     return [*itertools.chain.from_iterable(names)] or [None]
 
 
-def _settings(choices: "Choices") -> list[_Setting]:
+def _settings(choices: VariedOptions) -> list[_Setting]:
     """GCN and CDNA have one wave size and no modes, so beside RDNA chips they run once."""
     waves, modes = listed(choices.waves), [mode.lower() for mode in listed(choices.modes)]
     for option, values, allowed in (("--wave", waves, ("32", "64")), ("--mode", modes, ("wgp", "cu"))):
@@ -147,15 +145,15 @@ def _traits(version: _Version, setting: _Setting) -> list[str]:
         version.target,
         version.kernel or "",
         setting.device or "",
-        f"wave{setting.wave}" * bool(setting.wave),
-        f"{setting.mode}".upper() * bool(setting.mode),
-        f"block {version.block}" * bool(version.block),
-        f"grid {version.grid}" * bool(version.grid),
+        f"wave{setting.wave}" if setting.wave else "",
+        (setting.mode or "").upper(),
+        f"block {version.block}" if version.block else "",
+        f"grid {version.grid}" if version.grid else "",
     ]
 
 
 def _measure(
-    version: _Version, setting: _Setting, shared: "Shared", report: Output
+    version: _Version, setting: _Setting, shared: SharedOptions, report: Output
 ) -> tuple[schema.Record, list[job.ArrayArgument]]:
     """Its record, and the arrays as it left them."""
     if version.is_saved:
@@ -176,7 +174,7 @@ def _measure(
     return work.execute(partial(work.launch.profile, snapshot=False)).record, work.contents
 
 
-def _program(target: str, chip: ChipOptions, build: BuildOptions, shared: "Shared") -> schema.Record:
+def _program(target: str, chip: ChipOptions, build: BuildOptions, shared: SharedOptions) -> schema.Record:
     from wavetank.studies.sweeps.jobs import ProgramJob
 
     program = ProgramJob(

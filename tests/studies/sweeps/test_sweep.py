@@ -110,7 +110,7 @@ def test_text_stays_text_in_the_csv_and_the_plot():
 
 SCRIPT = """
 import wavetank as wt
-from tests.studies.test_sweep import saxpy
+from tests.studies.sweeps.test_sweep import saxpy
 wt.sweep(saxpy, {"groups": [1, 2, 3, 4]}, output="rows.csv", workers=1)
 """
 

@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wavetank.npu.isa.words import WORD_BYTES
-from wavetank.npu.sim.effects import HOST, Copy, Effect, Product
-from wavetank.npu.sim.timing import COPIES, Slot
+from wavetank.npu.sim.effects import HOST, CopyEffect, Effect, MatmulEffect
+from wavetank.npu.sim.timing import COPIES, IssueTiming
 
 MAX_EVENTS = 12_000  # Each becomes at most four spans of the timeline.
 
 
-class Label(NamedTuple):
+class LayerLabel(NamedTuple):
     """The layer that instructions count towards."""
 
     name: str
     shape: str
 
 
-class Event(NamedTuple):
+class TimedInstruction(NamedTuple):
     word: int
-    slot: Slot
+    slot: IssueTiming
     layer: str
     call: int
 
@@ -35,15 +35,15 @@ class Totals:
     macs: Counter[str] = field(default_factory=Counter)  # By engine.
 
 
-class Tally:
+class PerfCounters:
     def __init__(self) -> None:
         self.instructions = 0
-        self.layers: dict[Label, Totals] = {}
+        self.layers: dict[LayerLabel, Totals] = {}
         self.counters: Counter[str] = Counter()
-        self.events: list[Event] = []
-        self.last_label: Label | None = None
+        self.events: list[TimedInstruction] = []
+        self.last_label: LayerLabel | None = None
 
-    def add(self, word: int, effect: Effect, slot: Slot, label: Label) -> None:
+    def add(self, word: int, effect: Effect, slot: IssueTiming, label: LayerLabel) -> None:
         totals = self._totals(label)
         self.instructions += 1
         totals.instructions += 1
@@ -51,25 +51,25 @@ class Tally:
         totals.charged[slot.bottleneck] += slot.held
         for unit, cycles in slot.busy.items():
             totals.busy[unit] += cycles
-        if isinstance(effect, Product):
+        if isinstance(effect, MatmulEffect):
             totals.macs[effect.engine] += effect.m * effect.n * effect.k
             self.counters[effect.engine] += 1
             self.counters["weight_bytes"] += effect.packet.layout.size
             totals.weight_bytes += effect.packet.layout.size
-        elif isinstance(effect, Copy):
+        elif isinstance(effect, CopyEffect):
             self.counters["memcpy"] += 1
             self.counters[_copy_counter(effect)] += effect.writes.words * WORD_BYTES
         else:
             self.counters["memset"] += 1
         if len(self.events) < MAX_EVENTS:
-            self.events.append(Event(word, slot, label.name, totals.calls))
+            self.events.append(TimedInstruction(word, slot, label.name, totals.calls))
 
-    def wait(self, cycles: int, label: Label) -> None:
+    def wait(self, cycles: int, label: LayerLabel) -> None:
         if cycles:
             # A wait outside any layer belongs to the layer whose copies are finishing.
             self._totals(label if label.name else self.last_label or label).charged[COPIES] += cycles
 
-    def _totals(self, label: Label) -> Totals:
+    def _totals(self, label: LayerLabel) -> Totals:
         totals = self.layers.get(label) or self.layers.setdefault(label, Totals())
         # Each entry into a layer makes a new label object.
         if label is not self.last_label:
@@ -78,7 +78,7 @@ class Tally:
         return totals
 
 
-def _copy_counter(copy: Copy) -> str:
+def _copy_counter(copy: CopyEffect) -> str:
     if copy.reads[0].memory == HOST:
         return "bytes_from_host"
     return "bytes_to_host" if copy.writes.memory == HOST else "bytes_within_l2"

@@ -14,10 +14,10 @@ import torch
 from torch.nn.utils import parametrize
 
 from wavetank.npu.compiler.layers import check_bits
-from wavetank.npu.compiler.live_weights import LiveWeights
 from wavetank.npu.device import NPU
 from wavetank.npu.errors import OperandError
 from wavetank.npu.isa.words import Floats
+from wavetank.npu.live_weights import LiveWeights
 from wavetank.support import progress
 
 MAX_CALIBRATION_ROWS = 4096

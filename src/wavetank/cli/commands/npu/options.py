@@ -21,7 +21,7 @@ Overrides = Annotated[
 
 
 @dataclass
-class Views:
+class ReportOptions:
     json: Json = None
     trace: Trace = None
     html: Html = None

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, TextIO
 
-from wavetank.cli.arguments.npu_options import ChipFile, Overrides, Views
 from wavetank.cli.arguments.options import argument, grouped, option
+from wavetank.cli.commands.npu.options import ChipFile, Overrides, ReportOptions
 from wavetank.support import output_files
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass
-class Sampling:
+class SamplingOptions:
     max_tokens: Annotated[
         int, option("--max-tokens", "-n", metavar="N", help="Generate at most this many tokens. Default: 40.")
     ] = 40
@@ -52,7 +52,7 @@ def generate(
     chat: Annotated[
         bool, option("--chat", help="Send the prompt as a message, through the model's chat template.")
     ] = False,
-    sampling: Sampling,
+    sampling: SamplingOptions,
     calibration: Annotated[
         str | None,
         option("--calibration", metavar="FILE", help="Text to calibrate with. Default: some English."),
@@ -63,7 +63,7 @@ def generate(
     ] = None,
     chip_file: ChipFile = None,
     overrides: Overrides = None,
-    views: Views,
+    views: ReportOptions,
     quiet: Annotated[bool, option("--quiet", "-q", help="Print only the text.")] = False,
 ) -> None:
     """Generate text with a GPT-2 or Llama-style model on the NPU."""

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -57,10 +58,10 @@ def test_a_value_counts_wherever_it_is(name):
 
 def test_digests_are_the_same_in_every_process():
     code = (
-        "from tests.studies.test_sweep_functions import *\n"
+        "from tests.studies.sweeps.test_functions import *\n"
         "for name, script in SCRIPTS.items(): print(name, digest(script.format(1)))"
     )
-    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    root = str(Path(__file__).parents[3])
     outputs = [
         subprocess.check_output(
             [sys.executable, "-c", code], cwd=root, env=os.environ | {"PYTHONHASHSEED": seed}

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavetank.cli import status
-from wavetank.cli.arguments.npu_options import ChipFile, Overrides, Views
 from wavetank.cli.arguments.options import argument, grouped, option
+from wavetank.cli.commands.npu.options import ChipFile, Overrides, ReportOptions
 from wavetank.support import output_files
 from wavetank.support.errors import Error, KernelFault
 
 if TYPE_CHECKING:
-    from wavetank.npu.rtl.bench import Bench
+    from wavetank.npu.rtl.bench import Testbench
     from wavetank.npu.rtl.comparison import Tolerance
 
 EPILOG = (
@@ -28,7 +28,7 @@ _Path = str | None
 
 
 @dataclass
-class Inputs:
+class InputOptions:
     host: Annotated[_Path, option("--host", metavar="FILE", help="The host window's first words.")] = None
     l2: Annotated[_Path, option("--l2", metavar="FILE", help="L2's first words.")] = None
     gemv_weights: Annotated[
@@ -42,7 +42,7 @@ class Inputs:
 
 
 @dataclass
-class Dumps:
+class DumpOptions:
     dump_host: Annotated[
         _Path, option("--dump-host", metavar="FILE", help="Write the host window afterwards.")
     ] = None
@@ -57,7 +57,7 @@ class Dumps:
 
 
 @dataclass
-class Expectations:
+class ExpectOptions:
     expect: Annotated[
         list[str] | None,
         option(
@@ -94,12 +94,12 @@ def run(
         str, argument("PROGRAM", "Assembly (.s), words (.hex, .bin) or a recording (.wtnpu).")
     ],
     *,
-    inputs: Inputs,
-    dumps: Dumps,
-    expectations: Expectations,
+    inputs: InputOptions,
+    dumps: DumpOptions,
+    expectations: ExpectOptions,
     chip_file: ChipFile = None,
     overrides: Overrides = None,
-    views: Views,
+    views: ReportOptions,
     quiet: Annotated[bool, option("--quiet", "-q", help="Leave out the profile and the results.")] = False,
 ) -> None:
     """Run and profile a program, or check a hardware dump against it."""
@@ -124,7 +124,7 @@ def run(
     for path in wanted.values():
         images.is_hex(path)
 
-    test = bench.Bench(chip.load(chip_file, parsing.overrides(overrides)), bench.read_program(program))
+    test = bench.Testbench(chip.load(chip_file, parsing.overrides(overrides)), bench.read_program(program))
     _load(test, inputs)
     theirs = [(memory, comparison.read_dump(test, memory, path), path) for memory, path in expected]
     try:
@@ -153,7 +153,7 @@ def run(
         raise typer.Exit(status.FAULT)
 
 
-def _load(test: "Bench", inputs: Inputs) -> None:
+def _load(test: "Testbench", inputs: InputOptions) -> None:
     if test.listing.is_recording:
         for name, path in vars(inputs).items():
             if path is not None:
@@ -168,7 +168,7 @@ def _load(test: "Bench", inputs: Inputs) -> None:
     test.feed("gemm", inputs.gemm_weights, inputs.gemm_scales)
 
 
-def _dump(test: "Bench", wanted: dict[str, str]) -> None:
+def _dump(test: "Testbench", wanted: dict[str, str]) -> None:
     from wavetank.npu.rtl import images
 
     for memory, path in wanted.items():
