@@ -22,7 +22,7 @@ REASONED = {
     },
     "__name__": {
         "frontends/torch/cuda.py": "PyTorch and the script get different answers, by the module that asks.",
-        "npu/pytorch.py": "It tells a layer's own forward from a patch, with no import of transformers.",
+        "npu/compiler/pytorch.py": "It tells a layer's own forward from a patch, without transformers.",
         "session/clocks.py": "It wraps the functions that a module defines, and not those that it imports.",
         "session/python/startup/sitecustomize.py": "It is an import hook.",
         "studies/sweeps/functions.py": "It takes a function apart as pickle does, which goes by names.",

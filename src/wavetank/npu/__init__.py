@@ -6,8 +6,9 @@ Each part imports only from those before it:
 - `sim` executes a word, and times it.
 - `calls` and `host` are what a host can ask of it. `program` records that, as `steps` in a `program_file`,
   and `profile` reports on it.
-- `compiler` turns a linear layer into such calls, and `device` joins it all in `NPU`.
-- `pytorch` (with `live_weights`) and `llm` put whole models on it.
+- `compiler` turns a linear layer, or those of a PyTorch model, into such calls.
+- `device` joins it all in `NPU`.
+- `llm` puts a language model on it.
 - `rtl` checks a hardware build against it.
 """
 
@@ -64,6 +65,6 @@ def offload(
     """
     if importlib.util.find_spec("torch") is None:
         raise Error("offload needs PyTorch, which is not installed: pip install torch")
-    from wavetank.npu import pytorch
+    from wavetank.npu.compiler import pytorch
 
     return cast(_Module, pytorch.offload(model, bits, npu or NPU(), calibration, skip))

@@ -1,1 +1,1 @@
-"""Linear layers as NPU instructions."""
+"""Linear layers as NPU instructions: one at a time, or all those of a PyTorch model."""

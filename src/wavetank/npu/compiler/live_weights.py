@@ -9,7 +9,7 @@ import numpy as np
 
 from wavetank.npu.compiler import quantise
 from wavetank.npu.compiler.layers import Linear
-from wavetank.npu.device import NPU
+from wavetank.npu.host import HostInterface
 from wavetank.npu.isa.words import Floats
 
 # A calibration is set aside for an input on which it would multiply the rounding error by more than this.
@@ -22,7 +22,9 @@ class LiveWeights:
     It compares them with a copy, because an edit through a view leaves no other trace.
     """
 
-    def __init__(self, npu: NPU, bits: int, name: str, samples: Floats | None, is_vocabulary: bool) -> None:
+    def __init__(
+        self, npu: HostInterface, bits: int, name: str, samples: Floats | None, is_vocabulary: bool
+    ) -> None:
         self.npu, self.name, self._is_vocabulary = npu, name, is_vocabulary
         self.bits, self._group = quantise.for_model(bits, is_vocabulary)
         self._samples = None if samples is None else quantise.condense(samples)
@@ -35,7 +37,9 @@ class LiveWeights:
         if self._quantised is None or not np.array_equal(self._quantised.weights, weights):
             fits = self._samples is not None and self._samples.shape[1:] == weights.shape[1:]
             self._quantised = _Quantised(
-                functools.partial(self.npu.linear, bits=self.bits, group=self._group, name=self.name),
+                functools.partial(
+                    Linear, self.npu, bits=self.bits, group=self._group, bias=None, name=self.name
+                ),
                 weights.copy(order="K"),
                 self._samples if fits else None,
                 self._is_vocabulary,
@@ -57,7 +61,7 @@ class _Quantised:
         self._compile, self.weights = compile, weights
         # Logits share a large offset, which would cost them most of BF16's precision. The host adds it.
         self._shared = quantise.mean_row(weights) if is_vocabulary else None
-        self._layer = compile(self._centred(), calibration=samples)
+        self._layer = compile(self._centred(), samples=samples)
 
     def __call__(self, x: Floats) -> Floats:
         # Changes anywhere before this layer can move its inputs far from those of the calibration.
@@ -70,7 +74,7 @@ class _Quantised:
 
     @functools.cached_property
     def _uncalibrated(self) -> Linear:
-        return self._compile(self._centred())
+        return self._compile(self._centred(), samples=None)
 
     def _centred(self) -> Floats:
         return self.weights if self._shared is None else self.weights - self._shared

@@ -14,10 +14,10 @@ import torch
 from torch.nn.utils import parametrize
 
 from wavetank.npu.compiler.layers import check_bits
-from wavetank.npu.device import NPU
+from wavetank.npu.compiler.live_weights import LiveWeights
 from wavetank.npu.errors import OperandError
+from wavetank.npu.host import HostInterface
 from wavetank.npu.isa.words import Floats
-from wavetank.npu.live_weights import LiveWeights
 from wavetank.support import progress
 
 MAX_CALIBRATION_ROWS = 4096
@@ -47,7 +47,7 @@ class Offloaded(torch.nn.Module):  # type: ignore[misc]
         return _new_layer, (self._host_class,), self.__getstate__()
 
 
-def offload(model: Any, bits: int, npu: NPU, calibration: Any, skip: Iterable[str]) -> Any:
+def offload(model: Any, bits: int, npu: HostInterface, calibration: Any, skip: Iterable[str]) -> Any:
     check_bits(bits)
     if not isinstance(model, torch.nn.Module):
         raise OperandError(f"offload takes a torch.nn.Module, not {type(model).__name__}")
