@@ -2,14 +2,29 @@ import dataclasses
 import json
 import pickle
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from wavetank import chips
-from wavetank.chips.schema import DEFAULTS
+from wavetank.chips import loading
+from wavetank.chips.schema import DEFAULTS, RULES
 from wavetank.support.errors import ChipError
+
+# What the code of the first release had in place of these keys.
+ONCE_BUILT_IN = {
+    "packed_f16_rate": 2,
+    "packed_f32_rate": 2,
+    "lds_crossed_bytes": 12,
+    "lds_crossed_lanes": sum(1 << lane for lane in range(16) if lane & 4),
+    "unhashed_sets": 4,
+    "io_die_hash": 1 << 12 | 1 << 20 | 1 << 27 | 1 << 34,
+    "stacks_per_io_die": 2,
+    "stack_hash": 1 << 14 | 1 << 19 | 1 << 26 | 1 << 33,
+}
+FORMAT_1 = sorted(Path(__file__).with_name("format_1").iterdir())
 
 
 def chip_file(tmp_path, text, name="my chip.toml"):
@@ -75,6 +90,7 @@ def test_a_base_may_be_a_file_or_follow_from_the_target(tmp_path):
         ("l2_ways = 7", "l2_kib must be a whole number of sets"),
         ('l2_policy = "best"', "l2_policy must be one of lru"),
         ('target = "gfx900"', "start from vega64"),
+        ("io_die_hash = 0x1010", "io_die_hash must be a mask of address bits with none below 0x100"),
         ("format = 2", "reads format 1"),
         ("[matrix_cycles]\nv_x = [4, 4]", "first number is the greater"),
         ('name = "\\u001b[2J"', "printable text"),
@@ -116,3 +132,54 @@ def test_a_complete_file_of_the_first_release_gets_later_keys_from_its_preset(tm
     path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
     assert chips.load(path) == chips.load("vega64")
     assert chips.Chip(**keys).cus == 64
+
+
+@pytest.mark.parametrize("path", FORMAT_1, ids=lambda path: path.stem)
+def test_a_whole_chip_of_the_first_release_keeps_its_numbers_when_the_presets_change(path, monkeypatch):
+    original, later = loading._preset, {"lds_crossed_lanes": 0xFF00, "io_die_hash": 1 << 30}
+    refitted = {name: original(name) | later for name in chips.presets()}
+    monkeypatch.setattr(loading, "_preset", refitted.get)
+    stated = tomllib.loads(path.read_text())
+    del stated["format"]
+    keys = chips.load(path).as_dict()
+    assert {key: keys[key] for key in stated | ONCE_BUILT_IN} == stated | ONCE_BUILT_IN
+    assert chips.load(path.stem).io_die_hash == 1 << 30
+
+
+@pytest.mark.parametrize("path", FORMAT_1, ids=lambda path: path.stem)
+def test_the_keys_of_a_saved_profile_still_make_its_chip(path):
+    keys = tomllib.loads(path.read_text()) | {"name": path.stem, "validation": ""}
+    del keys["format"]
+    chip = chips.Chip(**keys)
+    assert {key: getattr(chip, key) for key in keys | ONCE_BUILT_IN} == keys | ONCE_BUILT_IN
+    assert chips.load(chip, cus=48).cus == 48
+
+
+@pytest.mark.parametrize("name", chips.presets())
+def test_a_preset_and_its_bases_state_every_key(name):
+    assert set(loading._preset(name)) == set(RULES)
+
+
+def test_each_file_of_a_chain_is_named_once(tmp_path):
+    chip_file(tmp_path, 'base = "vega64"\ncus = 0', "a.toml.base")
+    with pytest.raises(ChipError, match=r"a\.toml: .*a\.toml\.base: cus must be"):
+        chips.load(chip_file(tmp_path, 'base = "a.toml.base"', "a.toml"))
+    with pytest.raises(ChipError, match="in a circle") as raised:
+        chips.load(chip_file(tmp_path, 'base = "b.toml"', "b.toml"))
+    assert str(raised.value).count("b.toml") == 1
+
+
+def test_a_target_is_pointed_to_its_preset():
+    with pytest.raises(ChipError, match="did you mean 'mi300x'"):
+        chips.load("GFX942")
+
+
+def test_the_results_of_a_lane_follow_from_features_and_keys():
+    rates = {name: (chips.load(name).f32_per_lane, chips.load(name).f16_per_lane) for name in chips.presets()}
+    assert (rates["rx590"], rates["vega64"], rates["mi210"], rates["rx7900xtx"]) == (
+        (1, 1),
+        (1, 2),
+        (2, 2),
+        (2, 2),
+    )
+    assert chips.load("mi210", packed_f32_rate=1).f32_per_lane == 1

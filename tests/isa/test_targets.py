@@ -40,7 +40,7 @@ def test_facts(given, name, base, generation, waves):
     ],
 )
 def test_abi_features(feature, bases):
-    assert [base for base in BASES if feature in isa.target(base).features] == bases.split()
+    assert [base for base in BASES if isa.target(base).has(feature)] == bases.split()
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -10,6 +10,7 @@ from wavetank.binary import compression, elf, targets
 from wavetank.binary.code_object import CodeObject
 from wavetank.binary.compression import Allowance
 from wavetank.binary.elf import Elf, Reader
+from wavetank.isa.targets import name_in
 
 MAX_BINARY_BYTES = 4 << 30
 TABLE_BYTES = 1 << 16  # The most that is read to list a bundle. It is enough for hundreds of members.
@@ -50,8 +51,7 @@ class Entry(NamedTuple):
     @property
     def processor(self) -> str | None:
         """None if the member is no machine code for an AMD GPU."""
-        _, is_machine_code, target = self.identifier.decode(errors="replace").partition("-gfx")
-        return "gfx" + target.partition(":")[0] if is_machine_code else None
+        return name_in(self.identifier.decode(errors="replace"))
 
 
 Choice = Callable[[Entry], bool]  # Whether a member is wanted.

@@ -104,7 +104,7 @@ def from_cpp(type_name: str) -> Parameter:
         shape = array(shape, int(count))
     if not counts:
         element = re.sub(r"HIP_vector_type<([\w ]+), (\d)u>", _vector_alias, element)
-        type_name = f"{'const ' * const}{element}{'*' * pointer}"
+        type_name = f"{'const ' if const else ''}{element}{'*' if pointer else ''}"
     return Parameter(None, type_name, pointer, const, shape)
 
 

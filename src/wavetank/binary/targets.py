@@ -2,9 +2,12 @@
 
 from wavetank.binary.elf import ET_DYN, ET_REL, Elf
 from wavetank.isa.targets import PROCESSORS as PROCESSORS
+from wavetank.isa.targets import generation_of
 
 EM_AMDGPU = 224
 VERSIONS = range(4, 7)
+
+generation = generation_of  # Until toolchain takes it from `isa`.
 
 _OS_ABI_HSA = 64
 _OTHER_OS_ABIS = {0: "no runtime", 65: "PAL (graphics)", 66: "Mesa"}
@@ -27,9 +30,3 @@ def identify(elf: Elf) -> tuple[str, int]:
         raise elf.error(f"it is neither a shared nor a relocatable object (its ELF type is {elf.type})")
     number = elf.flags & 0xFF
     return PROCESSORS.get(number, f"unknown-{number:#x}"), version
-
-
-def generation(target: str) -> int:
-    """8 for gfx803, 10 for gfx1030 and for gfx10-3-generic."""
-    digits, _, generic = target.removeprefix("gfx").partition("-")
-    return int(digits if generic else digits[:-2])

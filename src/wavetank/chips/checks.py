@@ -9,6 +9,7 @@ from wavetank.chips.schema import CACHES, RULES, TYPES, Chip, Rule
 from wavetank.support.errors import ChipError
 
 MAX_TEXT = 2000
+_LEAST_STRIPE = 256  # The model sends a block of this many bytes to one place.
 MAX_CACHE_LINES = 1 << 25  # The model keeps 16 bytes for each.
 
 
@@ -107,6 +108,9 @@ def check_together(chip: Chip) -> None:
     if chip.vector_coalesced_lanes < chip.vector_lanes:
         wanted = f"at least vector_lanes ({chip.vector_lanes})"
         raise _wrong("vector_coalesced_lanes", wanted, chip.vector_coalesced_lanes)
+    for key in ("io_die_hash", "stack_hash"):
+        if (mask := getattr(chip, key)) % _LEAST_STRIPE:
+            raise _wrong(key, f"a mask of address bits with none below {_LEAST_STRIPE:#x}", mask)
     for name in CACHES:
         _check_cache(chip, name)
 

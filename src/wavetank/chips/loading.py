@@ -2,13 +2,14 @@
 
 import functools
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from wavetank.chips.checks import check_together, checked_value, suggestion
-from wavetank.chips.schema import DEFAULTS, Chip
-from wavetank.isa.targets import target
+from wavetank.chips.schema import BUILT_IN, DEFAULTS, RULES, Chip
+from wavetank.isa import targets
 from wavetank.support import files
 from wavetank.support.errors import ChipError, FileError
 
@@ -19,22 +20,32 @@ LABELS = ("name", "description", "validation")
 CHANGED = "This chip is changed from a preset, and is not validated itself. Of the preset: "
 
 _FOLDER = Path(__file__).with_name("presets")
-_PRESETS = {
-    "gfx803": "rx590",
-    "gfx900": "vega64",
-    "gfx1010": "rx5700xt",
-    "gfx1030": "rx6900xt",
-    "gfx1100": "rx7900xtx",
-    "gfx90a": "mi210",
-    "gfx942": "mi300x",
-}
+_PRESETS = ("rx590", "vega64", "rx5700xt", "rx6900xt", "rx7900xtx", "mi210", "mi300x")
 
 Keys = dict[str, Any]
 
 
+class _FileFault(ChipError):
+    """A fault whose message already names these chip files."""
+
+    def __init__(self, message: str, *paths: Path) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+
 def presets() -> list[str]:
     """The names of the chips that come with wavetank."""
-    return list(_PRESETS.values())
+    return list(_PRESETS)
+
+
+def preset_for(target: str) -> str:
+    """The first preset whose target is `target`, or a relative of it."""
+    for name in _PRESETS:
+        # Finding one line takes far less time than parsing each preset would.
+        (own,) = re.findall(r'^target = "(.*)"', _preset_text(name), re.MULTILINE)
+        if targets.are_relatives(own, target):
+            return name
+    raise ChipError(f"no preset has the target {target} or a relative of it")
 
 
 def load(name_or_path: files.PathLike | Chip, /, **overrides: object) -> Chip:
@@ -55,21 +66,26 @@ def _chip(keys: Keys) -> Chip:
 
 
 def _resolve(name: files.PathLike, folder: Path, bases_left: int) -> Keys:
-    if isinstance(name, str) and name.strip().lower() in _PRESETS.values():
+    if isinstance(name, str) and name.strip().lower() in _PRESETS:
         return _preset(name.strip().lower())
     path, text = folder / name, os.fspath(name)
     if not os.path.isfile(path) and not path.suffix and os.sep not in text:
         hint = suggestion(text, presets())
-        hint = f"; did you mean {_PRESETS[text.lower()]!r}?" if text.lower() in _PRESETS else hint
+        if text.lower() in targets.BASES:
+            hint = f"; did you mean {preset_for(text)!r}?"
         raise ChipError(f"unknown chip {text!r}{hint or '.'} The presets are {', '.join(presets())}.")
     return _from_file(path, bases_left)
 
 
+def _preset_text(name: str) -> str:
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
 @functools.cache
 def _preset(name: str) -> Keys:
-    table = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    table = tomllib.loads(_preset_text(name))
     del table["format"]
-    base = _preset(table.pop("base")) if "base" in table else DEFAULTS
+    base = _preset(table.pop("base")) if "base" in table else {}
     own = {key: checked_value(key, value) for key, value in table.items()}
     return base | own | {"name": name}
 
@@ -98,16 +114,29 @@ def _parse(text: str) -> Keys:
 
 
 def _from_file(path: Path, bases_left: int) -> Keys:
-    table = read_table(path)
     try:
+        table = read_table(path)
+    except ChipError as error:
+        raise _FileFault(str(error), path) from None
+    try:
+        table = _migrated(table)
         base = _base_name(table)
         if not bases_left:
             raise ChipError(f"base leads through more than {MAX_BASES} files, or in a circle")
         keys = _changed(_resolve(base, path.parent, bases_left - 1), {"name": path.stem} | table)
         _chip(keys)
     except ChipError as error:
-        raise ChipError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+        if isinstance(error, _FileFault) and path in error.paths:
+            raise  # A circle of bases comes by the same file again and again.
+        inner = error.paths if isinstance(error, _FileFault) else ()
+        raise _FileFault(f"{path}: {error}", path, *inner) from None
     return keys
+
+
+def _migrated(table: Keys) -> Keys:
+    """A file that describes a whole chip keeps the numbers that were built in when it was written."""
+    is_whole = "base" not in table and all(key in table or key in DEFAULTS or key in LABELS for key in RULES)
+    return BUILT_IN | table if is_whole else table
 
 
 def _base_name(table: Keys) -> str:
@@ -120,13 +149,18 @@ def _base_name(table: Keys) -> str:
     own = {key: checked_value(key, value) for key, value in table.items()}
     if "target" not in own:
         raise ChipError(f"it needs a target, or a base such as one of {', '.join(presets())}")
-    return _PRESETS[target(own["target"]).base]
+    return preset_for(own["target"])
+
+
+def _organisation(target: str) -> list[object]:
+    """What the meanings of a chip's keys depend on: its wave sizes, its WGPs, and where its caches are."""
+    return [targets.target(target).table(name) for name in ("waves", "caches")]
 
 
 def _changed(base: Keys, changes: Keys) -> Keys:
     own = {key: checked_value(key, value) for key, value in changes.items()}
-    if "target" in own and own["target"].startswith("gfx1") != base["target"].startswith("gfx1"):
-        preset = _PRESETS[target(own["target"]).base]
+    if "target" in own and _organisation(own["target"]) != _organisation(base["target"]):
+        preset = preset_for(own["target"])
         raise ChipError(
             f"target {own['target']} is of another family than {base['name']}; start from {preset}"
         )

@@ -1,8 +1,10 @@
 """The keys of a chip file, each with its meaning and the values that it may take."""
 
+import tomllib
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from wavetank.isa import targets
 
@@ -10,6 +12,13 @@ TARGETS = tuple(name for name in targets.NAMES if not targets.processor(name).is
 POLICIES = ("lru", "fifo", "random")
 CACHES = ("icache", "scalar_cache", "l0", "l1", "l2", "infinity_cache")
 MAX_CYCLES = 100_000
+ADDRESS_BITS = 40  # The bits above these mark kinds of data in the addresses that the caches see.
+
+_ADDED = tomllib.loads(Path(__file__).with_name("added_keys.toml").read_text(encoding="utf-8"))
+BUILT_IN: dict[str, Any] = _ADDED["built_in"]
+DEFAULTS: dict[str, Any] = _ADDED["optional"] | BUILT_IN
+
+T = TypeVar("T")
 
 
 class Rule(NamedTuple):
@@ -19,6 +28,7 @@ class Rule(NamedTuple):
     low: float = 0
     high: float = 0
     choices: tuple[str | int, ...] = ()
+    is_mask: bool = False  # It is best read in hexadecimal.
 
 
 class CacheKeys(NamedTuple):
@@ -31,16 +41,16 @@ class CacheKeys(NamedTuple):
     policy: str
 
 
-def _key(
-    doc: str, low: float = 0, high: float = 0, choices: tuple[str | int, ...] = (), default: Any = MISSING
-) -> Any:
-    """A key added since format 1 has a `default`, so that a `Chip` can still be made from the older keys."""
-    rule = Rule(doc, low, high, choices)
-    return field(default=default, kw_only=default is not MISSING, metadata={"rule": rule})
+def _key(doc: str, low: float = 0, high: float = 0, choices: tuple[str | int, ...] = ()) -> Any:
+    return field(metadata={"rule": Rule(doc, low, high, choices)})
 
 
-def _cycles(doc: str, low: int = 1, default: Any = MISSING) -> Any:
-    return _key(doc, low, MAX_CYCLES, default=default)
+def _cycles(doc: str, low: int = 1) -> Any:
+    return _key(doc, low, MAX_CYCLES)
+
+
+def _mask(doc: str, low: int, bits: int) -> Any:
+    return field(metadata={"rule": Rule(doc, low, (1 << bits) - 1, is_mask=True)})
 
 
 def _line() -> Any:
@@ -63,7 +73,15 @@ def _banks(doc: str) -> Any:
     return _key(doc, choices=(1, 2, 4, 8, 16, 32, 64))
 
 
+def _with_defaults(chip: type[T]) -> type[T]:
+    """Make the added keys optional, so that the keys of an earlier release still make a `Chip`."""
+    for name, value in DEFAULTS.items():
+        setattr(chip, name, field(default=value, kw_only=True, metadata=getattr(chip, name).metadata))
+    return chip
+
+
 @dataclass(frozen=True, repr=False)
+@_with_defaults
 class Chip:
     """A validated chip. Get one from `load`; each attribute is a key of a chip file."""
 
@@ -110,11 +128,11 @@ class Chip:
     double_trans_cycles: int = _cycles("For which an f64 reciprocal or root holds it.")
     double_trans_latency: int = _cycles("Its latency.")
     dual_issue: bool = _key("Whether a VOPD pair, or simple f32 work in wave64, takes one pass.")
-    packed_f16_rate: float = _key("f16 results of a packed instruction, for the roofline.", 1, 2, default=2)
-    packed_f32_rate: float = _key("The same for f32, where the target has those.", 1, 2, default=2)
+    packed_f16_rate: float = _key("f16 results of a packed instruction, for the roofline.", 1, 2)
+    packed_f32_rate: float = _key("The same for f32, where the target has those.", 1, 2)
     salu_latency: int = _cycles("From issuing a scalar instruction to one that needs its result.")
-    salu_far_latency: int = _cycles("The same for a branch or a vector instruction, if it is longer.", 0, 0)
-    valu_far_latency: int = _cycles("From the VALU's SGPR result to a scalar instruction, if longer.", 0, 0)
+    salu_far_latency: int = _cycles("The same for a branch or a vector instruction, if it is longer.", 0)
+    valu_far_latency: int = _cycles("From the VALU's SGPR result to a scalar instruction, if longer.", 0)
     branch_cycles: int = _cycles("For a taken branch, apart from fetching its target.")
     barrier_latency: int = _cycles("From the last wave's arrival at a barrier to the release.")
     matrix_cycles: Mapping[str, tuple[int, int]] = _key(
@@ -149,10 +167,12 @@ class Chip:
     lds_banks: int = _banks("LDS banks in a CU, each a dword wide.")
     lds_latency: int = _cycles("From issuing a dword read without conflicts to using its result.")
     lds_pair_dwords: int = _key("Dwords that a pair of SIMDs moves to or from LDS in a cycle.", 1, 256)
-    lds_wgp_dwords: int = _key("Those that a whole WGP moves in WGP mode; 0 for no limit.", 0, 512, default=0)
+    lds_wgp_dwords: int = _key("Those that a whole WGP moves in WGP mode; 0 for no limit.", 0, 512)
     lds_address_cycles: int = _cycles("For which a write's addresses hold that bus before its data.", 0)
-    lds_crossed_reads: bool = _key("Whether wide reads serve lanes 0-3 with 20-23, and so on.", default=False)
-    lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0, 0)
+    lds_crossed_reads: bool = _key("Whether wide reads serve the lanes in another order.")
+    lds_crossed_bytes: int = _key("The narrowest such read.", 4, 16)
+    lds_crossed_lanes: int = _mask("The lanes that then change places with the one 16 above.", 0, 16)
+    lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0)
     lds_queue: int = _key("LDS instructions that may wait in a CU.", 1, 256)
 
     vector_lanes: int = _banks("Addresses that a CU's vector cache takes in a cycle.")
@@ -161,15 +181,15 @@ class Chip:
     vector_dword_banks: int = _banks("Those that accesses of a dword or less can tell apart.")
     vector_tag_banks: int = _banks("Its tag banks, each of which looks up one line in a cycle.")
     vector_store_cycles: int = _key("How many times as long a store takes there.", 1, 64)
-    vector_keeps_stores: bool = _key("Whether a line that a store fills stays in that cache.", default=False)
+    vector_keeps_stores: bool = _key("Whether a line that a store fills stays in that cache.")
     vector_misaligned_cycles: int = _cycles("Added where 8 or 16 bytes are not aligned to their size.", 0)
     vector_queue: int = _key("Vector memory instructions that may wait in a CU.", 1, 256)
     vector_misses: int = _key("Lines that a CU may have outstanding beyond that cache.", 1, 4096)
     vector_fill_bytes_per_cycle: float = _key("The link between a CU and the next cache.", 0.01, 65_536)
-    texture_lanes: int = _key("Lanes that a CU samples in a cycle.", choices=(1, 2, 4, 8, 16, 32), default=4)
-    texture_components_16: int = _key("16-bit components that it filters for each.", 1, 4, default=2)
-    texture_components_32: int = _key("The same for 32-bit components.", 1, 4, default=1)
-    texture_latency: int = _cycles("What a sample takes beyond a load.", 0, 0)
+    texture_lanes: int = _key("Lanes that a CU samples in a cycle.", choices=(1, 2, 4, 8, 16, 32))
+    texture_components_16: int = _key("16-bit components that it filters for each.", 1, 4)
+    texture_components_32: int = _key("The same for 32-bit components.", 1, 4)
+    texture_latency: int = _cycles("What a sample takes beyond a load.", 0)
 
     l0_kib: int = _key("RDNA's vector cache, in each CU. It is 0 on GCN and CDNA.", 0, 16_384)
     l0_line: int = _line()
@@ -190,9 +210,10 @@ class Chip:
     l2_channels: int = _key("L2 channels in each die.", 1, 256)
     l2_bytes_per_cycle: float = _key("What a channel reads.", 0.01, 65_536)
     l2_write_bytes_per_cycle: float = _key("What a channel writes.", 0.01, 65_536)
-    l2_write_latency: int = _cycles("What a store's round trip takes beyond a load's.", 0, 0)
-    l2_clean_share: float = _key("The oldest share of a set, which is written back early.", 0, 0.9, default=0)
+    l2_write_latency: int = _cycles("What a store's round trip takes beyond a load's.", 0)
+    l2_clean_share: float = _key("The oldest share of a set, which is written back early.", 0, 0.9)
     l2_atomic_cycles: float = _key("Between atomics on one address.", 0.01, MAX_CYCLES)
+    unhashed_sets: int = _key("A cache with no more sets picks one by plain address bits.", 1, 1 << 20)
     channel_bytes: int = _key("Adjacent bytes in one L2 or DRAM channel.", choices=(64, 128, 256, 512, 4096))
     infinity_cache_mib: int = _key("The Infinity Cache; 0 for none.", 0, 2048)
     infinity_cache_line: int = _line()
@@ -202,29 +223,28 @@ class Chip:
     infinity_cache_gbps: float = _key("Its sustained bandwidth for reads.", 0.01, 10_000_000)
     infinity_cache_write_share: float = _key("The share of that which writes sustain.", 0.01, 1)
 
-    io_dies: int = _key(
-        "I/O dies that share the memory out; the dies sit on them.", choices=(1, 2, 4), default=1
+    io_dies: int = _key("I/O dies that share the memory out; the dies sit on them.", choices=(1, 2, 4))
+    io_die_hash: int = _mask(
+        "The address bits whose parity is the low bit of an I/O die's number.", 1, ADDRESS_BITS
     )
-    io_link_gbps: float = _key("What reads sustain between two of them, each way.", 0.01, 10**7, default=725)
-    io_link_write_share: float = _key("The share of that which writes sustain.", 0.01, 1, default=1)
-    io_hop_ns: float = _key("What each link adds to a round trip. Latencies are means.", 0, 10**4, default=0)
+    stacks_per_io_die: int = _key("Stacks of DRAM on each.", choices=(1, 2, 4))
+    stack_hash: int = _mask("The same as io_die_hash, for a stack among those.", 1, ADDRESS_BITS)
+    io_link_gbps: float = _key("What reads sustain between two of them, each way.", 0.01, 10**7)
+    io_link_write_share: float = _key("The share of that which writes sustain.", 0.01, 1)
+    io_hop_ns: float = _key("What each link adds to a round trip. Latencies are means.", 0, 10**4)
 
     dram_gbps: float = _key("Peak DRAM bandwidth, in 10^9 bytes a second.", 0.01, 10_000_000)
     dram_channels: int = _key("DRAM channels.", 1, 1024)
-    dram_bus_bits: int = _key(
-        "The width of the memory bus, which only runtimes report.", 8, 65_536, default=256
-    )
+    dram_bus_bits: int = _key("The width of the memory bus, which only runtimes report.", 8, 65_536)
     dram_read_efficiency: float = _key("The share of the peak that reads sustain.", 0.01, 1)
     dram_write_efficiency: float = _key("The share that writes sustain.", 0.01, 1)
     dram_burst: int = _key("The fewest bytes that DRAM moves.", choices=(32, 64, 128, 256))
     dram_latency_ns: float = _key("From issuing a load that misses every cache to its use.", 1, 100_000)
-    dram_refresh_ns: float = _key("For how long a refresh stops a channel.", 0, 1000, default=0)
-    dram_refresh_interval_ns: float = _key("From one to its next.", 1500, 10**6, default=3900)
-    dram_refresh_groups: int = _key(
-        "Sets of channels that refresh together; 0 if none do.", 0, 1024, default=0
-    )
-    dram_turn_ns: float = _key("To turn a channel from reads to writes and back.", 0, 1000, default=0)
-    dram_turn_interval_ns: float = _key("The least time between such turns.", 0, 10**6, default=300)
+    dram_refresh_ns: float = _key("For how long a refresh stops a channel.", 0, 1000)
+    dram_refresh_interval_ns: float = _key("From one to its next.", 1500, 10**6)
+    dram_refresh_groups: int = _key("Sets of channels that refresh together; 0 if none do.", 0, 1024)
+    dram_turn_ns: float = _key("To turn a channel from reads to writes and back.", 0, 1000)
+    dram_turn_interval_ns: float = _key("The least time between such turns.", 0, 10**6)
     tlb_entries: int = _key("Pages that a TLB holds; 0 makes translation free.", 0, 256)
     tlb_page_kib: int = _key("The size of a page.", choices=tuple(4 << shift for shift in range(15)))
     tlb_miss_cycles: int = _cycles("Added to a load whose page is not among them.", 0)
@@ -233,19 +253,19 @@ class Chip:
         choices=("cu", "l2", "infinity_cache"),
     )
 
-    pcie_gbps: float = _key("The link to the host at its peak, each way.", 0.01, 10_000_000, default=15.75)
-    pcie_efficiency: float = _key("The share of that which a long copy sustains.", 0.01, 1, default=1)
-    copy_engines: int = _key("With one, uploads and downloads take turns.", choices=(1, 2), default=2)
-    copy_latency_ns: float = _key("What a copy over it takes apart from its bytes.", 0, 10**7, default=0)
-    command_cycles: int = _cycles("For the command processor to do a write, a barrier or a present.", 0, 0)
-    l2_flush_cycles: int = _cycles("What flushing L2 takes apart from its dirty bytes.", 0, 0)
-    render_pixels_per_cycle: int = _key("What all render backends write; 0 for none.", 0, 4096, default=0)
-    copy_engine_in_l2: bool = _key("Whether the copy engine is a client of L2.", default=False)
-    command_processor_in_l2: bool = _key("Whether the command processor is.", default=False)
-    render_backend_in_l2: bool = _key("Whether the render backends are.", default=False)
-    dcc: bool = _key("Whether render backends compress images, and shaders read them so.", default=False)
-    dcc_shader_writes: bool = _key("Whether shaders write them compressed, too.", default=False)
-    dcc_present: bool = _key("Whether the display reads them compressed.", default=False)
+    pcie_gbps: float = _key("The link to the host at its peak, each way.", 0.01, 10_000_000)
+    pcie_efficiency: float = _key("The share of that which a long copy sustains.", 0.01, 1)
+    copy_engines: int = _key("With one, uploads and downloads take turns.", choices=(1, 2))
+    copy_latency_ns: float = _key("What a copy over it takes apart from its bytes.", 0, 10**7)
+    command_cycles: int = _cycles("For the command processor to do a write, a barrier or a present.", 0)
+    l2_flush_cycles: int = _cycles("What flushing L2 takes apart from its dirty bytes.", 0)
+    render_pixels_per_cycle: int = _key("What all render backends write; 0 for none.", 0, 4096)
+    copy_engine_in_l2: bool = _key("Whether the copy engine is a client of L2.")
+    command_processor_in_l2: bool = _key("Whether the command processor is.")
+    render_backend_in_l2: bool = _key("Whether the render backends are.")
+    dcc: bool = _key("Whether render backends compress images, and shaders read them so.")
+    dcc_shader_writes: bool = _key("Whether shaders write them compressed, too.")
+    dcc_present: bool = _key("Whether the display reads them compressed.")
 
     @property
     def isa(self) -> targets.Target:
@@ -296,6 +316,10 @@ class Chip:
         """The links between I/O dies, counting each direction."""
         return self.io_dies * (self.io_dies.bit_length() - 1)
 
+    def crossed_lanes(self, size: int) -> int:
+        """The mask of `lds_crossed_lanes` for an LDS read of `size` bytes; 0 if its lanes go in order."""
+        return self.lds_crossed_lanes if self.lds_crossed_reads and size >= self.lds_crossed_bytes else 0
+
     def cache(self, name: str) -> CacheKeys:
         """The keys of one of `CACHES`."""
         size = (
@@ -316,5 +340,4 @@ class Chip:
 
 
 RULES: dict[str, Rule] = {key.name: key.metadata["rule"] for key in fields(Chip)}
-DEFAULTS: dict[str, Any] = {key.name: key.default for key in fields(Chip) if key.default is not MISSING}
 TYPES: dict[str, object] = {key.name: key.type for key in fields(Chip)}

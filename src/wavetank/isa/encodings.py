@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wavetank.isa import tables
 from wavetank.isa.targets import Target
+from wavetank.support.errors import ChipError
 
 PREFIX_BITS = 9  # The top bits of the first dword that tell the encodings apart.
 
@@ -31,9 +32,12 @@ class EncodingLayout(NamedTuple):
 
 @cache
 def layouts(target: Target) -> dict[str, EncodingLayout]:
-    tags = {"all", f"gfx{target.generation}", target.base, *target.features}
+    generation, sections = f"gfx{target.generation}", list(tables.sections("encodings"))
+    if not any(generation in row[0].split(",") for _, rows in sections for row in rows):
+        raise ChipError(f"{target.name} is not supported here: the encodings have no rows for {generation}")
+    tags = {"all", generation, target.base, *target.features}
     found = {}
-    for heading, rows in tables.sections("encodings"):
+    for heading, rows in sections:
         name, size = heading.split()
         words = [word for row in rows if tags.intersection(row[0].split(",")) for word in row[1:]]
         if words:

@@ -171,6 +171,23 @@ def runs_on(binary_target: "str | Target", chip_target: "str | Target") -> bool:
     return binary.name == chip.name or (binary.is_generic and binary.base == chip.base)
 
 
+def generation_of(name: str) -> int:
+    """8 for gfx803, 10 for gfx1030 and for gfx10-3-generic. It goes by the name, so it need not be known."""
+    digits, _, generic = name.removeprefix("gfx").partition("-")
+    return int(digits if generic else digits[:-2])
+
+
+def name_in(identifier: str) -> str | None:
+    """The processor in a target ID such as amdgcn-amd-amdhsa--gfx90a:xnack-, whether or not it is known."""
+    _, prefix, rest = identifier.partition("-gfx")
+    return prefix[1:] + rest.partition(":")[0] if prefix else None
+
+
+def representative(name: "str | Target") -> str:
+    """The name under which relatives share what is built for any of them."""
+    return target(name).base
+
+
 def are_relatives(one: "str | Target", other: "str | Target") -> bool:
     """Whether two targets decode as the same base."""
     return target(one).base == target(other).base
@@ -194,7 +211,7 @@ def _table(processor: Processor, name: str) -> Table[str]:
     if not (rows := _rows(processor, name)):
         raise ChipError(f"{processor.name} is not supported here: it has no {name} table")
     words = (word.partition("=") for row in rows for word in row)
-    return Table(processor.name, name, {key: value.replace("~", " ") for key, _, value in words})
+    return Table(processor.name, name, {key: value for key, _, value in words})
 
 
 @cache

@@ -21,15 +21,17 @@ def draw(page: Page, title: str, findings: Sequence[Finding], suppressed: int = 
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(each.kind for each in findings).items())
     summary = f"{words.counted(len(findings), 'finding')} ({kinds})" if findings else "no findings"
     page.gap()
-    page.paragraph(f"{title}: {summary}" + f"; {suppressed:,} suppressed" * bool(suppressed), "bold")
+    hidden = f"; {suppressed:,} suppressed" if suppressed else ""
+    page.paragraph(f"{title}: {summary}{hidden}", "bold")
 
 
 def draw_one(page: Page, finding: Finding) -> None:
-    page.title(finding.kind, f"in {finding.kernel}" + f", {finding.count:,} times" * (finding.count > 1))
+    times = f", {finding.count:,} times" if finding.count > 1 else ""
+    page.title(finding.kind, f"in {finding.kernel}{times}")
     page.paragraph(finding.message, "red", indent=INDENT)
     rows = []
     for site in finding.sites[:_SITES_SHOWN]:
-        lines = [f"{site.source}  {(site.text or '').strip()}"] * bool(site.source)
+        lines = [f"{site.source}  {(site.text or '').strip()}"] if site.source else []
         lines += [f"{site.pc:#x}  {site.instruction}", *filter(None, [site.who])]
         if finding.kind == "deadlock":  # Its roles are sentences.
             lines.insert(0, site.role)
@@ -83,7 +85,7 @@ def _location(site: Site, kernel: str, target: str) -> dict[str, object]:
     return {
         "physicalLocation": physical | region,
         "logicalLocations": [{"name": kernel, "kind": "function"}],
-        "message": _message(f"{site.role}: {site.instruction}" + f", by {site.who}" * bool(site.who)),
+        "message": _message(f"{site.role}: {site.instruction}" + (f", by {site.who}" if site.who else "")),
     }
 
 

@@ -150,7 +150,7 @@ class Page:
         widths = [min(width, self.width) for width in widths]
         for _ in range(sum(widths) + GAP * (len(columns) - 1) + INDENT - self.width):
             slack = [width - (column.least or width) for column, width in zip(columns, widths, strict=True)]
-            if max(slack) <= 0:  # Still too wide: text gives way further, but never a figure.
+            if max(slack) <= 0:  # Still too wide: text gives way further, but never a number.
                 slack = [
                     width - 1 if column.least else 0 for column, width in zip(columns, widths, strict=True)
                 ]

@@ -76,7 +76,7 @@ class _Writer:
     def add_span(self, path: TrackPath, chip: Chip, origin: int, span: Span) -> None:
         self._uuid(path, 0)  # Tracks are shown in the order in which they first appear.
         start, end = (_nanoseconds(chip, origin + cycle) for cycle in (span.start, span.end))
-        # A cycle is shorter than a nanosecond, so the exact figures go along.
+        # A cycle is shorter than a nanosecond, so the exact counts go along.
         details = {**span.details, "start_cycle": origin + span.start, "cycles": span.end - span.start}
         self._slices[path].append(_Slice(start, end, span.name, details))
 

@@ -92,7 +92,7 @@ def _draw_times(page: Page, entries: Sequence[Entry], letters: Sequence[str]) ->
         for number, entry in enumerate(entries)
     ]
     page.title("Comparison")
-    page.table([Column(style="bold")] * bool(letters) + columns, rows)
+    page.table([Column(style="bold"), *columns] if letters else columns, rows)
 
 
 def _pages(page: Page, count: int) -> list[slice]:

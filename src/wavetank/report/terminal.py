@@ -45,8 +45,8 @@ def _kernel_list(page: Page, kernels: list[program.Kernel]) -> None:
             )
         )
     names = [Column("kernel", least=12), Column("chip", least=8)]
-    figures = [Column("launches", right=True), Column("time", right=True), Column(), Column(right=True)]
-    page.table(names + figures, rows)
+    numbers = [Column("launches", right=True), Column("time", right=True), Column(), Column(right=True)]
+    page.table(names + numbers, rows)
     terminal_parts.more(page, len(kernels) - len(rows), "kernel")
 
 

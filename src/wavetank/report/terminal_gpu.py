@@ -125,8 +125,8 @@ def _memory(page: Page, launch: Launch) -> None:
         )
         rows.append((cache.name, *hits, words.size(cache.bytes_read), words.size(cache.bytes_written)))
     page.heading("Memory")
-    figures = (Column(title, right=True) for title in ("", "requests", "read", "written"))
-    page.table([Column(least=6), Column("hit rate", least=8), *figures], rows)
+    numbers = (Column(title, right=True) for title in ("", "requests", "read", "written"))
+    page.table([Column(least=6), Column("hit rate", least=8), *numbers], rows)
     _lds(page, launch.counters)
 
 

@@ -33,12 +33,12 @@ def _layers(page: Page, run: NpuRun) -> None:
     if len(shown) > LAYER_ROWS:
         shown = sorted(shown, key=lambda layer: -layer.cycles)[:LAYER_ROWS]
     page.heading("Layers" if shown is layers else "Longest layers")
-    figures = (Column(title, right=True) for title in ("calls", "time", "share", "MAC use"))
+    numbers = (Column(title, right=True) for title in ("calls", "time", "share", "MAC use"))
     page.table(
         [
             Column("layer", least=10, wrap=True),
             Column("shape", least=14),
-            *figures,
+            *numbers,
             Column("bottleneck", least=13, wrap=True),
         ],
         (_layer_row(run, layer) for layer in shown),

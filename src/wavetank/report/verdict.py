@@ -16,7 +16,7 @@ class Verdict(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """The figures that every view judges a launch by, so that none contradicts another."""
+    """The metrics that every view judges a launch by, so that none contradicts another."""
 
     overhead: float  # The share of its time before the first wave starts.
     busiest: Unit | None

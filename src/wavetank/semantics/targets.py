@@ -48,7 +48,7 @@ def _checked(mnemonic: str, base: str, questions: tuple[str, ...]) -> Target:
             f"{mnemonic} asks for {', '.join(questions)}, and so must be defined with uses_target"
         )
     group = next((group for group in DEFINITIONS[mnemonic].alike if base in group), (base,))
-    sharers = [name for name in targets.NAMES if targets.target(name).base in group]
+    sharers = [name for name in targets.NAMES if targets.representative(name) in group]
     for question in questions:
         if len({_answer(name, question) for name in sharers}) > 1:
             raise ValueError(f"{mnemonic} asks for {question}, in which the targets of one handler differ")

@@ -28,7 +28,7 @@ class Variant(NamedTuple):
     cu_mode: bool = False
 
     def __str__(self) -> str:
-        return f"{self.device} wave{self.wave}" + " CU mode" * self.cu_mode
+        return f"{self.device} wave{self.wave}" + (" CU mode" if self.cu_mode else "")
 
 
 class _Outcome(NamedTuple):

@@ -29,6 +29,8 @@ class TimingParams(Struct):
     lds_pair_dwords: int
     lds_wgp_dwords: int
     lds_address_cycles: int
+    lds_crossed_bytes: int
+    lds_crossed_lanes: int
     lds_misaligned_cycles: int
     lds_queue: int
     vector_lanes: int

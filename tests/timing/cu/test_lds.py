@@ -48,13 +48,13 @@ def test_misaligned_reads_are_reported_and_advised_against():
     assert "lds-alignment" not in [each.rule for each in fixed.advice]
 
 
-def partners(chip, access):
+def partners(chip, access, **keys):
     """The lanes that conflict with lane 0 when every lane has the same banks."""
     bodies = [
         f"s_mov_b32 exec_lo, {1 | 1 << lane}\ns_mov_b32 exec_hi, 0\nv_lshlrev_b32 v1, 7, v0\n{access}{WAIT}"
         for lane in range(1, 32)
     ]
-    kernels = rig.assemble(rig.device(chip, cus=4, dies=1, shader_engines=1), bodies, lds=32768)
+    kernels = rig.assemble(rig.device(chip, cus=4, dies=1, shader_engines=1, **keys), bodies, lds=32768)
     counts = [rig.profile(kernel).counters["lds_conflict_cycles"] for kernel in kernels]
     return {lane for lane, count in enumerate(counts, 1) if count}
 
@@ -64,6 +64,12 @@ def test_the_lanes_that_go_with_lane_0(chip):
     assert partners(chip, "ds_read_b128 v[4:7], v1") == PARTNERS_OF_0
     assert partners(chip, "ds_write_b128 v1, v[4:7]") == set(range(1, 8))
     assert partners(chip, "ds_read_b64 v[4:5], v1") == set(range(1, 16))
+
+
+def test_the_chip_file_says_which_reads_and_lanes_are_crossed():
+    """Sixteen lanes of 8 bytes go together, and here lanes 8-15 change places with 24-31."""
+    found = partners("mi300x", "ds_read_b64 v[4:5], v1", lds_crossed_bytes=8, lds_crossed_lanes=0xFF00)
+    assert found == {*range(1, 8), *range(24, 32)}
 
 
 def test_advice_pads_for_the_lanes_that_really_go_together():

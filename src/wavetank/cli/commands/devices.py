@@ -69,7 +69,7 @@ def _chip_file(chip: "Chip") -> str:
     keys = chip.as_dict()
     lines = [f"# {key}: {keys.pop(key)}" for key in labels] + [f"format = {FORMAT}"]
     for key, value in keys.items():
-        text = f"{key} = {_toml(value)}"
+        text = f"{key} = {hex(value) if RULES[key].is_mask else _toml(value)}"
         lines.append(f"{text:34}  # {RULES[key].doc}")
     return "\n".join(lines)
 

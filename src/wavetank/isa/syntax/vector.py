@@ -31,7 +31,11 @@ def line(instruction: Instruction, form: Form, target: Target) -> str:
     elif instruction.encoding == "VOP3P":
         extras = _packed(instruction, sources, form, target)
     elif instruction.encoding == "VOP3":
-        extras = ["high"] * ("high" in modifiers) + _op_sel(instruction, sources, form) + _output(modifiers)
+        extras = (
+            (["high"] if "high" in modifiers else [])
+            + _op_sel(instruction, sources, form)
+            + _output(modifiers)
+        )
     elif instruction.encoding == "VINTERP":
         extras = _output(modifiers) + _op_sel(instruction, sources, form)
         extras.append(f"wait_exp:{modifiers.get('wait_exp', 0)}")
@@ -84,7 +88,9 @@ def _attribute(slot: Slot, modifiers: Mapping[str, int]) -> str:
 
 
 def _output(modifiers: Mapping[str, int]) -> list[str]:
-    return ["clamp"] * ("clamp" in modifiers) + ([_OMOD[modifiers["omod"]]] if "omod" in modifiers else [])
+    return (["clamp"] if "clamp" in modifiers else []) + (
+        [_OMOD[modifiers["omod"]]] if "omod" in modifiers else []
+    )
 
 
 def _selects(operands: list[Operand], modifiers: Mapping[str, int]) -> list[str]:

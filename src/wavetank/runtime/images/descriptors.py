@@ -36,7 +36,7 @@ def dwords(bits: int, count: int) -> NDArray[np.uint32]:
 
 def describe(image: "Image") -> NDArray[np.uint32]:
     format = image.format
-    order = _CHANNEL_ORDERS["s" * (format.numeric == "srgb") + format.order]
+    order = _CHANNEL_ORDERS[f"s{format.order}" if format.numeric == "srgb" else format.order]
     extra = _CHANNEL_TYPES[format.numeric, format.bits] | order << 32 | image.width << 64
     return dwords((_of_buffer(image) if image.kind == "1d_buffer" else _of_image(image)) | extra << 256, 12)
 

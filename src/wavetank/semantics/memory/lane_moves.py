@@ -50,7 +50,7 @@ def _move_bytes(wave: Wave, op: Op, region: Region, lane: int, store: bool, slac
             if not store:
                 staged[slot] = 0
         elif below(offset, region.writable_size if store else region.size):
-            marks.note(region.write_marks if store else region.read_marks, offset, 1)
+            marks.mark(region.write_marks if store else region.read_marks, offset, 1)
             if store:
                 host[offset] = staged[slot]
             else:
@@ -99,11 +99,11 @@ def _move_plain(wave: Wave, region: Region, lanes: int, step: int, store: bool) 
 
 @compiled
 def _mark_plain(wave: Wave, region: Region, lanes: int, step: int, store: bool) -> None:
-    access, notes = wave.access, region.write_marks if store else region.read_marks
-    while notes and lanes:
+    access, bitmap = wave.access, region.write_marks if store else region.read_marks
+    while bitmap and lanes:
         offset = access.addresses[lowest_bit(lanes)] - region.start
         for dword in range(access.size + 3 >> 2):
-            marks.note(notes, offset + step * dword, min(access.size, 4))
+            marks.mark(bitmap, offset + step * dword, min(access.size, 4))
         lanes &= lanes - 1
 
 
@@ -197,7 +197,7 @@ def locate(wave: Wave, op: Op) -> bool:
             if not 0 <= address - region.start <= region.writable_size - access.size:
                 return _fail(wave, Fault.WRITE, lane, address)
             access.hosts[lane] = region.host + address - region.start
-            marks.note(region.write_marks, address - region.start, access.size)
+            marks.mark(region.write_marks, address - region.start, access.size)
         if address & access.size - 1 or (access.swizzled >> lane & 1 and access.size > access.element):
             return _fail(wave, Fault.MISALIGNED_ATOMIC, lane, address)
     return True

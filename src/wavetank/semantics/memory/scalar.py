@@ -17,7 +17,7 @@ _ALIKE = targets.agreeing_on(*ASKED, "smem_aligns_each_part")
 
 
 def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
-    """Note the access. Returns its address, and whether a buffer's range cuts it short."""
+    """Record the access. Returns its address, and whether a buffer's range cuts it short."""
     immediate, register = c.immediate("offset").to(i64), c.scalar("soffset").to(i64)
     if family == "s_buffer":
         descriptor, offset = Descriptor(c), immediate + register & ~3
@@ -44,7 +44,7 @@ def _load(family: str, count: int, c: Context) -> None:
     offset = address - region.start
 
     def whole() -> list[Value]:
-        marks.note(region.read_marks, offset, size)
+        marks.mark(region.read_marks, offset, size)
         return [ops.load(u32.of(count), region.host, offset, "lane data")]
 
     def gather() -> list[Value]:
@@ -83,7 +83,7 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
 for family in ("s", "s_buffer", "s_scratch"):
     _define = functools.partial(define, uses_target=True, alike=_ALIKE)
     for count in (1, 2, 4, 8, 16):
-        width = f"{{dword{f'x{count}' * (count > 1)},b{32 * count}}}"
+        width = f"{{dword{f'x{count}' if count > 1 else ''},b{32 * count}}}"
         _define(f"{family}_load_{width}", functools.partial(_load, family, count))
         _define(f"{family}_store_{width}", functools.partial(_store, family, count))
     for name, atomic in atomics.in_device_memory():

@@ -36,7 +36,7 @@ class _Rows:
 
     def mark(self, span: int) -> None:
         if self.window.marks is not None:
-            marks.note(self.window.marks, self.offsets, span)
+            marks.mark(self.window.marks, self.offsets, span)
 
     def read(self, type: Type, row: int, offset: int = 0) -> Value:
         return ops.load(type, self.window.host, self.offsets[row] + offset, _DATA)

@@ -78,7 +78,7 @@ def _periodic(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
 
 for t in floats.FLOATS:
     unary, traits = f"{t} <- {t}", Trait.NEAREST | (Trait.FLUSHES if t == f32 else Trait.NONE)
-    valu(f"v_rcp_{t}" + " v_rcp_iflag_f32" * (t == f32), unary, lambda x: 1 / roomy(x), traits)
+    valu(f"v_rcp_{t}" + (" v_rcp_iflag_f32" if t == f32 else ""), unary, lambda x: 1 / roomy(x), traits)
     valu(f"v_sqrt_{t}", unary, lambda x: _square_root(roomy(x)), traits)
     valu(f"v_rsq_{t}", unary, lambda x: 1 / _square_root(_double(x)), traits)
     if t != f64:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from wavetank.chips.schema import BUILT_IN
 from wavetank.native import U8, U32, Array, Length, Struct, compiled
 from wavetank.native.primitives import lowest_bit
 
@@ -9,8 +10,8 @@ LANES = 64
 HALF = 32
 HALF_MASK = (1 << HALF) - 1
 MAX_BANKS = 64
-CROSSED_BYTES = 12  # On some chips, LDS reads this wide or wider have their lanes in another order.
-_CROSSING = 0xF0F00000F0F0  # Each of these lanes then changes places with the one 16 above it.
+CROSSED_BYTES = BUILT_IN["lds_crossed_bytes"]  # Until its users ask `Chip.crossed_lanes`.
+QUARTER = 16
 
 
 class Banks(Struct):
@@ -71,9 +72,10 @@ def lane_mask(first: int, count: int) -> int:
 
 
 @compiled
-def crossed(lanes: int) -> int:
-    changed = (lanes ^ lanes >> 16) & _CROSSING
-    return lanes ^ changed ^ changed << 16
+def crossed(lanes: int, crossing: int) -> int:
+    """A mask of lanes after those of `crossing`, in each half, change places with the ones 16 above."""
+    changed = (lanes ^ lanes >> QUARTER) & (crossing | crossing << HALF)
+    return lanes ^ changed ^ changed << QUARTER
 
 
 @compiled

@@ -5,7 +5,6 @@ from typing import Annotated
 from wavetank.native import U32, Array, Length, Struct, compiled
 from wavetank.timing.costs import Transfer
 from wavetank.timing.cu.conflicts import (
-    CROSSED_BYTES,
     HALF,
     LANES,
     Banks,
@@ -63,7 +62,10 @@ class Lds(Struct):
         shift = row_shift(size)
         width = max(params.lds_banks >> shift - 2, 1)
         broadcast = transfer == Transfer.LOAD or transfer == Transfer.STORE
-        crossing = params.lds_crossed_reads and transfer == Transfer.LOAD and size >= CROSSED_BYTES
+        is_crossed = (
+            params.lds_crossed_reads and transfer == Transfer.LOAD and size >= params.lds_crossed_bytes
+        )
+        crossing = params.lds_crossed_lanes if is_crossed else 0
         cycles, first = 0, 0
         while lanes:
             aligned = broadcast and first & HALF - 1 == 0 and width <= HALF
@@ -72,7 +74,7 @@ class Lds(Struct):
                 lanes &= ~lane_mask(first, HALF)
                 first += HALF
                 continue
-            phase = lanes & (crossed(lane_mask(first, width)) if crossing else lane_mask(first, width))
+            phase = lanes & crossed(lane_mask(first, width), crossing)
             if phase:
                 depth = banks.depth(addresses, phase, shift, width, broadcast)
                 cycles += depth

@@ -6,9 +6,10 @@ with different lines pass requests to each other unchanged.
 
 from enum import IntEnum
 
+from wavetank.chips.schema import BUILT_IN
 from wavetank.native import Array, Struct, compiled
 from wavetank.timing.memory.dram import Dram
-from wavetank.timing.memory.fabric import STACKS, Fabric, stack_of
+from wavetank.timing.memory.fabric import IO_DIE_HASH, STACK_HASH, STACKS, Fabric, hashed
 from wavetank.timing.memory.port import Port
 
 BLOCK_SHIFT = 8
@@ -19,7 +20,9 @@ ALL_SECTORS = (1 << SECTORS) - 1
 KEPT = 1 << 46  # Marks the address of data that stays on the device, and so in its caches, between launches.
 EPOCH_BITS = 20
 EPOCHS = (1 << EPOCH_BITS) - 1
-UNHASHED_SETS = 4  # So few sets are picked by plain address bits.
+UNHASHED_SETS = BUILT_IN[
+    "unhashed_sets"
+]  # It stands in for a column that timing/hardware.py does not fill yet.
 _GOLDEN = 0x61C8864680B583EB
 
 
@@ -65,6 +68,7 @@ class Cache(Struct):
 
     lines: Array[Line]  # Each set is ordered from the last line to be replaced to the first.
     sets: int
+    unhashed_sets: int  # So few sets are picked by plain address bits.
     ways: int
     line_shift: int
     policy: Policy
@@ -87,6 +91,9 @@ class Cache(Struct):
     tlb: "Cache | None"  # Translates what misses here.
     fabric: Fabric | None  # Between an L2 and what is below it.
     io_dies: int  # Those that this level's channels are shared out among; 0 if they are not.
+    io_die_hash: int
+    stacks: int  # On each of them.
+    stack_hash: int
     ports: Array[Port]
     channels: int
     channel_shift: int
@@ -114,7 +121,10 @@ class Cache(Struct):
     @compiled
     def first_way(self, address: int) -> int:
         number = (address & ~KEPT) >> self.line_shift
-        if self.sets <= UNHASHED_SETS and self.sets & self.sets - 1 == 0:
+        if (
+            self.sets <= (self.unhashed_sets if self.unhashed_sets else UNHASHED_SETS)
+            and self.sets & self.sets - 1 == 0
+        ):
             return (number & self.sets - 1) * self.ways
         return spread(number, self.sets) * self.ways
 
@@ -195,8 +205,12 @@ class Cache(Struct):
             return 0
         if self.io_dies == 0:
             return spread((address & ~KEPT) >> self.channel_shift, self.channels)
-        each = self.channels // (STACKS * self.io_dies)
-        return stack_of(address, self.io_dies) * each + spread((address & ~KEPT) >> self.channel_shift, each)
+        if self.stacks == 0:
+            self.stacks, self.io_die_hash, self.stack_hash = STACKS, IO_DIE_HASH, STACK_HASH
+        io_die = hashed(address, self.io_die_hash, self.io_dies)
+        stack = self.stacks * io_die + hashed(address, self.stack_hash, self.stacks)
+        each = self.channels // (self.stacks * self.io_dies)
+        return stack * each + spread((address & ~KEPT) >> self.channel_shift, each)
 
     @compiled
     def book(self, address: int, now: int, cycles: float, writing: bool) -> int:

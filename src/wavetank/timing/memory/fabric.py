@@ -3,37 +3,39 @@
 The dies lie in a row of two or a square of four. Each has a link to each neighbour, one for each direction.
 """
 
+from wavetank.chips.schema import BUILT_IN
 from wavetank.native import Array, Struct, compiled
 from wavetank.timing.memory.port import Timetable
 
-STRIPE_SHIFT = 12  # Each 4 KiB lie on one I/O die.
-STACKS = 2
 SIDES = 2  # The most neighbours that one has.
+# These stand in for the columns that timing/hardware.py does not fill yet.
+STACKS, IO_DIE_HASH, STACK_HASH = (
+    BUILT_IN[key] for key in ("stacks_per_io_die", "io_die_hash", "stack_hash")
+)
 
 
 @compiled
-def owner(address: int, io_dies: int) -> int:
-    """The I/O die that holds an address. These are the MI300's bits, from Linux's AMD address translation."""
-    return (address >> STRIPE_SHIFT ^ address >> 20 ^ address >> 27 ^ address >> 34) & io_dies - 1
-
-
-@compiled
-def stack_of(address: int, io_dies: int) -> int:
-    """Its stack of DRAM, likewise. Each I/O die has two."""
-    return STACKS * owner(address, io_dies) + (
-        (address >> 14 ^ address >> 19 ^ address >> 26 ^ address >> 33) & 1
-    )
+def hashed(address: int, mask: int, count: int) -> int:
+    """One of up to four places. Its low bit is the parity of the bits in `mask`; its high, of those above."""
+    low, high = (address & mask).bit_count() & 1, (address >> 1 & mask).bit_count() & 1
+    return (low | high << 1) & count - 1
 
 
 class Fabric(Struct):
     """As one L2 sees it."""
 
     io_dies: int
+    io_die_hash: int
     own: int  # The I/O die that it sits on.
     links: Array[Timetable]  # `SIDES` leave each I/O die.
     read_cycles: float  # Of a link, for each sector.
     write_cycles: float
     hop_cycles: float
+
+    @compiled
+    def owner(self, address: int) -> int:
+        """The I/O die that holds an address."""
+        return hashed(address, self.io_die_hash if self.io_die_hash else IO_DIE_HASH, self.io_dies)
 
     @compiled
     def carry(self, source: int, target: int, cycles: float, start: int) -> int:

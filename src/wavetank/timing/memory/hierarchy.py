@@ -9,7 +9,6 @@ from enum import IntFlag
 from wavetank.native import compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.timing.memory.cache import BLOCK_SHIFT, SECTOR_SHIFT, Cache
-from wavetank.timing.memory.fabric import owner
 
 BLOCK = 1 << BLOCK_SHIFT
 
@@ -75,7 +74,7 @@ def _fill(cache: Cache, below: Cache, block: int, sectors: int, start: int, now:
     fabric = cache.fabric
     if fabric is None:
         return read(below, block, sectors, start, now, hints)
-    source, cycles = owner(block, fabric.io_dies), sectors.bit_count() * fabric.read_cycles
+    source, cycles = fabric.owner(block), sectors.bit_count() * fabric.read_cycles
     ready = read(below, block, sectors, start, now, hints) - below.latency
     return fabric.carry(source, fabric.own, cycles, ready) + below.latency + fabric.detour(source)
 
@@ -86,7 +85,7 @@ def _drain(cache: Cache, below: Cache, block: int, sectors: int, start: int, now
     cache.book(block, now, sectors.bit_count() * cache.read_cycles, False)
     fabric = cache.fabric
     if fabric is not None:
-        target, cycles = owner(block, fabric.io_dies), sectors.bit_count() * fabric.write_cycles
+        target, cycles = fabric.owner(block), sectors.bit_count() * fabric.write_cycles
         start = fabric.carry(fabric.own, target, cycles, start)
     return write(below, block, sectors, start, now, 0)
 

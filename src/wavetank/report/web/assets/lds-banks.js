@@ -9,6 +9,8 @@ import { table } from "./table.js";
 
 const DWORD = 4;
 const MAX_BANKS = 64;
+const QUARTER = 16;
+const CROSSED_IN_OLDER_PROFILES = 0xf0f0;
 
 export function ldsBanksCards(run, go, focus) {
   const conflicting = (row) => row.counters.lds_conflict_cycles ?? 0;
@@ -23,7 +25,7 @@ export function ldsBanksCards(run, go, focus) {
   );
   if (!rows.length) return wide(card("LDS banks", withoutFigures(run)));
   const picture = h("div", { "aria-live": "polite" });
-  const show = (row) => fill(picture, accessPicture(row));
+  const show = (row) => fill(picture, accessPicture(row, run.chip.keys));
   const lostShare = (row) => ratio(lost(row), row.counters.lds_cycles);
   const columns = [
     ...instructionColumns(run, go),
@@ -54,13 +56,14 @@ function withoutFigures({ code, counters }) {
 }
 
 /** For each phase, and each bank or group of banks in it: the turns that it needs, each a list of lanes. */
-function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets, crossed }) {
+function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets, crossed }, keys) {
+  const crossing = crossed ? (keys.lds_crossed_lanes ?? CROSSED_IN_OLDER_PROFILES) : 0;
   const rowBytes = DWORD * Math.ceil(banks / width);
   return offsets.flatMap((part, address) => {
     const lanes = part.map((offset, lane) => ({ lane, offset, row: Math.floor(offset / rowBytes) }));
     const phases = grouped(
       lanes.filter(({ offset }) => offset != null),
-      ({ lane }) => Math.floor((crossed && lane & 4 ? lane ^ 16 : lane) / width),
+      ({ lane }) => Math.floor(((crossing >> (lane % QUARTER)) & 1 ? lane ^ QUARTER : lane) / width),
     );
     return [...phases.values()].map((members) => {
       const byBank = grouped(members, ({ row }) => row % width);
@@ -74,7 +77,7 @@ function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets, crossed }
 }
 
 function lanesOf(members, crossed) {
-  const runs = grouped(members, ({ lane }) => crossed && lane & 16);
+  const runs = grouped(members, ({ lane }) => crossed && lane & QUARTER);
   return [...runs.values()].map((run) => `${run[0].lane}–${run.at(-1).lane}`).join(", ");
 }
 
@@ -83,13 +86,13 @@ function isMisaligned({ size, offsets }) {
   return offsets.flat().some((offset) => offset % unit);
 }
 
-function accessPicture(row) {
+function accessPicture(row, keys) {
   const access = row.lds_access;
   if (row.counters.lds_misaligned_cycles && isMisaligned(access)) {
     const why = "Its slowest access is not aligned to its size, so its lanes go one by one, whatever their banks.";
     return [h("h3", h("code", row.text)), note(why)];
   }
-  const phases = phasesOf(access);
+  const phases = phasesOf(access, keys);
   const banks = Math.min(access.banks, MAX_BANKS);
   const grid = h(".banks", {
     style: { gridTemplateColumns: `max-content repeat(${banks}, minmax(24px, 1fr))` },
