@@ -1,8 +1,10 @@
 """Every name that the user manual shows, or has shown in a release, can still be reached."""
 
-import pkgutil
+import importlib.util
 import re
 from pathlib import Path
+
+import wavetank
 
 ROOT = Path(__file__).parents[2]
 FOR_CONTRIBUTORS = ("contributing.md", "internals.md")
@@ -71,14 +73,20 @@ RELEASED = {
 }
 
 
-def missing(names):
-    def resolves(name):
-        try:
-            pkgutil.resolve_name(name)
-        except (AttributeError, ImportError):
+def resolves(name):
+    """Attributes come first: importing `chips.presets` would put that folder in the function's place."""
+    found = wavetank
+    for part in name.split(".")[1:]:
+        if hasattr(found, part):
+            found = getattr(found, part)
+        elif hasattr(found, "__path__") and importlib.util.find_spec(f"{found.__name__}.{part}"):
+            found = importlib.import_module(f"{found.__name__}.{part}")
+        else:
             return False
-        return True
+    return True
 
+
+def missing(names):
     return [name for name in sorted(names) if not resolves(name)]
 
 
