@@ -41,7 +41,7 @@ class Host(NamedTuple):
     def flags(self, cxx: bool) -> list[str]:
         """The folders come after the user's own -isystem folders, as a compiler's own do."""
         flags = [f"--target={TRIPLE}", "-nostdinc"]
-        for folder in (*self.cxx_folders * cxx, *self.c_folders):
+        for folder in (*self.cxx_folders, *self.c_folders) if cxx else self.c_folders:
             flags += ["-idirafter", folder]
         if self.compiler is None:
             flags.append(f"-D__GLIBC_MINOR__={_GLIBC_MINOR}")

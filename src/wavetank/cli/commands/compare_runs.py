@@ -129,14 +129,16 @@ def _settings(choices: VariedOptions) -> list[_Setting]:
     for option, values, allowed in (("--wave", waves, ("32", "64")), ("--mode", modes, ("wgp", "cu"))):
         if wrong := [value for value in values if value not in allowed]:
             raise UsageError(f"{option} takes {' and '.join(allowed)}, not {wrong[0]!r}")
-    is_rdna = {name: chips.load(name or DEFAULT_CHIP).rdna for name in _devices(choices)}
-    if not any(is_rdna.values()) and (modes or "32" in waves):
+    targets = {name: chips.load(name or DEFAULT_CHIP).isa for name in _devices(choices)}
+    with_wave32 = {name for name, target in targets.items() if 32 in target.waves}
+    with_modes = {name for name, target in targets.items() if target.has("wgp")}
+    if (modes and not with_modes) or ("32" in waves and not with_wave32):
         raise UsageError("only RDNA chips have wave32 and the two workgroup modes")
     return [
         _Setting(name, wave, mode)
-        for name in is_rdna
-        for wave in (map(int, waves) if waves and is_rdna[name] else [None])
-        for mode in (modes if modes and is_rdna[name] else [None])
+        for name in targets
+        for wave in (map(int, waves) if waves and name in with_wave32 else [None])
+        for mode in (modes if modes and name in with_modes else [None])
     ]
 
 

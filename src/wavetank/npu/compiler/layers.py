@@ -55,11 +55,11 @@ class Linear:
         self._bias = None if bias is None else _finite("bias", bias).copy()
         if self._bias is not None and self._bias.shape != (self.outputs,):
             raise OperandError(f"bias must have shape ({self.outputs},), not {self._bias.shape}")
-        self.balance = None if samples is None else self._calibrate(matrix, samples)
+        self.smoothing = None if samples is None else self._calibrate(matrix, samples)
         self._pieces = tiling.input_spans(self.inputs, npu.chip.l2_words)
         self._passes = [
             quantise.passes(
-                matrix[:, piece], bits, self.group, self.balance.factors[piece] if self.balance else None
+                matrix[:, piece], bits, self.group, self.smoothing.factors[piece] if self.smoothing else None
             )
             for piece in self._pieces
         ]
@@ -73,8 +73,8 @@ class Linear:
     def __call__(self, x: ArrayLike) -> Floats:
         array = _finite("the input", x)
         rows = self._rows("the input", array)
-        if self.balance:
-            rows = _finite("the input", (rows - self.balance.mean) / self.balance.factors)
+        if self.smoothing:
+            rows = _finite("the input", (rows - self.smoothing.mean) / self.smoothing.factors)
         result = np.empty((len(rows), self.outputs), np.float32)
         if len(rows):
             with _TURN:
@@ -97,9 +97,9 @@ class Linear:
             raise OperandError(
                 f"calibration needs at least 2 rows of inputs, but {self.name} got {len(rows)}"
             )
-        balance = quantise.Smoothing.measure(matrix, rows)
-        self._bias = matrix @ balance.mean + (0 if self._bias is None else self._bias)
-        return balance
+        smoothing = quantise.Smoothing.measure(matrix, rows)
+        self._bias = matrix @ smoothing.mean + (0 if self._bias is None else self._bias)
+        return smoothing
 
     def _run(self, rows: Floats, result: Floats) -> None:
         if any(map(self.npu.queued, ENGINES)):

@@ -65,9 +65,11 @@ class _Quantised:
 
     def __call__(self, x: Floats) -> Floats:
         # Changes anywhere before this layer can move its inputs far from those of the calibration.
-        balance = self._layer.balance
+        smoothing = self._layer.smoothing
         misfits = (
-            balance and x.shape[-1:] == balance.mean.shape and balance.error_ratio(x) > _MAX_CALIBRATED_ERROR
+            smoothing
+            and x.shape[-1:] == smoothing.mean.shape
+            and smoothing.error_ratio(x) > _MAX_CALIBRATED_ERROR
         )
         y = (self._uncalibrated if misfits else self._layer)(x)
         return y if self._shared is None else y + (x @ self._shared)[..., None]

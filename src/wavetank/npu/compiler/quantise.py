@@ -47,14 +47,14 @@ class Smoothing(NamedTuple):
         return cls(samples.mean(axis=0), factors, float(growth))
 
     def error_ratio(self, x: Floats) -> float:
-        """Estimates the rounding error on `x` over that with no balance: it follows both operands' norms."""
+        """Estimates the rounding error on `x` over the unsmoothed one: it follows both operands' norms."""
         with np.errstate(all="ignore"):
             balanced = (x.astype(np.float64) - self.mean) / self.factors
             return float(self.weight_growth * np.linalg.norm(balanced) / np.linalg.norm(x.astype(np.float64)))
 
 
 def condense(samples: Floats) -> Floats:
-    """Two rows with the samples' mean and deviation, which is all that a balance takes from them."""
+    """Two rows with the samples' mean and deviation, which is all that smoothing takes from them."""
     with np.errstate(all="ignore"):
         mean, deviation = samples.mean(axis=0, dtype=np.float64), samples.std(axis=0, dtype=np.float64)
         return np.array([mean - deviation, mean + deviation], np.float32)
