@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wavetank import binary, isa
-from wavetank.semantics import form, handlers
+from wavetank.semantics import form, handlers, splitting
 
 LIBRARIES = sorted(Path(os.environ.get("WAVETANK_ROCRAND", "/")).glob("usr/lib/*/librocrand.so.*.*"))
 pytestmark = pytest.mark.skipif(
@@ -32,7 +32,7 @@ def test_every_instruction_builds_a_handler(target):
             descriptor = next(iter(code.kernels.values())).descriptor
             setting = form.Setting(isa.target(target).base, descriptor.wave, 512, 256, descriptor.mode)
             for instruction in instructions(code, descriptor.wave):
-                forms.add(form.split(instruction, setting)[0])
+                forms.add(splitting.split(instruction, setting)[0])
                 count += 1
     assert count > 30_000
     assert all(handlers.addresses(list(forms)))

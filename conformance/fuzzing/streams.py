@@ -20,7 +20,7 @@ from tests.timing import rig
 from wavetank import isa
 from wavetank.isa.encodings import layouts
 from wavetank.isa.opcodes import opcodes
-from wavetank.semantics import form
+from wavetank.semantics import form, splitting
 from wavetank.studies.tuning import objects
 
 LENGTH, ROOM = 24, 128  # Instructions, and the dwords that are kept for them.
@@ -138,7 +138,7 @@ def instruction(rng, target, setting):
             word = aimed(rng, int.from_bytes(data, "little"), isa.decode(data, 0, target, setting.wave))
             data = word.to_bytes(len(data), "little")
             decoded = isa.decode(data, 0, target, setting.wave)
-            form.split(decoded, setting)
+            splitting.split(decoded, setting)
             return data[: decoded.size]
     return NOP
 

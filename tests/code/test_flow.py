@@ -1,12 +1,15 @@
 """Loops and liveness of small kernels, whose answers can be read off their text."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.timing import rig
+from wavetank.code import graph
 from wavetank.code.flow import Flow
-from wavetank.code.listing import numbers
+from wavetank.code.listing import Listing
 from wavetank.code.liveness import Liveness
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
+from wavetank.isa.registers import FIRST_VGPR, numbers
 
 MARK = "s_nop 7"
 
@@ -113,3 +116,24 @@ def test_obstacles_are_named(body, words):
     flow = flow_of(body)
     assert words in flow.obstacles[0]
     assert len(Liveness(flow).before) == len(flow)
+
+
+def test_a_sparse_product_keeps_its_accumulator_alive():
+    zeros = rig.lines("v_mov_b32 v{}, 0", range(8, 12))
+    body = f"{zeros}{MARK}\nv_smfmac_f32_16x16x32_f16 v[8:11], v[2:3], v[4:7], v1\nds_write_b128 v0, v[8:11]"
+    assert live_at_marks(body, chip="mi300x") == [{0, 8, 9, 10, 11}]
+
+
+def test_a_listing_enters_a_call_that_a_flow_steps_over():
+    flow = flow_of("s_call_b64 s[30:31], 1f\ns_branch 2f\n1: s_denorm_mode 0\ns_setpc_b64 s[30:31]\n2:")
+    decoder = graph.Decoder(flow.image, flow.target, 32)
+    found = dict(graph.reachable(flow.kernel.entry, decoder.decode))
+    parts = {"addresses": list(found), "instructions": list(found.values())}
+    listing = Listing(SimpleNamespace(code=flow.code, kernel=flow.kernel, target=flow.target, **parts))
+
+    def after_call(own):
+        call = next(index for index, line in enumerate(own.lines) if line.effects.is_call)
+        return sorted(own.lines[index].name for index in own.after(call))
+
+    assert after_call(flow) == ["s_branch", "s_endpgm"]
+    assert after_call(listing) == ["s_branch", "s_denorm_mode", "s_endpgm", "s_setpc_b64"]

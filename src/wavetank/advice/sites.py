@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.program import Program
+from wavetank.isa import effects
 from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.semantics.state import MAX_LANES, SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE
 from wavetank.timing.costs import Use
@@ -47,8 +48,8 @@ class Site:
     masks: dict[tuple[int, int], list[int]] = field(default_factory=dict)  # EXEC, by workgroup and wave.
 
     @property
-    def mnemonic(self) -> str:
-        return self.instruction.mnemonic
+    def effects(self) -> effects.Effects:
+        return self.instruction.effects
 
     @property
     def pipe(self) -> Pipe:
@@ -64,24 +65,26 @@ class Site:
 
     @property
     def is_image(self) -> bool:
-        return self.instruction.encoding == "MIMG"
+        return self.effects.space is effects.Space.IMAGE
 
     @property
-    def is_volatile(self) -> bool:
-        """Whether it goes past the CU's cache for a fresh value, as a load that polls a flag does."""
-        return any(self.instruction.modifiers.get(bit) for bit in ("glc", "sc0", "sc1"))
-
-    @functools.cached_property
-    def is_sample(self) -> bool:
-        return self.instruction.operand("sampler") is not None
-
-    @functools.cached_property
     def is_load(self) -> bool:
-        return "_load" in self.mnemonic or self.mnemonic.startswith("ds_read") or self.is_sample
+        return self.effects.access is effects.Access.LOAD or self.effects.sampled
 
-    @functools.cached_property
+    @property
     def is_store(self) -> bool:
-        return "_store" in self.mnemonic or self.mnemonic.startswith("ds_write")
+        return self.effects.access is effects.Access.STORE
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.effects.access is effects.Access.ATOMIC
+
+    @property
+    def is_barrier(self) -> bool:
+        """One that holds up the waves of a workgroup."""
+        return (
+            bool(self.effects.barrier & effects.Barrier.WAIT) and self.effects.access is effects.Access.NONE
+        )
 
     def stalled(self, *reasons: Reason) -> int:
         return sum(int(self.cycles[reason]) for reason in reasons)

@@ -7,8 +7,9 @@ from wavetank.advice import sites
 from wavetank.advice.dataflow import Dataflow
 from wavetank.advice.reruns import Reruns, Subject, Variation
 from wavetank.advice.sites import Access, Site
+from wavetank.isa import memory_model
+from wavetank.isa.effects import Event, Operation
 from wavetank.support.errors import Error
-from wavetank.timing.describe import wait_counts
 from wavetank.timing.estimate.sampling import GOLDEN
 from wavetank.timing.estimate.survey import survey
 from wavetank.timing.reasons import Reason
@@ -25,7 +26,7 @@ class Study:
         self.code, self.kernel = subject.request.program.code, subject.request.program.kernel
         self.wave = self.kernel.descriptor.wave
         self.waves = self.geometry.group_count * self.occupancy.waves_per_group
-        self.line_bytes = self.chip.cache("l0" if self.chip.rdna else "l1").line
+        self.line_bytes = self.chip.cache(self.chip.cu_cache).line
         self.sites = sites.of(subject.request.program, subject.outcome)
         self.least_saving = self.cycles * (LEAST_SAMPLED_SAVING if self.reruns.sampled else LEAST_SAVING)
         self._savings: dict[Variation, int] = {}
@@ -62,12 +63,17 @@ class Study:
         """The utilisation of "valu", "lds", "vmem", "dram" and so on, after the launch's own cycles."""
         return self.counts.get(f"{unit}_busy", 0) / max(self.cycles - self.chip.launch_cycles, 1)
 
-    def vmcnt(self, site: Site) -> int | None:
-        """The vector memory instructions that an s_waitcnt leaves outstanding; None for anything else."""
-        if site.mnemonic != "s_waitcnt":
-            return None
-        target = self.subject.request.program.target.base
-        return wait_counts(target, site.instruction.modifiers.get("simm16", 0)).vmcnt
+    def counter(self, event: Event) -> str:
+        """The wait counter of loads, LDS accesses or the like."""
+        counter = memory_model.of(self.chip.isa).counter(event)
+        assert counter is not None
+        return counter
+
+    def outstanding(self, site: Site, event: Event) -> int | None:
+        """How many events a wait leaves in the counter of this kind. None if it is no wait for that."""
+        return (
+            site.effects.waits.get(self.counter(event)) if site.effects.operation is Operation.WAIT else None
+        )
 
     def array(self, access: Access) -> str:
         """The name of what an access went to."""

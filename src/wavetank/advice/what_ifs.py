@@ -121,7 +121,7 @@ def run(study: Study, names: Sequence[str], lines: Collection[int] | None = None
     cycles = study.reruns.cycles(_joined(variations)) if variations else study.cycles
     description = " and ".join(offered[key].description for key in keys)
     if lines is not None:
-        description += f" in line{'s' * (len(lines) > 1)} {', '.join(map(str, sorted(lines)))}"
+        description += f" in line{'s' if len(lines) > 1 else ''} {', '.join(map(str, sorted(lines)))}"
     return WhatIf(
         name="+".join(keys), description=description, cycles=cycles, cycles_saved=study.cycles - cycles
     )

@@ -1,30 +1,17 @@
-"""The control-flow graph and the loops of a function in a code object."""
+"""The basic blocks and the loops of a function in a code object."""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wavetank import isa
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.code.listing import Line, numbers
+from wavetank.code import graph
+from wavetank.code.listing import Line, Listing
+from wavetank.isa.effects import Control
+from wavetank.isa.registers import numbers
 from wavetank.support.errors import UnsupportedInstruction
-
-CALLS = ("s_swappc_b64", "s_call_b64")
-
-_ENDS = ("s_endpgm", "s_branch", "s_setpc_b64", "s_rfe", "s_trap", "s_code_end", "v_illegal")
-# Beginnings of mnemonics that hide where a wave goes or which registers it uses.
-_OPAQUE = {
-    CALLS: "calls a function",
-    (
-        "s_setpc",
-        "s_rfe",
-        "s_cbranch_g_fork",
-        "s_cbranch_i_fork",
-        "s_cbranch_join",
-    ): "jumps through a register",
-    ("s_movrel", "v_movrel", "v_swaprel", "s_set_gpr_idx"): "indexes its registers",
-    ("s_subvector",): "runs the halves of a wave in turn",
-}
 
 
 @dataclass(frozen=True)
@@ -38,50 +25,37 @@ class Loop:
     innermost: bool
 
 
-class Flow:
+class _Function(NamedTuple):
+    code: CodeObject
+    kernel: KernelInfo
+    target: isa.Target
+    addresses: list[int]
+    instructions: list[isa.Instruction]
+
+
+class Flow(Listing):
     """The instructions that a wave can reach from `entry`, in address order. Calls are stepped over.
 
     `entry` is the kernel's own unless it is given. Nothing here raises for odd code: `obstacles` says what
     makes the graph or the registers incomplete, and whoever changes code must find it empty.
     """
 
+    _edges = staticmethod(graph.within_function)
+
     def __init__(self, code: CodeObject, kernel: KernelInfo, entry: int | None = None) -> None:
-        self.code, self.kernel, self.descriptor = code, kernel, kernel.descriptor
-        self.target = isa.target(code.target)
-        self.image = code.image(0)
+        self.code, self.image = code, code.image(0)
         self.obstacles: list[str] = []
-        start = kernel.entry if entry is None else entry
-        found = self._decode(start)
-        self.addresses = sorted(found)
-        self.lines = [found[address] for address in self.addresses]
-        self.indices = {address: index for index, address in enumerate(self.addresses)}
+        target, start = isa.target(code.target), kernel.entry if entry is None else entry
+        self._decoder = graph.Decoder(self.image, target, kernel.descriptor.wave)
+        found = dict(graph.reachable(start, self._decode, self._edges))
+        addresses = sorted(found)
+        super().__init__(_Function(code, kernel, target, addresses, [found[each] for each in addresses]))
         self.entry = self.indices.get(start, 0)
-        self.successors = [
-            [self.indices[each] for each in _onward(address, line) if each in self.indices]
-            for address, line in zip(self.addresses, self.lines, strict=True)
-        ]
-        if any(self.end(index) > address for index, address in enumerate(self.addresses[1:])):
+        if any(self.end(index) > address for index, address in enumerate(addresses[1:])):
             self.obstacles.append("it branches into the middle of an instruction")
 
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def end(self, index: int) -> int:
-        return self.addresses[index] + self.lines[index].instruction.size
-
     def branch_target(self, index: int) -> int | None:
-        line = self.lines[index]
-        if "branch" not in line.modifiers or line.name in CALLS:
-            return None
-        return self.indices.get(self.end(index) + line.modifiers["branch"])
-
-    @functools.cached_property
-    def predecessors(self) -> list[list[int]]:
-        found: list[list[int]] = [[] for _ in self.lines]
-        for index, successors in enumerate(self.successors):
-            for successor in successors:
-                found[successor].append(index)
-        return found
+        return None if self.lines[index].effects.is_call else super().branch_target(index)
 
     @functools.cached_property
     def blocks(self) -> list[range]:
@@ -125,44 +99,29 @@ class Flow:
             loops.append(Loop(blocks[header][0], members, span, depth, innermost))
         return sorted(loops, key=lambda loop: (loop.span.start, loop.depth))
 
-    def _decode(self, start: int) -> dict[int, Line]:
-        found: dict[int, Line] = {}
-        known: dict[bytes, Line] = {}
-        pending = [start]
-        while pending:
-            if (address := pending.pop()) in found:
-                continue
-            line = known.get(self.image[address : address + 4]) or known.get(
-                self.image[address : address + 8]
-            )
-            if not any(address in span for span in self.code.code):
-                self.obstacles.append(f"it runs out of its code at {address:#x}")
-            elif line := line or self._line(address):
-                found[address] = known[self.image[address : address + line.instruction.size]] = line
-                pending += _onward(address, line)
-        return found
-
-    def _line(self, address: int) -> Line | None:
+    def _decode(self, address: int) -> isa.Instruction | None:
+        if not any(address in span for span in self.code.code):
+            self.obstacles.append(f"it runs out of its code at {address:#x}")
+            return None
         try:
-            instruction = isa.decode(self.image, address, self.target, self.descriptor.wave)
+            instruction = self._decoder.decode(address)
         except UnsupportedInstruction:
             self.obstacles.append(f"the bytes at {address:#x} are no instruction")
             return None
-        for names, what in _OPAQUE.items():
-            if instruction.mnemonic.startswith(names):
-                self.obstacles.append(f"it {what} ({instruction.mnemonic} at {address:#x})")
-        return Line(instruction, self.descriptor.wave, self.descriptor.accum_offset)
+        if what := _obstacle(instruction.effects):
+            self.obstacles.append(f"it {what} ({instruction.mnemonic} at {address:#x})")
+        return instruction
 
 
-def falls_through(line: Line) -> bool:
-    return not line.name.startswith(_ENDS)
-
-
-def _onward(address: int, line: Line) -> list[int]:
-    following = address + line.instruction.size
-    branches = "branch" in line.modifiers and line.name not in CALLS
-    targets = [following] * falls_through(line) + [following + line.modifiers.get("branch", 0)] * branches
-    return list(dict.fromkeys(targets))
+def _obstacle(effects: isa.Effects) -> str | None:
+    """How an instruction hides where a wave goes, or which registers it uses."""
+    if effects.is_call:
+        return "calls a function"
+    if effects.control in (Control.JUMP, Control.FORK_JOIN):
+        return "jumps through a register"
+    if effects.relative or effects.indexing:
+        return "indexes its registers"
+    return "runs the halves of a wave in turn" if effects.subvector else None
 
 
 def _dominators(before: list[list[int]], entry: int) -> list[int]:

@@ -1,43 +1,35 @@
 """Tells from its code that a kernel's workgroups do not wait for each other."""
 
-import re
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from wavetank.isa.instruction import Instruction, Pipe
+from wavetank.code import graph
+from wavetank.isa import Instruction, Pipe
+from wavetank.isa.effects import Access, Control, Operation, Space
 from wavetank.support.errors import Error
 
-if TYPE_CHECKING:
-    from wavetank.engine.program import Program
-
-# Waiting, the clock, calls to code that we cannot see, and images, whose accesses leave no marks.
-_DEPENDENT = re.compile(
-    r"s_(sleep|mem(real)?time|getreg|sendmsg_rtn|swappc|setpc|cbranch_.*(fork|join))|ds_gws|image_"
-)
-_PAST_THE_CACHE = ("glc", "dlc", "sc0", "sc1", "scc")
-_ENDS = ("s_endpgm", "s_branch", "s_code_end", "s_trap")
+# Sleep is a sign of waiting, and the others lead to code that we cannot see.
+_UNSEEN = (Control.SLEEP, Control.INDIRECT_CALL, Control.JUMP, Control.FORK_JOIN)
 
 
-def is_independent(program: "Program") -> bool:
+def is_independent(entry: int, decode: Callable[[int], Instruction]) -> bool:
     """A wave can see another group's progress only by an atomic, or by a load that goes past its cache."""
-    seen, pending = set(), [program.entry]
-    while pending:
-        if (address := pending.pop()) in seen:
-            continue
-        seen.add(address)
-        with suppress(Error):  # A wave that gets here ends the launch.
-            instruction = program.decode(address)
-            if _DEPENDENT.match(instruction.mnemonic) or _looks_at_others(instruction):
-                return False
-            following = address + instruction.size
-            if "branch" in instruction.modifiers:
-                pending.append(following + instruction.modifiers["branch"])
-            if instruction.mnemonic not in _ENDS:
-                pending.append(following)
-    return True
+
+    def if_valid(address: int) -> Instruction | None:
+        try:
+            return decode(address)
+        except Error:  # A wave that gets here ends the launch.
+            return None
+
+    return not any(_may_depend(instruction) for _, instruction in graph.reachable(entry, if_valid))
 
 
-def _looks_at_others(instruction: Instruction) -> bool:
+def _may_depend(instruction: Instruction) -> bool:
+    effects = instruction.effects
+    if effects.control in _UNSEEN or effects.reads_timer or effects.operation is Operation.GET_REGISTER:
+        return True
+    # The accesses of images leave no marks by which a conflict could be found.
+    if effects.access is Access.GWS or effects.space is Space.IMAGE:
+        return True
     if instruction.pipe not in (Pipe.VMEM, Pipe.SMEM) or not instruction.operand("dst"):
         return False
-    return "atomic" in instruction.mnemonic or any(map(instruction.modifiers.get, _PAST_THE_CACHE))
+    return effects.access is Access.ATOMIC or effects.is_volatile

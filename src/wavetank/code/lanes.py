@@ -6,33 +6,19 @@ path forks. Every real execution of every lane is among the paths.
 """
 
 import itertools
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from wavetank.code.flow import CALLS, Flow
-from wavetank.code.listing import EXEC, SGPRS, Line
+from wavetank.code.flow import Flow
+from wavetank.code.listing import Line
 from wavetank.isa import Kind, Operand, Scalar
+from wavetank.isa.effects import Operation
+from wavetank.isa.registers import EXEC, SGPRS
 
 Facts = tuple[int, int]  # The scalar registers in which the lane's bit is known, and those where it is 1.
 
 _MOST_VISITS = 24  # Of one run with one state of the lane. Further ones keep only the facts that they share.
 _CALLER_SAVED = (1 << 32) - 1 | 3 << Scalar.VCC
-_MASK_OPERATION = re.compile(r"s_(\w+?)(_saveexec|_wrexec)?_b(?:32|64)")
-_LOGIC: dict[str, Callable[[int, int], int]] = {
-    "mov": lambda a, b: a,
-    "not": lambda a, b: ~a,
-    "and": lambda a, b: a & b,
-    "or": lambda a, b: a | b,
-    "xor": lambda a, b: a ^ b,
-    "nand": lambda a, b: ~(a & b),
-    "nor": lambda a, b: ~(a | b),
-    "xnor": lambda a, b: ~(a ^ b),
-    **dict.fromkeys(("andn2", "and_not1"), lambda a, b: a & ~b),
-    **dict.fromkeys(("orn2", "or_not1"), lambda a, b: a | ~b),
-    **dict.fromkeys(("andn1", "and_not0"), lambda a, b: ~a & b),
-    **dict.fromkeys(("orn1", "or_not0"), lambda a, b: ~a | b),
-}
 
 
 @dataclass(eq=False)
@@ -94,9 +80,10 @@ class _Lane:
     def _exits(self, visit: Visit) -> list[int]:
         """EXEC is not zero while this lane is on."""
         last = visit.run[-1]
-        successors, name = self.flow.successors[last], self.flow.lines[last].name
-        if visit.active and len(successors) == 2 and name in ("s_cbranch_execz", "s_cbranch_execnz"):
-            return [successors[name == "s_cbranch_execnz"]]
+        successors, condition = self.flow.successors[last], self.flow.lines[last].effects.condition
+        if visit.active and len(successors) == 2 and condition in ("execz", "execnz"):
+            following, target = successors
+            return [target if condition == "execnz" else following]
         return successors
 
     def _outcomes(self, line: Line, facts: Facts) -> Iterator[Facts]:
@@ -105,7 +92,7 @@ class _Lane:
         if after[0] >> self.exec & 1:
             yield after
             return
-        sources = [self._register(each) for each in line.instruction.reads] if _operation(line) else []
+        sources = [self._register(each) for each in line.instruction.reads] if _mask_logic(line) else []
         unknown = sorted({each for each in sources if each is not None and not facts[0] >> each & 1})
         for bits in itertools.product((0, 1), repeat=len(unknown)):
             forked = facts
@@ -119,22 +106,21 @@ class _Lane:
         lost = _changes(line)
         after = facts[0] & ~lost, facts[1] & ~lost
         active, instruction = facts[1] >> self.exec & 1, line.instruction
-        if line.name.startswith("v_cmp") and not active:
+        if line.is_valu and line.effects.operation is Operation.COMPARE and not active:
             for operand in instruction.writes:
                 after = _with(after, self._register(operand), 0)
             return _with(after, self.exec, 0)
-        if not (operation := _operation(line)):
+        if not (logic := _mask_logic(line)):
             return after
-        logic, kind = operation
         first, *rest = (self._bits(operand, facts) for operand in instruction.reads)
-        results = {logic(a, b) & 1 for a in first for b in (rest[0] if rest else [active])}
+        results = {logic(a, b) for a in first for b in (rest[0] if rest else [active])}
         result = results.pop() if len(results) == 1 else None
         target = self._register(instruction.writes[0])
-        if not kind:
+        if Scalar.EXEC not in instruction.implicit_writes:
             return _with(after, target, result)
         if self.half and instruction.writes[0].dwords == 1:  # The 32-bit forms act on the other half.
             return _with(after, self.exec, active)
-        return _with(_with(after, target, active if kind == "_saveexec" else result), self.exec, result)
+        return _with(_with(after, target, active if line.effects.saves_exec else result), self.exec, result)
 
     def _register(self, operand: Operand) -> int | None:
         if operand.kind is not Kind.SGPR or operand.number == Scalar.NULL:
@@ -152,20 +138,27 @@ def _with(facts: Facts, register: int | None, bit: int | None) -> Facts:
     if register is None:
         return facts
     place = 1 << register
-    return facts[0] & ~place | place * (bit is not None), facts[1] & ~place | place * (bit or 0)
+    return facts[0] & ~place | (0 if bit is None else place), facts[1] & ~place | (place if bit else 0)
 
 
 def _changes(line: Line) -> int:
     """The scalar registers that it may change. A call leaves EXEC as it was."""
-    if line.name.startswith("s_movrel"):
+    effects = line.effects
+    if effects.relative and line.is_salu:
         return SGPRS & ~EXEC
-    saves_halves = EXEC * line.name.startswith("s_subvector")
-    return line.writes & SGPRS | _CALLER_SAVED * (line.name in CALLS) | saves_halves
+    return (
+        line.writes & SGPRS | (_CALLER_SAVED if effects.is_call else 0) | (EXEC if effects.subvector else 0)
+    )
 
 
-def _operation(line: Line) -> tuple[Callable[[int, int], int], str | None] | None:
-    match = _MASK_OPERATION.fullmatch(line.name) if line.is_salu else None
-    return (_LOGIC[match[1]], match[2]) if match and match[1] in _LOGIC else None
+def _mask_logic(line: Line) -> Callable[[int, int], int] | None:
+    """A bit of its result from that bit of its sources, if it is a scalar copy or a bitwise function."""
+    effects = line.effects
+    if not line.is_salu or effects.partial or effects.relative or not line.instruction.reads:
+        return None
+    if effects.operation is Operation.MOVE:
+        return lambda a, b: a
+    return None if effects.logic is None else effects.logic.of
 
 
 def _masks_wanted(flow: Flow, runs: dict[int, range]) -> dict[int, int]:
@@ -173,7 +166,7 @@ def _masks_wanted(flow: Flow, runs: dict[int, range]) -> dict[int, int]:
     wanted = dict.fromkeys(runs, 0)
     steps = {
         start: [
-            (line.writes, line.reads if _operation(line) else 0)
+            (line.writes, line.reads if _mask_logic(line) else 0)
             for line in (flow.lines[index] for index in reversed(run))
             if line.writes & SGPRS
         ]

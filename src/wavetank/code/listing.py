@@ -1,113 +1,106 @@
-"""A kernel's translated instructions, with the registers that each uses and the flow between them."""
+"""The control-flow graph of some decoded instructions, with the registers that each uses."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum
+from typing import Protocol
 
-from wavetank.engine.program import Program
-from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
-from wavetank.sanitizer.shadow.state import FIRST_VGPR, Action
-from wavetank.semantics.registry import DEFINITIONS
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.code import graph
+from wavetank.isa import Effects, Instruction, Pipe, Target
+from wavetank.isa.effects import Access, Atomic, Control, Operation, Space
+from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS, RegisterUse
 
-SGPRS = (1 << FIRST_VGPR) - 1
-VGPRS = ~SGPRS
-EXEC, VCC, M0 = 3 << Scalar.EXEC, 3 << Scalar.VCC, 1 << Scalar.M0
+__all__ = ["EXEC", "M0", "SGPRS", "VCC", "VGPRS", "Action", "Decoded", "Line", "Listing"]
 
 _VALU = {Pipe.VALU, Pipe.VALU_64, Pipe.VALU_QUARTER, Pipe.TRANS, Pipe.DOUBLE, Pipe.DOUBLE_TRANS, Pipe.MATRIX}
-_FLAGS = {Special.VCCZ: Scalar.VCC, Special.EXECZ: Scalar.EXEC, Special.SCC: Scalar.SCC}
-_CACHE_WORDS = ("_inv", "_wb", "dcache")
-_IMAGE_READS = ("image_sample", "image_gather", "image_get")
-PERMUTES = ("ds_bpermute", "ds_permute", "ds_swizzle")
 
 
-def numbers(mask: int) -> Iterator[int]:
-    """The registers of a set, which is kept as the bits of an integer."""
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
+class Action(IntEnum):
+    """An instruction's part in the order of accesses. From LOAD on, it touches memory."""
+
+    NOTHING = 0
+    WAIT = 1
+    RETURN = 2  # It counts in a wait counter, but touches no memory.
+    BARRIER = 3
+    CACHE = 4
+    GRID_SYNC = 5
+    END = 6
+    LOAD = 7
+    STORE = 8
+    ATOMIC = 9
 
 
-class Line:
+def _action(effects: Effects, returns: bool) -> Action:
+    match effects.access:
+        case Access.NONE if effects.operation in (Operation.WAIT, Operation.WAIT_ALU):
+            return Action.WAIT
+        case Access.NONE if effects.barrier:
+            return Action.BARRIER
+        case Access.NONE:
+            return Action.END if effects.control is Control.END else Action.NOTHING
+        case Access.LOAD:
+            return Action.LOAD
+        case Access.STORE:
+            return Action.STORE
+        case Access.ATOMIC:
+            # An exchange at two addresses is no single atomic, and so orders nothing.
+            return Action.STORE if effects.two_addresses and effects.atomic is Atomic.SWAP else Action.ATOMIC
+        case Access.CACHE:
+            return Action.CACHE if effects.events else Action.NOTHING
+        case Access.QUERY:
+            # One about an image takes a descriptor and coordinates as a load does, though it reads no texel.
+            return Action.LOAD if effects.space is Space.IMAGE else Action.RETURN
+        case Access.CROSSBAR:
+            return Action.RETURN
+        case Access.GWS:
+            return Action.GRID_SYNC if effects.barrier else Action.RETURN
+        case Access.MESSAGE | Access.EXPORT:
+            return Action.RETURN if returns else Action.NOTHING
+
+
+class Line(RegisterUse):
     """An instruction, apart from where it stands."""
 
     def __init__(self, instruction: Instruction, wave: int, accum_offset: int) -> None:
-        self.instruction, self.name, self.modifiers = instruction, instruction.mnemonic, instruction.modifiers
-        self._wave, self._accum_offset = wave, accum_offset
+        super().__init__(instruction, wave, accum_offset)
+        self.name, self.modifiers, self.effects = (
+            instruction.mnemonic,
+            instruction.modifiers,
+            instruction.effects,
+        )
         pipe = instruction.pipe
         self.is_valu, self.is_salu, self.is_smem = pipe in _VALU, pipe is Pipe.SALU, pipe is Pipe.SMEM
         self.is_vmem, self.is_lds = pipe is Pipe.VMEM, pipe is Pipe.LDS
         self.is_trans, self.is_matrix = pipe in (Pipe.TRANS, Pipe.DOUBLE_TRANS), pipe is Pipe.MATRIX
         self.is_dpp = "dpp_ctrl" in self.modifiers or "dpp8" in self.modifiers
-        self.sources, self.results = self._set(instruction.reads), self._set(instruction.writes)
-        if self.name.startswith("v_swap"):
-            self.sources = self.results = self.sources | self.results
-        implied = (instruction, instruction.partner or instruction)
-        self.reads = self.sources | self._implied(each for part in implied for each in part.implicit_reads)
-        self.writes = self.results | self._implied(instruction.implicit_writes)
-        self.action = self._action()
+        self.action = _action(self.effects, bool(self.results))
 
-    def fed_by(self, registers: int) -> int:
-        """What it writes that depends on these. The halves of a VOPD pair have nothing in common."""
-        pair = self.instruction
-        if pair.partner is None:
-            return self.writes if self.reads & registers else 0
-        halves = (
-            Line(half, self._wave, self._accum_offset) for half in (pair._replace(partner=None), pair.partner)
-        )
-        return sum(half.fed_by(registers) for half in halves)
 
-    def role(self, *roles: str) -> int:
-        return self._set(operand for operand in self.instruction.operands if operand.role in roles)
+class Decoded(Protocol):
+    """Instructions of one kernel, and their addresses, as the engine's `Program` has them."""
 
-    def _set(self, operands: Iterable[Operand]) -> int:
-        mask = 0
-        for operand in operands:
-            span = (1 << operand.dwords) - 1 << operand.number
-            if operand.kind is Kind.VGPR:
-                mask |= span << FIRST_VGPR
-            elif operand.kind is Kind.AGPR:
-                mask |= span << FIRST_VGPR + self._accum_offset
-            elif operand.kind is Kind.SGPR and operand.number != Scalar.NULL:
-                mask |= span
-            elif operand.kind is Kind.SPECIAL and operand.number in _FLAGS:
-                mask |= self._implied([_FLAGS[Special(operand.number)]])
-        return mask
-
-    def _implied(self, registers: Iterable[Scalar]) -> int:
-        mask = 0
-        for register in registers:
-            is_pair = register in (Scalar.VCC, Scalar.EXEC) and self._wave == 64
-            mask |= (3 if is_pair or register is Scalar.FLAT_SCRATCH else 1) << register
-        return mask
-
-    def _action(self) -> Action:
-        name = self.name
-        if not (self.is_smem or self.is_vmem or self.is_lds):
-            if name.startswith("s_waitcnt") or name == "s_wait_idle":
-                return Action.WAIT
-            return {"s_barrier": Action.BARRIER, "s_endpgm": Action.END}.get(name, Action.NOTHING)
-        if name == "ds_gws_barrier":
-            return Action.GRID_SYNC
-        if name.startswith((*PERMUTES, "ds_nop", "ds_gws", "s_mem", "s_atc", "s_get")):
-            return Action.RETURN
-        if any(word in name for word in _CACHE_WORDS):
-            return Action.CACHE
-        if "_load" in name or "_read" in name or name.startswith(_IMAGE_READS):
-            return Action.LOAD
-        is_store = (
-            "_store_" in f"{name}_"
-            or name.startswith("ds_write")
-            or "wrxchg2" in name
-            or "xchg_2addr" in name
-        )
-        return Action.STORE if is_store and "src2" not in name else Action.ATOMIC
+    @property
+    def code(self) -> CodeObject: ...
+    @property
+    def kernel(self) -> KernelInfo: ...
+    @property
+    def target(self) -> Target: ...
+    @property
+    def addresses(self) -> Sequence[int]: ...
+    @property
+    def instructions(self) -> Sequence[Instruction]: ...
 
 
 class Listing:
-    """Indexed as `Op.index` is. It stays as it is when the program grows."""
+    """Indexed as the program's instructions are. It stays as it is when the program grows."""
 
-    def __init__(self, program: Program, earlier: "Listing | None" = None) -> None:
-        descriptor = program.kernel.descriptor
-        self.code, self.target, self.descriptor = program.code, program.target, descriptor
+    _edges: graph.Edges = staticmethod(graph.onward)
+
+    def __init__(self, program: Decoded, earlier: "Listing | None" = None) -> None:
+        """`earlier` is a listing of the same program, whose lines are used again."""
+        self.code, self.kernel, self.target = program.code, program.kernel, program.target
+        self.descriptor = descriptor = program.kernel.descriptor
         self.addresses = list(program.addresses)
         self.indices = {address: index for index, address in enumerate(self.addresses)}
         self.lines: list[Line] = list(earlier.lines) if earlier else []
@@ -121,35 +114,48 @@ class Listing:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def end(self, index: int) -> int:
+        return self.addresses[index] + self.lines[index].instruction.size
+
     def following(self, index: int) -> int | None:
         """The instruction after it in memory."""
-        return self.indices.get(self.addresses[index] + self.lines[index].instruction.size)
+        return self.indices.get(self.end(index))
 
     def branch_target(self, index: int) -> int | None:
-        line = self.lines[index]
-        if "branch" not in line.modifiers:
-            return None
-        return self.indices.get(self.addresses[index] + line.instruction.size + line.modifiers["branch"])
+        target = self.lines[index].instruction.target(self.addresses[index])
+        return None if target is None else self.indices.get(target)
 
     def onward(self, index: int) -> list[int]:
-        """Where a wave may go next. A call leads to the instruction after it."""
-        definition = DEFINITIONS.get(self.lines[index].name)
-        goes_on = None if definition and definition.ends_flow else self.following(index)
-        return [each for each in (goes_on, self.branch_target(index)) if each is not None]
+        """Its successors alone, for those who need few of them."""
+        addresses = self._edges(self.addresses[index], self.lines[index].instruction)
+        return [self.indices[each] for each in addresses if each in self.indices]
 
     @functools.cached_property
     def successors(self) -> list[list[int]]:
         return [self.onward(index) for index in range(len(self))]
 
     @functools.cached_property
+    def predecessors(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in self.lines]
+        for index, successors in enumerate(self.successors):
+            for successor in successors:
+                found[successor].append(index)
+        return found
+
+    @functools.cached_property
     def in_order(self) -> list[int]:
         return sorted(range(len(self)), key=self.addresses.__getitem__)
 
-    def reaches(self, start: int, goal: int) -> bool:
+    def after(self, start: int, stops: Callable[[Line], object] = lambda line: False) -> Iterator[int]:
+        """Each instruction that can run after `start`. A path ends at one that `stops`, which is included."""
         seen, pending = set(), [start]
         while pending:
             for index in self.successors[pending.pop()]:
                 if index not in seen:
                     seen.add(index)
-                    pending.append(index)
-        return goal in seen
+                    yield index
+                    if not stops(self.lines[index]):
+                        pending.append(index)
+
+    def reaches(self, start: int, goal: int) -> bool:
+        return goal in self.after(start)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.code.flow import Flow
-from wavetank.code.listing import numbers
 from wavetank.code.liveness import Liveness
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
+from wavetank.isa.registers import FIRST_VGPR, numbers
 
 
 class LiveRanges:

@@ -2,32 +2,27 @@
 
 A vector write leaves the lanes that EXEC switches off as they were, so it ends a value's life only in the
 others. Liveness is therefore worked out along the paths of one lane (`lanes`), and a register is live if it
-is in any lane. Sets of registers are the bits of an integer: the scalar ones, then VGPRs, then AGPRs.
+is in any lane. Sets of registers are those of `isa.registers`.
 """
 
 import functools
-import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from wavetank.code import lanes
-from wavetank.code.flow import CALLS, Flow
-from wavetank.code.listing import SGPRS, VGPRS, Line
-from wavetank.isa import Scalar
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
-
-NUMBERED_SGPRS = (1 << Scalar.VCC) - 1
+from wavetank.code.flow import Flow
+from wavetank.code.listing import Line
+from wavetank.isa.effects import Control, Operation
+from wavetank.isa.registers import FIRST_VGPR, NUMBERED_SGPRS, SGPRS, VGPRS
 
 # LLVM's calling convention passes arguments and results in these.
 _ARGUMENTS = (1 << 34) - 1 | (1 << 32) - 1 << FIRST_VGPR
-_SDWA_PRESERVES = 2
-_KEEPS_SOME = re.compile(
-    r"s_cmov|s_bitset|v_writelane|v_permlanex?16|v_movreld|v_cvt_pkaccum|v_cvt_(pk|sr)_[fb][pf]8|v_sat_pk|.*_d16"
-)
-_RESULT_TYPE = re.compile(r"v_(?!pk_|pack_|cvt_pk|wmma|mfma|smfmac).*?_(?:[fiub]|bf)(\d+)")
+_ONE_LANE = (Operation.READ_LANE, Operation.WRITE_LANE)
 
 
-class Effect(NamedTuple):
+class Transfer(NamedTuple):
+    """The transfer function of an instruction, or of a run of them."""
+
     reads: int
     writes: int
     ends: int  # The registers whose old value is gone afterwards.
@@ -41,7 +36,7 @@ class Liveness:
         self.before = [0] * len(flow)
         self.after = [0] * len(flow)
         self.across = [0] * len(flow)  # Values that it leaves in place, at least in some lanes or bits.
-        self._effect = functools.cache(_effect)
+        self._transfer = functools.cache(_transfer)
         starts, visits = lanes.visits(flow)
         written, needed = self._solve(starts, visits)
         for key in written:
@@ -66,8 +61,8 @@ class Liveness:
             return registers | summary(visit.run, visit.active).writes
 
         def backward(visit: lanes.Visit, registers: int) -> int:
-            effect = summary(visit.run, visit.active)
-            return registers & ~effect.ends | effect.reads
+            transfer = summary(visit.run, visit.active)
+            return registers & ~transfer.ends | transfer.reads
 
         order = sorted(visits, key=lambda visit: visit.run[0])
         initial = dict.fromkeys(starts, initial_registers(self.flow))
@@ -81,23 +76,27 @@ class Liveness:
             all_needed[key] = all_needed.get(key, 0) | needed[visit] & forward(visit, written[visit])
         return all_written, all_needed
 
-    def _summary(self, run: range, active: bool) -> Effect:
+    def _summary(self, run: range, active: bool) -> Transfer:
         reads = writes = ends = 0
         for index in run:
-            effect = self._effect(self.flow.lines[index], active)
-            reads, writes, ends = reads | effect.reads & ~ends, writes | effect.writes, ends | effect.ends
-        return Effect(reads, writes, ends)
+            transfer = self._transfer(self.flow.lines[index], active)
+            reads, writes, ends = (
+                reads | transfer.reads & ~ends,
+                writes | transfer.writes,
+                ends | transfer.ends,
+            )
+        return Transfer(reads, writes, ends)
 
     def _mark(self, run: range, active: bool, written: int, needed: int) -> None:
-        effects = [self._effect(self.flow.lines[index], active) for index in run]
+        transfers = [self._transfer(self.flow.lines[index], active) for index in run]
         so_far = []
-        for effect in effects:
+        for transfer in transfers:
             so_far.append(written)
-            written |= effect.writes
-        for index, effect, written in zip(run[::-1], effects[::-1], so_far[::-1], strict=True):
+            written |= transfer.writes
+        for index, transfer, written in zip(run[::-1], transfers[::-1], so_far[::-1], strict=True):
             self.after[index] |= needed
-            self.across[index] |= needed & ~effect.ends & written
-            needed = (needed & ~effect.ends | effect.reads) & written
+            self.across[index] |= needed & ~transfer.ends & written
+            needed = (needed & ~transfer.ends | transfer.reads) & written
             self.before[index] |= needed
 
 
@@ -108,7 +107,7 @@ def initial_registers(flow: Flow) -> int:
         return _ARGUMENTS | SGPRS
     sgprs = descriptor.user_sgpr_count + sum(descriptor.group_ids)
     sgprs += descriptor.group_info + descriptor.private_segment
-    vgprs = 1 if "packed_work_item_ids" in flow.target.features else descriptor.work_item_dims
+    vgprs = 1 if flow.target.has("packed_work_item_ids") else descriptor.work_item_dims
     return (1 << sgprs) - 1 | SGPRS & ~NUMBERED_SGPRS | (1 << vgprs) - 1 << FIRST_VGPR
 
 
@@ -133,30 +132,17 @@ def _spread(
     return found
 
 
-def _effect(line: Line, active: bool) -> Effect:
+def _transfer(line: Line, active: bool) -> Transfer:
     """What an instruction does in a lane that is on, or off."""
-    if line.name in CALLS or line.name == "s_setpc_b64":
-        return Effect(line.reads | _ARGUMENTS, line.writes | _ARGUMENTS, line.writes)
+    effects = line.effects
+    if effects.is_call or effects.control is Control.JUMP:
+        return Transfer(line.reads | _ARGUMENTS, line.writes | _ARGUMENTS, line.writes)
     reads, writes = line.reads, line.writes
-    ends = writes & ~line.results if _keeps_some(line) else writes
-    if not active:
-        ignores_exec = line.is_matrix or line.name.startswith(("v_readlane", "v_writelane"))
-        if not (ignores_exec or line.modifiers.get("fi") or line.name.startswith("v_permlane")):
-            reads &= SGPRS
-        writes, ends = writes if ignores_exec else writes & SGPRS, ends & SGPRS
-        if line.is_matrix:  # The matrix cores write every lane.
-            ends = writes
-    return Effect(reads, writes, ends)
-
-
-def _keeps_some(line: Line) -> bool:
-    """Whether some bits or lanes of the result's registers may stay as they were, whatever EXEC is."""
-    modifiers = line.modifiers
-    if "dpp_ctrl" in modifiers:
-        everywhere = modifiers.get("row_mask") == modifiers.get("bank_mask") == 15
-        if not (everywhere and modifiers.get("bound_ctrl")):
-            return True
-    if modifiers.get("dst_unused") == _SDWA_PRESERVES or any(map(modifiers.get, ("tfe", "lwe", "d16"))):
-        return True
-    narrow = (match := _RESULT_TYPE.match(line.name)) and int(match[1]) <= 16 and line.results & VGPRS
-    return bool(narrow or _KEEPS_SOME.match(line.name))
+    ends = writes if line.writes_whole else writes & ~line.results
+    if active or line.is_matrix:  # The matrix cores read and write every lane.
+        return Transfer(reads, writes, ends)
+    ignores_exec = effects.operation in _ONE_LANE
+    swizzles = line.is_valu and effects.operation is Operation.SWIZZLE_LANES
+    if not (ignores_exec or swizzles or line.modifiers.get("fi")):
+        reads &= SGPRS
+    return Transfer(reads, writes if ignores_exec else writes & SGPRS, ends & SGPRS)

@@ -2,17 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from numpy.typing import NDArray
 
 from wavetank import isa
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.code import independence
+from wavetank.code import graph, independence
 from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.isa.effects import Operation
 from wavetank.native import Array
-from wavetank.semantics import form, handlers, mode
+from wavetank.semantics import form, handlers, mode, splitting
 from wavetank.semantics.inlining import Step
-from wavetank.semantics.registry import DEFINITIONS
 from wavetank.semantics.state import OP_BYTES, OP_PARAMETERS, Op, Table
 from wavetank.support.errors import Error, KernelFault
 
@@ -20,6 +21,7 @@ _PRELOAD_PROLOGUE = 256  # Bytes that load the arguments where the firmware cann
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_Split = tuple[form.Form, list[int]]
 
 
 class Program:
@@ -27,7 +29,7 @@ class Program:
 
     def __init__(self, code: CodeObject, image: Allocation, kernel: KernelInfo, target: isa.Target) -> None:
         self.code, self.image, self.kernel, self.target = code, image, kernel, target
-        self.entry = kernel.entry + _PRELOAD_PROLOGUE * bool(kernel.descriptor.preload_dwords)
+        self.entry = kernel.entry + (_PRELOAD_PROLOGUE if kernel.descriptor.preload_dwords else 0)
         # What has been decoded so far, by `Op.index`. The lists only grow.
         self.instructions: list[isa.Instruction] = []
         self.addresses: list[int] = []
@@ -35,10 +37,10 @@ class Program:
         self.steps: dict[int, Step] = {}  # By position: what has been translated for the kernel's first MODE.
         self._derived: dict[object, Any] = {}
         self._indices: dict[int, int] = {}
-        self._decoded: dict[bytes, isa.Instruction] = {}
-        self._forms: dict[tuple[bytes, form.Setting], tuple[form.Form, list[int]]] = {}
+        self._forms: dict[tuple[bytes, form.Setting], _Split] = {}
         self._start, self._end = min(span.start for span in code.code), max(span.stop for span in code.code)
         self._bytes = image.data[: self._end].tobytes()
+        self._decoder = graph.Decoder(self._bytes, target, kernel.descriptor.wave)
 
     def derived(
         self, factory: Callable[Concatenate["Program", P], T], *args: P.args, **kwargs: P.kwargs
@@ -69,9 +71,12 @@ class Program:
     def address_of(self, table: Table, op: Op) -> int:
         return self._start + (op.address - table.ops.address) // OP_BYTES * 4
 
+    def instruction_of(self, step: Step) -> isa.Instruction:
+        return self.instructions[self._indices[self._start + 4 * step.position]]
+
     @functools.cached_property
     def is_independent(self) -> bool:
-        return independence.is_independent(self)
+        return independence.is_independent(self.entry, self.decode)
 
     def text(self, address: int) -> str:
         if address >= self._end:
@@ -86,14 +91,8 @@ class Program:
         table, descriptor = self.table(table_index), self.kernel.descriptor
         sizes = descriptor.wave, descriptor.vgprs, descriptor.accum_offset
         setting = form.Setting(self.target.base, *sizes, mode.from_table_index(table_index))
-        found = {address: self._split(address, setting)}
-        pending, rows = self._successors(address), table.ops.numpy()
-        done = rows["handler"]
-        while pending:
-            if (following := pending.pop()) not in found and not done[(following - self._start) // 4]:
-                with suppress(Error):
-                    found[following] = self._split(following, setting)
-                    pending += self._successors(following)
+        rows = table.ops.numpy()
+        found = self._untranslated(address, setting, rows["handler"])
         built = handlers.addresses([shape for shape, _ in found.values()])
         for (place, (shape, parameters)), handler in zip(found.items(), built, strict=True):
             position = (place - self._start) // 4
@@ -102,38 +101,41 @@ class Program:
             if table_index == mode.table_index(descriptor.mode):
                 self.steps[position] = Step(position, shape, tuple(parameters), 0, False)
 
-    def _split(self, address: int, setting: form.Setting) -> tuple[form.Form, list[int]]:
+    def _untranslated(self, entry: int, setting: form.Setting, done: NDArray[Any]) -> dict[int, _Split]:
+        found = {entry: self._split(entry, setting)}
+
+        def if_new(address: int) -> isa.Instruction | None:
+            if address != entry:
+                if done[(address - self._start) // 4]:
+                    return None
+                try:
+                    found[address] = self._split(address, setting)
+                except Error:
+                    return None
+            return self.instructions[self._indices[address]]
+
+        return {address: found[address] for address, _ in graph.reachable(entry, if_new, _in_same_mode)}
+
+    def _split(self, address: int, setting: form.Setting) -> _Split:
         if address not in self._indices:
             self.instructions.append(self.decode(address))
             self._indices[address] = len(self.addresses)
             self.addresses.append(address)
         instruction = self.instructions[self._indices[address]]
-        if (
-            not self._start
-            <= address + instruction.size + instruction.modifiers.get("branch", 0)
-            <= self._end
-        ):
+        target = instruction.target(address)
+        if not self._start <= (address + instruction.size if target is None else target) <= self._end:
             raise KernelFault("its target lies outside the code")
         key = self._bytes[address : address + instruction.size], setting
         if key not in self._forms:
-            self._forms[key] = form.split(instruction, setting)
+            self._forms[key] = splitting.split(instruction, setting)
         return self._forms[key]
 
     def decode(self, address: int) -> isa.Instruction:
-        """No encoding is the start of another, so bytes that decoded once decode the same way again."""
         if not self._start <= address < self._end:
             raise KernelFault("the wave ran past the end of the code, as s_endpgm is missing")
-        for size in (4, 8):
-            if known := self._decoded.get(self._bytes[address : address + size]):
-                return known
-        instruction = isa.decode(self._bytes, address, self.target, self.kernel.descriptor.wave)
-        self._decoded[self._bytes[address : address + instruction.size]] = instruction
-        return instruction
+        return self._decoder.decode(address)
 
-    def _successors(self, address: int) -> list[int]:
-        instruction = self.instructions[self._indices[address]]
-        following = address + instruction.size
-        definition = DEFINITIONS.get(instruction.mnemonic)
-        goes_on = not (definition and definition.ends_flow)
-        targets = [following + instruction.modifiers["branch"]] if "branch" in instruction.modifiers else []
-        return targets + [following] * goes_on
+
+def _in_same_mode(address: int, instruction: isa.Instruction) -> list[int]:
+    """What follows a change of MODE belongs to the table of the new value, which only a wave can tell."""
+    return [] if instruction.effects.operation is Operation.SET_MODE else graph.onward(address, instruction)

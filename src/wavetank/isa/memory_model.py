@@ -22,9 +22,10 @@ class _Policy(NamedTuple):
 
 
 class MemoryModel:
-    """The rows of tables/memory_model.txt for one base target."""
+    """The rows of tables/memory_model.txt for one target."""
 
-    def __init__(self, base: str) -> None:
+    def __init__(self, target: Target) -> None:
+        base = target.base
         rows = {
             heading: [words for bases, *words in rows if base in bases.split(",")]
             for heading, rows in tables.sections("memory_model")
@@ -38,7 +39,9 @@ class MemoryModel:
         self._policies = [_policy(*row) for row in rows["policies"]]
         self._bits = sorted({name for policy in self._policies for name, _ in policy.modifiers})
         self._assembly = rows["assembly"]
-        self._timers = [(kind.upper(), int(mask), int(value)) for kind, mask, value in rows["timers"]]
+        self._timers = [
+            (kind.upper(), int(mask), target.numbers(table)[key]) for kind, mask, table, key in rows["timers"]
+        ]
         self._accesses: dict[tuple[object, ...], Effects] = {}
 
     def counter(self, event: Event) -> str | None:
@@ -50,17 +53,22 @@ class MemoryModel:
         """Whether such events end in the order of their issue, so that a count above 0 proves something."""
         return event not in self._unordered
 
-    def wait_for(self, counter: str) -> str:
-        """The assembly that waits until a counter is 0."""
-        (text,) = self._spelled(counter)
-        return text
+    def wait_for(self, *counters: str) -> str:
+        """The assembly that waits until these are 0, with one instruction for those that can share it."""
+        operands: dict[str, list[str]] = {}
+        for counter in dict.fromkeys(counters):
+            ((mnemonic, *own),) = self._spelled(counter)
+            operands.setdefault(mnemonic, []).extend(own)
+        return " and ".join(" ".join([mnemonic, *own]) for mnemonic, own in operands.items())
 
     def acquire(self, scope: Scope) -> list[str]:
         """The assembly after which a load sees what others in a scope have released."""
-        return self._spelled(scope.name.lower())
+        return [" ".join(words) for words in self._spelled(scope.name.lower())]
 
-    def _spelled(self, purpose: str) -> list[str]:
-        return [" ".join(words) for own, *words in self._assembly if own == purpose]
+    def _spelled(self, purpose: str) -> list[list[str]]:
+        if found := [words for own, *words in self._assembly if own == purpose]:
+            return found
+        raise ChipError(f"the memory model has no assembly for {purpose}")
 
     def resolve(self, opcode: Effects, pipe: Pipe, modifiers: Mapping[str, int], returns: bool) -> Effects:
         """An instruction's effects, from those of its opcode. It `returns` if it has a destination."""
@@ -103,12 +111,10 @@ class MemoryModel:
         return effects._replace(events=events, counters=tuple(filter(None, map(self.counter, events))))
 
 
+@cache
 def of(target: Target) -> MemoryModel:
     """Raises `ChipError` for a target that the table does not describe."""
-    return _of_base(target.base)
-
-
-_of_base = cache(MemoryModel)
+    return MemoryModel(target)
 
 
 def _policy(pipe: str, accesses: str, modifiers: str, meaning: str) -> _Policy:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wavetank import chips
 from wavetank.code.live_ranges import LiveRanges
 from wavetank.engine.program import Program
+from wavetank.isa.effects import Access
 from wavetank.isa.instruction import Instruction, Kind, Pipe
 from wavetank.record import schema
 from wavetank.record.roofline import Executed
@@ -42,13 +43,13 @@ class _Listing:
     def _row(
         self, chip: chips.Chip, program: Program, address: int, instruction: Instruction
     ) -> schema.Instruction:
-        where, branch = program.code.line(address), instruction.modifiers.get("branch")
+        where = program.code.line(address)
         live_vgprs, live_sgprs = self.live.counts.get(address, (None, None))
         return schema.Instruction(
             address=address,
             text=program.text(address),
             size=instruction.size,
-            target=None if branch is None else address + instruction.size + branch,
+            target=instruction.target(address),
             file=where.file if where else None,
             line=where.line if where else None,
             banks=_banks(chip, instruction),
@@ -68,9 +69,9 @@ def _listing(chip: chips.Chip, program: Program) -> _Listing:
 def instructions(chip: chips.Chip, program: Program, outcome: Outcome) -> list[schema.Instruction]:
     """Those that ran, by address."""
     listing, accesses = _listing(chip, program), dict(_lds_accesses(chip, program, outcome))
-    figures = zip(outcome.executions.tolist(), outcome.charged.tolist(), _sums(outcome).tolist(), strict=True)
+    totals = zip(outcome.executions.tolist(), outcome.charged.tolist(), _sums(outcome).tolist(), strict=True)
     rows = []
-    for index, (executions, charged, sums) in enumerate(figures):
+    for index, (executions, charged, sums) in enumerate(totals):
         if executions or any(charged):
             if program.instructions[index].pipe in _SCALAR:
                 sums[Use.LANES] = 0
@@ -121,14 +122,13 @@ def _lds_accesses(
     for index in order[usage[order, Use.WORST_CYCLES] > 0][:MAX_LDS_ACCESSES].tolist():
         lanes, size, parts = usage[index, [Use.WORST_LANES, Use.WORST_SIZE, Use.WORST_PARTS]].tolist()
         offsets = outcome.usage["worst_offsets"][index].reshape(-1, MAX_LANES)[:parts, :wave].tolist()
-        mnemonic = program.instructions[index].mnemonic
-        reads = "_read" in mnemonic or "_load" in mnemonic
+        kind = program.instructions[index].effects.access
         access = schema.LdsAccess(
             size=size,
             banks=chip.lds_banks,
             lanes_per_phase=max(chip.lds_banks >> ((size - 1) // 4).bit_length(), 1),
-            broadcast=mnemonic.startswith(("ds_read", "ds_load", "ds_write", "ds_store")),
+            broadcast=kind in (Access.LOAD, Access.STORE),
             offsets=[[at if lanes >> lane & 1 else None for lane, at in enumerate(part)] for part in offsets],
-            crossed=chip.lds_crossed_reads and size >= CROSSED_BYTES and reads,
+            crossed=chip.lds_crossed_reads and size >= CROSSED_BYTES and kind is Access.LOAD,
         )
         yield index, access

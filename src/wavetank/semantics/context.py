@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from wavetank.isa import targets
 from wavetank.isa.instruction import Kind, Operand, Scalar, Special
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, i32, i64, u32, u64
@@ -68,13 +69,9 @@ class Context:
     # What is fixed in the handler.
 
     @property
-    def generation(self) -> int:
-        """8, 9, 10 or 11. The definition must say that it uses the target."""
-        return int(self.form.target[3:-2])
-
-    @property
     def is_cdna(self) -> bool:
-        return self.generation == 9 and self.form.target != "gfx900"
+        """The definition must say that it uses the target."""
+        return targets.target(self.form.target).has("mfma")
 
     def has(self, role: str) -> bool:
         return role in self.operands

@@ -1,26 +1,14 @@
-"""Splits an instruction into a form, which has one handler, and the parameters that the handler reads."""
+"""An instruction's form: what its handler's code depends on."""
 
 from typing import NamedTuple
 
-from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
-from wavetank.semantics import left_out, mode
-from wavetank.semantics.registry import DEFINITIONS, Definition
-from wavetank.semantics.state import DISCARD, SGPR_OFFSET, VGPR_OFFSET
-from wavetank.support.errors import KernelFault, UnsupportedInstruction
-
-_IMMEDIATES = frozenset({"offset", "offset0", "offset1", "simm16", "branch"})
-# These steer caches and waits, so they change an instruction's timing and never its result.
-_TIMING_ONLY = frozenset(
-    {"glc", "slc", "dlc", "sc0", "sc1", "scc", "nt", "nv", "vmcnt", "vscnt", "lgkmcnt", "expcnt"}
-)
-_ZERO_MATTERS = frozenset({"dpp_ctrl", "dpp8"})
-_SCALAR_PIPES = (Pipe.SALU, Pipe.BRANCH, Pipe.CONTROL, Pipe.SMEM)
+from wavetank.isa.instruction import Operand
 
 
 class Setting(NamedTuple):
     """All that translation needs to know of a kernel."""
 
-    target: str  # One of the seven that others decode as.
+    target: str  # The base that it decodes as.
     wave: int
     vgprs: int
     accum_offset: int  # AGPRs are the VGPRs from here on.
@@ -39,91 +27,3 @@ class Form(NamedTuple):
     immediates: tuple[tuple[str, int], ...]  # Name and parameter index.
     modifiers: tuple[tuple[str, int], ...]
     partner: "Form | None" = None
-
-
-def definition_of(instruction: Instruction) -> Definition:
-    definition = DEFINITIONS.get(instruction.mnemonic.replace("v_dual_", "v_"))
-    if definition is None:
-        raise UnsupportedInstruction(left_out.reason(instruction.mnemonic) or "it is not simulated")
-    return definition
-
-
-def split(instruction: Instruction, setting: Setting) -> tuple[Form, list[int]]:
-    """Raises an error, whose message is only the cause, for an instruction that cannot run."""
-    parameters: list[int] = []
-    return _form(instruction, setting, parameters), parameters
-
-
-def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> Form:
-    is_vector = instruction.pipe not in _SCALAR_PIPES
-    gcn_mode = setting.mode if is_vector and not setting.target.startswith("gfx1") else 0
-    if gcn_mode & mode.VSKIP:
-        return Form("v_nop", instruction.size, setting.wave, "", 0, (), (), ())
-    definition = definition_of(instruction)
-    if definition.refuse and (reason := definition.refuse(instruction, setting.target)):
-        raise UnsupportedInstruction(reason)
-    scattered = [each for each in instruction.operands if each.role[:4] == "addr" and each.role != "addr"]
-    operands = tuple(
-        _operand(each, setting, parameters) for each in instruction.operands if each not in scattered
-    )
-    immediates, modifiers = [], [("scattered", len(scattered))] * bool(scattered)
-    # An image's address may have more registers than an op has parameters, so their numbers go four to one.
-    for first in range(0, len(scattered), 4):
-        immediates.append((f"scattered{first // 4}", len(parameters)))
-        numbers = bytes(_vgpr_number(each, setting) for each in scattered[first : first + 4])
-        parameters.append(int.from_bytes(numbers, "little"))
-    for name, value in sorted(instruction.modifiers.items()):
-        if name in _IMMEDIATES and name not in definition.static:
-            immediates.append((name, len(parameters)))
-            parameters.append(value & 0xFFFFFFFF)
-        elif name in _ZERO_MATTERS or (value and name not in _TIMING_ONLY):
-            modifiers.append((name, value))
-    indexing = gcn_mode & mode.GPR_INDEXING if instruction.encoding.startswith("VOP") else 0
-    return Form(
-        definition.name,
-        instruction.size,
-        setting.wave,
-        _representative(definition, setting.target),
-        (setting.mode & mode.FLOAT_BITS if definition.uses_mode else 0) | indexing,
-        operands,
-        tuple(immediates),
-        tuple(modifiers),
-        instruction.partner and _form(instruction.partner, setting, parameters),
-    )
-
-
-def _representative(definition: Definition, target: str) -> str:
-    if not definition.uses_target:
-        return ""
-    return next((group[0] for group in definition.alike if target in group), target)
-
-
-def _operand(operand: Operand, setting: Setting, parameters: list[int]) -> Operand:
-    kind, slot, code = operand.kind, len(parameters), 0
-    if kind is Kind.SPECIAL:
-        if operand.number in (Special.LDS_DIRECT, Special.POPS_EXITING_WAVE_ID):
-            raise UnsupportedInstruction("its source belongs to pixel shaders")
-        code = operand.number
-    elif kind is Kind.SGPR and operand.number == Scalar.NULL and operand.role in ("dst", "sdst"):
-        parameters.append(SGPR_OFFSET + 4 * DISCARD)
-    elif kind is Kind.CONSTANT or (kind is Kind.SGPR and operand.number == Scalar.NULL):
-        kind = Kind.CONSTANT
-        parameters += [operand.value & 0xFFFFFFFF, operand.value >> 32 & 0xFFFFFFFF][: operand.dwords]
-    elif kind is Kind.SGPR:
-        parameters.append(SGPR_OFFSET + 4 * operand.number)
-    else:
-        kind = Kind.VGPR
-        parameters.append(VGPR_OFFSET + 4 * setting.wave * _vgpr_number(operand, setting))
-    modifiers = operand.neg, operand.neg_hi, operand.abs, operand.sext, operand.op_sel, operand.op_sel_hi
-    return Operand(operand.role, kind, slot, operand.dwords, code, False, *modifiers, operand.select)
-
-
-def _vgpr_number(operand: Operand, setting: Setting) -> int:
-    first = setting.accum_offset if operand.kind is Kind.AGPR else 0
-    if first + operand.number + operand.dwords > setting.vgprs:
-        last, file = operand.number + operand.dwords - 1, operand.kind.name
-        raise KernelFault(
-            f"it uses {file[0].lower()}{last}, "
-            f"but the kernel's descriptor allocates {max(setting.vgprs - first, 0)} {file}s"
-        )
-    return first + operand.number

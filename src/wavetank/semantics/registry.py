@@ -2,30 +2,27 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, TypeVar, Unpack
+from typing import NamedTuple, TypedDict, TypeVar, Unpack
 
 from wavetank.isa.instruction import Instruction
 from wavetank.native.types import Type
+from wavetank.semantics.context import Context
 
-if TYPE_CHECKING:
-    from wavetank.semantics.context import Context
-
-Emitter = TypeVar("Emitter", bound=Callable[["Context"], None])
+Emitter = TypeVar("Emitter", bound=Callable[[Context], None])
 Alike = tuple[tuple[str, ...], ...]
-GENERATIONS: Alike = (("gfx900", "gfx90a", "gfx942"), ("gfx1010", "gfx1030"))
 
 
 class Definition(NamedTuple):
     """What an operation does, and what its handler's code depends on besides the operands."""
 
     name: str  # One of its mnemonics, which stands for them all.
-    emit: Callable[["Context"], None]
+    emit: Callable[[Context], None]
     uses_mode: bool = False  # The float bits of MODE.
     uses_target: bool = False
     alike: Alike = ()  # Groups of targets that differ in nothing that it uses, and so share handlers.
     static: tuple[str, ...] = ()  # Immediates that are built into the code instead of read from the op.
     rounds: Type | None = None  # The float type whose rounding mode applies.
-    ends_flow: bool = False  # Translation stops here: what comes next may never run, or not in this MODE.
+    ends_flow: bool = False  # Its handler never goes on to the next op of the same table.
     refuse: Callable[[Instruction, str], str | None] | None = None  # Why a use on a target is not simulated.
 
 
@@ -54,7 +51,7 @@ def expand(names: str) -> list[str]:
     return result
 
 
-def define(names: str, emit: Callable[["Context"], None], **traits: Unpack[Traits]) -> None:
+def define(names: str, emit: Callable[[Context], None], **traits: Unpack[Traits]) -> None:
     """Give one meaning to an operation under all the names that targets have for it.
 
     The opcode tables say what exists, so a spelling that no target has is never looked up. One that is

@@ -20,16 +20,17 @@ class Action(IntEnum):
     VALU = 1
     SALU = 2
     BRANCH = 3
-    SMEM = 4
-    LDS = 5
-    VMEM = 6
-    INVALIDATE = 7  # `hints` names the caches.
-    BARRIER = 8
-    END = 9
-    WAIT = 10
-    IDLE = 11  # For `cycles`, of which the first are its issue.
-    PREFETCH = 12  # `cycles` is the number of lines ahead.
-    PRIORITY = 13  # `cycles` is the priority.
+    CONTROL = 4  # It issues, and needs no unit.
+    SMEM = 5
+    LDS = 6
+    VMEM = 7
+    INVALIDATE = 8  # `hints` has the bits of `effects.Cache`.
+    BARRIER = 9
+    END = 10
+    WAIT = 11
+    IDLE = 12  # For `cycles`, of which the first are its issue.
+    PREFETCH = 13  # `cycles` is the number of lines ahead.
+    PRIORITY = 14  # `cycles` is the priority.
 
 
 class Issue(IntEnum):
@@ -56,15 +57,6 @@ class Transfer(IntEnum):
     ATOMIC = 2
     RETURNING = 3  # An atomic that gives back the old value.
     NONE = 4  # No memory is touched, as by ds_bpermute.
-
-
-class Stale(IntEnum):
-    """The bits of `Cost.hints` in an invalidation."""
-
-    FIRST = 1
-    ARRAY = 2
-    SCALAR = 4
-    CODE = 8
 
 
 class Use(IntEnum):
@@ -102,7 +94,9 @@ class Cost(Struct):
     hints: U8
     size: U8
     halves: bool  # It runs once for each 32 lanes.
-    flat: bool  # It counts in lgkmcnt too.
+    counter: U8  # The `Counter` that counts it.
+    flat: bool  # It may go to LDS, and so counts in `flat_counter` too.
+    flat_counter: U8
     writes_memory: bool
     waits: bool  # For the three counters below to fall to their values.
     reads: U8  # The first entries of `registers`. The results follow.
@@ -115,7 +109,7 @@ class Cost(Struct):
     lgkmcnt: U8
     dwords: U8  # That an LDS, typed or image instruction moves for each lane.
     texture: U8  # A `texture.Path`.
-    idealised: U16  # What a what-if run spares it; see `idealised.Idealisation`.
+    idealised: U16  # What a what-if run spares it; see `what_if.idealisations`.
     paid: U16
     cycles: I32
     latency: I32

@@ -1,11 +1,13 @@
 """From a decoded instruction and a chip to its `Cost`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from wavetank.chips import Chip
-from wavetank.isa import target
+from wavetank.isa import counters
+from wavetank.isa.effects import Access, Barrier, Cache, Control, Effects, Operation, Space
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
+from wavetank.isa.registers import FLAGS
 from wavetank.support.errors import UnsupportedInstruction
 from wavetank.timing.costs import (
     MAX_REGISTERS,
@@ -14,10 +16,10 @@ from wavetank.timing.costs import (
     Action,
     Issue,
     Side,
-    Stale,
     Transfer,
 )
 from wavetank.timing.cu import texture
+from wavetank.timing.cu.parts import Counter
 from wavetank.timing.memory.hierarchy import Hint
 from wavetank.timing.reasons import Reason
 
@@ -35,16 +37,14 @@ _RATES = {
     Pipe.DOUBLE: "double",
     Pipe.DOUBLE_TRANS: "double_trans",
 }
-_INVALIDATIONS = {
-    "buffer_gl0_inv": Stale.FIRST,
-    "buffer_gl1_inv": Stale.ARRAY,
-    "buffer_wbinvl1": Stale.FIRST,
-    "buffer_wbinvl1_vol": Stale.FIRST,
-    "buffer_inv": Stale.FIRST,
-    "s_gl1_inv": Stale.ARRAY,
-    "s_dcache_inv": Stale.SCALAR,
-    "s_dcache_inv_vol": Stale.SCALAR,
-    "s_icache_inv": Stale.CODE,
+# The counters that are timed, each of which is a field of `Cost`. Only graphics instructions use expcnt.
+_COUNTERS = {"vmcnt": Counter.VM, "vscnt": Counter.VS, "lgkmcnt": Counter.LGKM}
+_ALWAYS_EMPTY = "expcnt"
+_TRANSFERS = {
+    Access.LOAD: Transfer.LOAD,
+    Access.STORE: Transfer.STORE,
+    Access.ATOMIC: Transfer.ATOMIC,
+    **dict.fromkeys((Access.CACHE, Access.CROSSBAR, Access.QUERY, Access.GWS, Access.MESSAGE), Transfer.NONE),
 }
 _QUEUE_REASONS: dict[Issue | None, Reason] = {
     Issue.VALU: Reason.VALU_BUSY,
@@ -53,25 +53,9 @@ _QUEUE_REASONS: dict[Issue | None, Reason] = {
     Issue.VMEM: Reason.VMEM_QUEUE,
 }
 _LINES_AHEAD = {1: 1, 2: 2, 3: 3}  # By the operand of s_inst_prefetch.
-_FREE_HINTS = ("s_delay_alu",)
-_ONE_LANE = ("v_readlane_b32", "v_readfirstlane_b32", "v_writelane_b32")
-_NO_LDS_MEMORY = ("ds_swizzle_b32", "ds_permute_b32", "ds_bpermute_b32", "ds_nop")
-# What RDNA3's second ALU can do: the f32 operations of VOPD, with their longer forms.
-_DUAL = tuple(f"v_{name}_f32" for name in ("add", "sub", "subrev", "mul", "fma", "fmac", "min", "max"))
-_SPECIALS = {Special.VCCZ: Scalar.VCC, Special.EXECZ: Scalar.EXEC, Special.SCC: Scalar.SCC}
-
-
-class Counts(NamedTuple):
-    vmcnt: int
-    lgkmcnt: int
-
-
-def wait_counts(target: str, simm16: int) -> Counts:
-    """The operand of s_waitcnt."""
-    if target == "gfx1100":
-        return Counts(simm16 >> 10 & 63, simm16 >> 4 & 63)
-    high = 0 if target == "gfx803" else simm16 >> 14 & 3
-    return Counts(simm16 & 15 | high << 4, simm16 >> 8 & (63 if target.startswith("gfx1") else 15))
+_ONE_LANE = (Operation.READ_LANE, Operation.READ_FIRST_LANE, Operation.WRITE_LANE)
+# These only take their turn to issue. The model keeps dependent ALU instructions apart without being asked.
+_ONLY_ISSUED = (Operation.NOP, Operation.CLAUSE, Operation.WAKE, Operation.WAIT_ALU)
 
 
 class Describer:
@@ -82,14 +66,12 @@ class Describer:
         self._two_views = bool(chip.salu_far_latency or chip.valu_far_latency)
         self.registers = SCALAR_REGISTERS * (2 if self._two_views else 1) + vgprs
         self._numbers: dict[Name, int] = {}
-        self._base = target(chip.target).base
-        self._most = wait_counts(self._base, 0xFFFF)
 
     def fields(self, instruction: Instruction) -> Fields:
         """The fields of its `Cost`."""
         common = {"issue": Issue.NONE, "side": Side.NONE, "transfer": Transfer.NONE, "size": instruction.size}
         own = self._by_pipe(instruction)
-        waits = {counter: own.get(counter, NO_WAIT) for counter in ("vmcnt", "vscnt", "lgkmcnt")}
+        waits = {counter: own.get(counter, NO_WAIT) for counter in _COUNTERS}
         waits["waits"] = any(limit != NO_WAIT for limit in waits.values())
         own["queue_reason"] = _QUEUE_REASONS.get(own.get("issue"), Reason.ISSUE)
         far = self.chip.valu_far_latency if own["action"] == Action.VALU else self.chip.salu_far_latency
@@ -97,34 +79,33 @@ class Describer:
         return common | own | waits | self._operands(instruction, own["action"])
 
     def _by_pipe(self, instruction: Instruction) -> Fields:
-        if instruction.mnemonic in _INVALIDATIONS:
-            # On gfx942, an invalidation for the workgroup's own scope has nothing to do.
-            idle = instruction.mnemonic == "buffer_inv" and not instruction.modifiers.get("sc1")
-            return {"action": Action.INVALIDATE, "hints": 0 if idle else _INVALIDATIONS[instruction.mnemonic]}
+        effects = instruction.effects
+        if _is_invalidation(effects):
+            return {"action": Action.INVALIDATE, "hints": effects.invalidates}
         match instruction.pipe:
-            case Pipe.SALU:
+            case Pipe.SALU if effects.access is Access.NONE:
                 return {"action": Action.SALU, "issue": Issue.SALU, "latency": self.chip.salu_latency}
-            case Pipe.BRANCH | Pipe.CONTROL | Pipe.EXPORT:
+            case Pipe.BRANCH:
+                return {"action": Action.BRANCH, "latency": self.chip.salu_latency}
+            case Pipe.CONTROL:
                 return self._control(instruction)
-            case Pipe.SMEM:
-                return self._memory(instruction, Action.SMEM, Issue.SALU) | {
-                    "lgkmcnt": self._most.lgkmcnt - 1
-                }
+            case Pipe.SMEM | Pipe.SALU:  # The answer to a message comes back as a scalar load's does.
+                return self._memory(instruction, Action.SMEM, Issue.SALU)
             case Pipe.LDS:
                 return self._lds(instruction)
             case Pipe.VMEM:
-                fields = self._memory(instruction, Action.VMEM, Issue.VMEM)
-                counter = "vscnt" if self.chip.rdna and not instruction.writes else "vmcnt"
-                fields |= texture.fields(instruction)
-                return fields | {counter: self._most.vmcnt - 1, "flat": instruction.encoding == "FLAT"}
+                return self._memory(instruction, Action.VMEM, Issue.VMEM) | texture.fields(instruction)
             case Pipe.MATRIX:
                 return self._matrix(instruction)
-        return self._valu(instruction)
+            case pipe if pipe in _RATES:
+                return self._valu(instruction)
+        raise _untimed(instruction, f"the pipe {instruction.pipe.value}")
 
     def _valu(self, instruction: Instruction) -> Fields:
         chip, rate = self.chip, _RATES[instruction.pipe]
         cycles = getattr(chip, f"{rate}_cycles")
-        one_pass = instruction.mnemonic in _ONE_LANE or (chip.dual_issue and instruction.mnemonic in _DUAL)
+        effects = instruction.effects
+        one_pass = effects.operation in _ONE_LANE or (chip.dual_issue and effects.dual_issue)
         fields = {
             "action": Action.VALU,
             "issue": Issue.VALU,
@@ -153,72 +134,60 @@ class Describer:
         }
 
     def _control(self, instruction: Instruction) -> Fields:
-        mnemonic, operand = instruction.mnemonic, instruction.modifiers.get("simm16", 0)
-        issue = self.chip.issue_cycles
-        if mnemonic == "s_waitcnt":
-            return {"action": Action.WAIT, **wait_counts(self._base, operand)._asdict()}
-        if mnemonic in ("s_waitcnt_vmcnt", "s_waitcnt_vscnt", "s_waitcnt_lgkmcnt"):
-            return {"action": Action.WAIT, mnemonic.removeprefix("s_waitcnt_"): operand & 63}
-        if mnemonic.startswith("s_endpgm"):
-            return {"action": Action.END, "vmcnt": 0, "vscnt": 0, "lgkmcnt": 0}
-        if mnemonic == "s_barrier":
+        effects, operand = instruction.effects, instruction.modifiers.get("simm16", 0)
+        if effects.control is Control.END:
+            return {"action": Action.END} | _limits(instruction)
+        if effects.barrier == Barrier.ARRIVE | Barrier.WAIT:
             return {"action": Action.BARRIER}
-        if mnemonic == "s_nop":
-            return {"action": Action.IDLE, "cycles": ((operand & 15) + 1) * issue}
-        if mnemonic == "s_sleep":
-            return {"action": Action.IDLE, "cycles": max((operand & 127) * SLEEP_CYCLES, issue)}
-        if mnemonic in _FREE_HINTS:
-            return {"action": Action.IDLE, "cycles": 0}
-        if mnemonic in ("s_inst_prefetch", "s_set_inst_prefetch_distance"):
-            ahead = _LINES_AHEAD.get(operand & 3, self.chip.fetch_ahead)
-            return {"action": Action.PREFETCH, "cycles": min(ahead, self.chip.fetch_lines - 1)}
-        if mnemonic == "s_setprio":
-            return {"action": Action.PRIORITY, "cycles": operand & 3}
-        return {"action": Action.BRANCH, "latency": self.chip.salu_latency}
+        if effects.control is Control.SLEEP:
+            return {
+                "action": Action.IDLE,
+                "cycles": max((operand & 127) * SLEEP_CYCLES, self.chip.issue_cycles),
+            }
+        if effects.control is Control.TRAP or effects.access is Access.MESSAGE:
+            return {"action": Action.CONTROL}
+        match effects.operation:
+            case Operation.WAIT:
+                return {"action": Action.WAIT} | _limits(instruction)
+            case Operation.WAIT_STATES:
+                return {"action": Action.IDLE, "cycles": ((operand & 15) + 1) * self.chip.issue_cycles}
+            case Operation.DELAY:
+                return {"action": Action.IDLE, "cycles": 0}
+            case Operation.PREFETCH:
+                ahead = _LINES_AHEAD.get(operand & 3, self.chip.fetch_ahead)
+                return {"action": Action.PREFETCH, "cycles": min(ahead, self.chip.fetch_lines - 1)}
+            case Operation.PRIORITY:
+                return {"action": Action.PRIORITY, "cycles": operand & 3}
+            case operation if operation in _ONLY_ISSUED:
+                return {"action": Action.CONTROL}
+        raise _untimed(instruction, "what it does")
+
+    def _counted(self, instruction: Instruction) -> Fields:
+        """Its counters. It issues only once the first of them has room for one more."""
+        first, *others = names = instruction.effects.counters
+        if unknown := set(names) - _COUNTERS.keys():
+            raise _untimed(instruction, f"the counter {min(unknown)}")
+        fields: Fields = {"counter": _COUNTERS[first], first: counters.limit(first, self.chip.isa) - 1}
+        return fields | {"flat": True, "flat_counter": _COUNTERS[others[0]]} if others else fields
 
     def _memory(self, instruction: Instruction, action: Action, issue: Issue) -> Fields:
-        mnemonic = instruction.mnemonic
-        if "atomic" in mnemonic:
-            transfer = Transfer.RETURNING if instruction.writes else Transfer.ATOMIC
-        else:
-            transfer = Transfer.STORE if "store" in mnemonic else Transfer.LOAD
-        touches = any(word in mnemonic for word in ("load", "store", "atomic", "image"))
-        return {
+        transfer = _transfer(instruction)
+        return self._counted(instruction) | {
             "action": action,
             "issue": issue,
-            "transfer": transfer if touches else Transfer.NONE,
-            "hints": self._hints(instruction),
-            "writes_memory": transfer != Transfer.LOAD,
+            "transfer": transfer,
+            "hints": _hints(instruction.effects),
+            "writes_memory": transfer not in (Transfer.LOAD, Transfer.NONE),
         }
 
-    def _hints(self, instruction: Instruction) -> Hint:
-        bits = {name for name, value in instruction.modifiers.items() if value}
-        if self._base == "gfx942" and instruction.pipe is Pipe.VMEM:
-            meanings = {"sc1": Hint.SKIP_FIRST, "nt": Hint.STREAM}
-        elif self._base == "gfx1100":
-            meanings = {"glc": Hint.SKIP_FIRST | Hint.SKIP_ARRAY, "slc": Hint.STREAM}
-        else:
-            meanings = {"glc": Hint.SKIP_FIRST, "dlc": Hint.SKIP_ARRAY, "slc": Hint.STREAM}
-        return Hint(sum(hint for name, hint in meanings.items() if name in bits))
-
     def _lds(self, instruction: Instruction) -> Fields:
-        mnemonic = instruction.mnemonic
-        if mnemonic in _NO_LDS_MEMORY:
-            transfer = Transfer.NONE
-        elif mnemonic.startswith(("ds_read", "ds_load")):
-            transfer = Transfer.LOAD
-        elif mnemonic.startswith(("ds_write", "ds_store")) and not instruction.writes:
-            transfer = Transfer.STORE
-        else:
-            transfer = Transfer.RETURNING if instruction.writes else Transfer.ATOMIC
         sent = sum(operand.dwords for operand in instruction.reads if operand.role.startswith("data"))
         returned = sum(operand.dwords for operand in instruction.writes)
-        return {
+        return self._counted(instruction) | {
             "action": Action.LDS,
             "issue": Issue.LDS,
-            "transfer": transfer,
+            "transfer": _transfer(instruction),
             "dwords": max(sent, returned, 1),
-            "lgkmcnt": self._most.lgkmcnt - 1,
         }
 
     def _operands(self, instruction: Instruction, action: Action) -> Fields:
@@ -257,6 +226,38 @@ class Describer:
         return None
 
 
+def _untimed(instruction: Instruction, what: str) -> UnsupportedInstruction:
+    return UnsupportedInstruction(f"cannot time {instruction.mnemonic}: the model lacks {what}")
+
+
+def _is_invalidation(effects: Effects) -> bool:
+    """Of caches near the CU, or of none at all. One of L2 alone travels there, as a write-back does."""
+    cleans = effects.writes_back or effects.discards
+    return effects.access is Access.CACHE and not cleans and effects.invalidates != Cache.L2
+
+
+def _limits(instruction: Instruction) -> Fields:
+    waits = {name: count for name, count in instruction.effects.waits.items() if name != _ALWAYS_EMPTY}
+    if unknown := waits.keys() - _COUNTERS.keys():
+        raise _untimed(instruction, f"the counter {min(unknown)}")
+    return waits
+
+
+def _transfer(instruction: Instruction) -> Transfer:
+    effects = instruction.effects
+    if effects.access is Access.ATOMIC and instruction.writes:
+        return Transfer.RETURNING
+    if effects.access is Access.QUERY and effects.space is Space.IMAGE:
+        return Transfer.LOAD  # It takes the path of one through the texture unit.
+    return _TRANSFERS[effects.access]
+
+
+def _hints(effects: Effects) -> Hint:
+    first = Hint.SKIP_FIRST if effects.bypasses & (Cache.VECTOR | Cache.SCALAR) else 0
+    array = Hint.SKIP_ARRAY if effects.bypasses & Cache.ARRAY else 0
+    return Hint(first | array | (Hint.STREAM if effects.streams else 0))
+
+
 def _by_view(reads: list[Name], writes: list[Name], action: Action) -> tuple[list[Name], ...]:
     """Reads, near writes and far writes, where a scalar result reaches the other ALU later than its own.
 
@@ -277,8 +278,8 @@ def _scalar_view(names: Iterable[Name]) -> list[Name]:
 
 def _names(operands: Iterable[Operand]) -> Iterator[Name]:
     for operand in operands:
-        if operand.kind is Kind.SPECIAL and operand.number in _SPECIALS:
-            yield Kind.SGPR, _SPECIALS[Special(operand.number)]
+        if operand.kind is Kind.SPECIAL and operand.number in FLAGS:
+            yield Kind.SGPR, FLAGS[Special(operand.number)]
         elif operand.kind is Kind.SGPR and operand.number >= Scalar.VCC:
             if operand.number != Scalar.NULL:
                 yield Kind.SGPR, operand.number & ~1  # A named pair is tracked as one.

@@ -15,6 +15,7 @@ WAIT_STATES = [
     (GCN, 4, "v_cmp_eq_u32 vcc, 0, v0; @; v_div_fmas_f32 v2, v0, v0, v0"),
     (GCN, 1, "v_lshlrev_b32 v1, 4, v0; global_store_dwordx4 v1, v[4:7], s[0:1]; @; v_mov_b32 v6, 0"),
     (GCN, 1, "s_mov_b32 m0, 0; @; s_movrels_b32 s4, s5"),
+    (GCN, 2, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; @; s_getreg_b32 s4, hwreg(HW_REG_MODE)"),
     (CDNA2, 19, f"{MFMA}; @; v_mov_b32 v2, v20"),
     (CDNA2, 2, f"v_mov_b32 v2, 0; @; {MFMA}"),
     (CDNA2, 3, "v_dot4_i32_i8 v2, v0, v0, 0; @; v_mov_b32 v3, v2"),

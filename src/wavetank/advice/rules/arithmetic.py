@@ -8,6 +8,7 @@ from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_firs
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import NO_BANKS, NO_LATENCY, edited
+from wavetank.isa.effects import Operation
 from wavetank.isa.instruction import Pipe
 from wavetank.timing.costs import Use
 from wavetank.timing.reasons import Reason
@@ -80,10 +81,15 @@ def divergence(study: Study) -> Iterator[Suggestion]:
     )
 
 
+def _conversions(study: Study, source: str, result: str) -> list[Site]:
+    converting = (site for site in study.sites if site.effects.operation is Operation.CONVERT)
+    return [site for site in converting if (site.effects.type, site.effects.result) == (source, result)]
+
+
 @rule("double-precision")
 def double_precision(study: Study) -> Iterator[Suggestion]:
-    widened = [site for site in study.sites if site.mnemonic == "v_cvt_f64_f32"]
-    narrowed = [site for site in study.sites if site.mnemonic == "v_cvt_f32_f64"]
+    widened = _conversions(study, "f32", "f64")
+    narrowed = _conversions(study, "f64", "f32")
     slower = study.chip.double_cycles // study.chip.valu_cycles
     if not (widened and narrowed) or slower < 2:
         return

@@ -7,7 +7,7 @@ from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_firs
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import edited
-from wavetank.studies.tuning.loops import most_bytes
+from wavetank.code.fetch_window import most_bytes
 from wavetank.timing.cost_table import CODE_BASE
 from wavetank.timing.reasons import Reason
 from wavetank.timing.what_if.changes import Edit

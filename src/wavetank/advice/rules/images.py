@@ -9,6 +9,7 @@ from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import edited
 from wavetank.engine.memory.surface import BLOCK_BYTES
+from wavetank.isa.effects import Event
 from wavetank.semantics.state import MAX_LANES
 from wavetank.timing.costs import Use
 from wavetank.timing.what_if.changes import Edit
@@ -33,9 +34,9 @@ def _ahead_of_chains(study: Study) -> Iterator[Site]:
     """Samples that a wave waits for only because a later load, which others need, counts behind them."""
     samples: list[Site] = []
     for site in study.path:
-        if site.is_sample:
+        if site.effects.sampled:
             samples.append(site)
-        elif study.vmcnt(site) == 0:
+        elif study.outstanding(site, Event.LOAD) == 0:
             samples = []
         elif study.flow.chained_loads[site] > 1:
             yield from samples
@@ -47,7 +48,7 @@ def loads_behind_samples(study: Study) -> Iterator[Suggestion]:
     if not loads or not study.chip.texture_latency:
         return
     loads = worst_first(loads, lambda site: site.total(Use.BEHIND_SAMPLES))
-    passed = edited((site for site in study.sites if site.is_sample), Edit(Idealisation.PASSED))
+    passed = edited((site for site in study.sites if site.effects.sampled), Edit(Idealisation.PASSED))
     yield Suggestion(
         f"A load waits {loads[0].usage[Use.BEHIND_SAMPLES]:.0f} cycles for earlier samples, since a CU "
         "returns both in order.",

@@ -11,6 +11,7 @@ from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_firs
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import NO_CONFLICTS, edited
+from wavetank.isa.effects import Event, Operation
 from wavetank.isa.instruction import Pipe
 from wavetank.timing.costs import Use
 from wavetank.timing.reasons import Reason
@@ -19,6 +20,7 @@ from wavetank.timing.what_if.idealisations import Idealisation
 
 ITEMS = 4  # For each work-item, along each axis.
 _CROWDED = 0.5
+_SHUFFLES = (Operation.PULL_LANES, Operation.PUSH_LANES)
 _LEAST_DWORDS_PER_OPERATION = 0.6  # A 4 x 4 tile of a matrix product reads 0.5 for each FMA.
 
 
@@ -54,9 +56,9 @@ def lds_alignment(study: Study) -> Iterator[Suggestion]:
     if not sites:
         return
     size = sites[0].lds[0].size if sites[0].lds else 16
-    unit = 1 << (size - 1).bit_length()
+    name, unit = sites[0].instruction.mnemonic, 1 << (size - 1).bit_length()
     yield Suggestion(
-        f"{sites[0].mnemonic} is not aligned to {unit} bytes, so LDS serves its lanes one by one.",
+        f"{name} is not aligned to {unit} bytes, so LDS serves its lanes one by one.",
         f"Align the array to {unit} bytes and pad its rows to a multiple of that, or use narrower accesses.",
         edited(sites, Edit(Idealisation.ALIGNED)),
         sites,
@@ -109,14 +111,14 @@ def items_per_thread(study: Study) -> Iterator[Suggestion]:
 
 @rule("shuffle-xor")
 def shuffle_xor(study: Study) -> Iterator[Suggestion]:
-    sites = [site for site in study.sites if site.mnemonic in ("ds_bpermute_b32", "ds_permute_b32")]
+    sites = [site for site in study.sites if site.effects.operation in _SHUFFLES]
     # Where the lane comes from memory, no fixed pattern can stand in.
     sites = [site for site in sites if not study.flow.is_loaded(site, "addr")]
     if not sites or study.share(Reason.LDS_WAIT, Reason.LDS_QUEUE) < NOTABLE:
         return
     patterns = (
         "row_xmask (0x160 + mask) for masks below 16, and __builtin_amdgcn_permlanex16 for 16"
-        if study.chip.rdna
+        if study.chip.has("dpp_row_share")
         else "quad_perm, row_half_mirror, row_mirror and row_bcast"
     )
     yield Suggestion(
@@ -134,7 +136,7 @@ def _waits_after(study: Study, shuffles: list[Site]) -> Iterator[Site]:
     for site in study.path:
         if site.pipe in (Pipe.LDS, Pipe.SMEM, Pipe.VMEM):
             own, others = own or site in shuffles, others or site not in shuffles
-        elif site.mnemonic == "s_waitcnt":
+        elif any(study.outstanding(site, event) is not None for event in (Event.LDS, Event.LOAD)):
             if own and not others and not site.stalled(Reason.LOAD_WAIT, Reason.SMEM_WAIT):
                 yield site
             own, others = False, False

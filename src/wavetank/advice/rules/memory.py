@@ -10,6 +10,7 @@ from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_firs
 from wavetank.advice.sites import Access, Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import COALESCED, edited
+from wavetank.isa.effects import Atomic
 from wavetank.timing.costs import Use
 from wavetank.timing.reasons import Reason
 from wavetank.timing.what_if.changes import FREE, Edit, thinned
@@ -18,6 +19,7 @@ from wavetank.timing.what_if.idealisations import Idealisation
 MEMORY_STALLS = Reason.LOAD_WAIT, Reason.STORE_WAIT, Reason.VMEM_QUEUE
 _FEWEST_ADDRESSES = 8  # With fewer, an access is a broadcast of a few values and not a scattered one.
 _LEAST_REUSE = 4
+_EXCHANGES = (Atomic.SWAP, Atomic.COMPARE_SWAP)  # Several of these cannot be combined into one.
 
 
 def _sites(study: Study) -> list[Site]:
@@ -132,7 +134,7 @@ def _reuse(accesses: Sequence[Access]) -> float:
 def reuse(study: Study) -> Iterator[Suggestion]:
     arrays = defaultdict(list)
     for site in _sites(study):
-        if site.is_load and not site.is_volatile:
+        if site.is_load and not site.effects.is_volatile:
             arrays[study.array(site.memory[0])].append(site)
     times = {name: _reuse([each for site in sites for each in site.memory]) for name, sites in arrays.items()}
     if not (names := [name for name in arrays if times[name] >= _LEAST_REUSE]):
@@ -183,7 +185,7 @@ def atomics(study: Study) -> Iterator[Suggestion]:
     sites = [
         site
         for site in _sites(study)
-        if "atomic" in site.mnemonic and "swap" not in site.mnemonic and _reuse(site.memory) >= _LEAST_REUSE
+        if site.is_atomic and site.effects.atomic not in _EXCHANGES and _reuse(site.memory) >= _LEAST_REUSE
     ]
     if sites:
         merged = Variation()

@@ -8,6 +8,7 @@ from wavetank.advice.reruns import Variation
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.binary.lines import SourceLine
+from wavetank.isa.effects import Control
 from wavetank.record.schema import Advice
 from wavetank.support import progress
 
@@ -61,8 +62,10 @@ def _advice(study: Study, name: str, suggestion: Suggestion) -> Advice:
     places = [where for address in addresses if (where := study.code.line(address))]
     first, message = places[0] if places else _declaration(study), suggestion.message
     if first and (others := sorted({each.line for each in places if each.file == first.file} - {first.line})):
-        named = ", ".join(map(str, others[:_LINES_NAMED])) + " and more" * (len(others) > _LINES_NAMED)
-        message += f" The saving includes line{'s' * (len(others) > 1)} {named}."
+        named = ", ".join(map(str, others[:_LINES_NAMED])) + (
+            " and more" if len(others) > _LINES_NAMED else ""
+        )
+        message += f" The saving includes line{'s' if len(others) > 1 else ''} {named}."
     return Advice(
         rule=name,
         message=message,
@@ -76,7 +79,7 @@ def _advice(study: Study, name: str, suggestion: Suggestion) -> Advice:
 
 def _declaration(study: Study) -> SourceLine | None:
     """The line that names the kernel. Unlike its last instruction, its first may be inlined."""
-    ends = (study.code.line(site.address) for site in study.sites if site.mnemonic.startswith("s_endpgm"))
+    ends = (study.code.line(site.address) for site in study.sites if site.effects.control is Control.END)
     if (end := next(filter(None, ends), None)) is None:
         return None
     name = study.kernel.source_name.partition("<")[0].rpartition("::")[2]

@@ -135,7 +135,7 @@ def small_grid(study: Study) -> Iterator[Suggestion]:
 
 def rebuilt(study: Study, wave: int) -> CodeObject | None:
     """The kernel's source compiled for another wave size, if we have it."""
-    if not study.chip.rdna or study.subject.recompile is None:
+    if len(study.chip.isa.waves) < 2 or study.subject.recompile is None:
         return None
     try:
         code = study.subject.recompile(wave=wave)

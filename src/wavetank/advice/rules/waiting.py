@@ -12,6 +12,7 @@ from wavetank.advice.what_ifs import edited
 from wavetank.chips import Occupancy
 from wavetank.code.flow import Flow
 from wavetank.code.liveness import Liveness
+from wavetank.isa.effects import Event
 from wavetank.timing.reasons import Reason
 from wavetank.timing.what_if.changes import FREE, Edit
 from wavetank.timing.what_if.idealisations import Idealisation
@@ -36,9 +37,9 @@ def _batches(study: Study) -> Iterator[Batch]:
     for site in study.path:
         if site.memory or site.texel_bytes:
             (batch.loads if site.is_load else batch.stores).append(site)
-        elif site.mnemonic == "s_barrier":
+        elif site.is_barrier:
             batch = batch._replace(after_barrier=True)
-        elif batch.loads and (left := study.vmcnt(site)) is not None:
+        elif batch.loads and (left := study.outstanding(site, Event.LOAD)) is not None:
             if left < len(batch.loads) + len(batch.stores):
                 batch.waits.append(site)
             if left == 0:
@@ -56,8 +57,8 @@ def _one_at_a_time(study: Study) -> list[Batch]:
         if len(batch.loads) < BATCH
         and not batch.after_barrier
         and all(study.flow.chained_loads[load] <= _MOST_CHAINED for load in batch.loads)
-        and not any(load.is_volatile for load in batch.loads)
-        and not any("atomic" in store.mnemonic for store in batch.stores)
+        and not any(load.effects.is_volatile for load in batch.loads)
+        and not any(store.is_atomic for store in batch.stores)
     ]
     return found if len(found) >= BATCH else []
 
@@ -71,8 +72,14 @@ def _batched(batches: list[Batch]) -> tuple[Variation, list[Site]]:
     return variation, worst_first({load for batch in batches for load in batch.loads}, lambda s: s.executions)
 
 
+def _counts_stores_with_loads(study: Study) -> bool:
+    return study.counter(Event.STORE) == study.counter(Event.LOAD)
+
+
 def _waits_for_stores(study: Study, batches: list[Batch]) -> bool:
-    return not study.chip.rdna and 2 * sum(bool(batch.stores) for batch in batches) >= len(batches)
+    return _counts_stores_with_loads(study) and 2 * sum(bool(batch.stores) for batch in batches) >= len(
+        batches
+    )
 
 
 @rule("loads-in-flight")
@@ -164,7 +171,7 @@ def occupancy(study: Study) -> Iterator[Suggestion]:
 
 @rule("batched-loads", refines="occupancy")
 def batched_loads(study: Study) -> Iterator[Suggestion]:
-    if not study.chip.rdna or study.occupancy.limiter != "vgprs":
+    if _counts_stores_with_loads(study) or study.occupancy.limiter != "vgprs":
         return
     stores, vgprs = study.where(lambda site: site.memory and site.is_store), study.kernel.descriptor.vgprs
     loads = max((batch.loads for batch in _batches(study)), key=len, default=[])
@@ -173,7 +180,7 @@ def batched_loads(study: Study) -> Iterator[Suggestion]:
         return
     left = vgprs - held + held * BATCH // len(loads)
     other = study.reruns.occupancy(vgprs=left)
-    few_in_flight = edited(loads[::BATCH], Edit(fields={"vmcnt": 0, "waits": True}))
+    few_in_flight = edited(loads[::BATCH], Edit(fields={study.counter(Event.LOAD): 0, "waits": True}))
     yield Suggestion(
         f"A wave holds {len(loads)} loads in {held} VGPRs before it stores any, which leaves room for "
         f"{study.occupancy.threads_per_lane} threads per lane.",
@@ -186,7 +193,7 @@ def batched_loads(study: Study) -> Iterator[Suggestion]:
 
 @rule("barriers")
 def needless_barriers(study: Study) -> Iterator[Suggestion]:
-    every = [site for site in study.sites if site.mnemonic == "s_barrier"]
+    every = [site for site in study.sites if site.is_barrier]
     if study.share(Reason.BARRIER) < NOTABLE or not every:
         return
     if not (sites := barriers.needless(study, worst_first(every, lambda site: site.stalled(Reason.BARRIER)))):

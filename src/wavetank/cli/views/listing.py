@@ -1,6 +1,5 @@
 """A code object as text. Everything but instructions and labels is a comment, so it assembles again."""
 
-import struct
 from collections.abc import Iterator
 
 from wavetank import binary, isa
@@ -68,19 +67,17 @@ def _body(code: binary.CodeObject, body: bytes, start: int, wave: int, with_sour
             yield f"  ; {line}  {(line.text or '').strip().expandtabs(4)}".rstrip()
         try:
             instruction = isa.decode(body, offset, code.target, wave)
-            size, note = instruction.size, _destination(instruction, address)
+            size, arrow = instruction.size, _destination(instruction, address)
         except UnsupportedInstruction:
-            size, note = 4, ""
+            size, arrow = 4, ""
         text = isa.text(body, offset, code.target, wave)
-        yield f"    {text:{TEXT_WIDTH}} ; {address:#x}: {_dwords(body[offset : offset + size])}{note}"
+        yield f"    {text:{TEXT_WIDTH}} ; {address:#x}: {_dwords(body[offset : offset + size])}{arrow}"
         offset += size
 
 
 def _destination(instruction: isa.Instruction, address: int) -> str:
-    if instruction.encoding != "SOPP" or "branch" not in instruction.mnemonic:
-        return ""
-    (dwords,) = struct.unpack("<h", struct.pack("<H", instruction.modifiers.get("simm16", 0)))
-    return f" -> {address + instruction.size + 4 * dwords:#x}"
+    target = instruction.target(address)
+    return "" if target is None else f" -> {target:#x}"
 
 
 def _dwords(data: bytes) -> str:

@@ -151,7 +151,9 @@ class Jit:
         if self._translated == len(program.steps):
             return False
         self._translated = len(program.steps)
-        self._stretches = [_Stretch(steps) for steps in stretches.cut(sorted(program.steps.values()))]
+        steps = sorted(program.steps.values())
+        effects = [program.instruction_of(step).effects for step in steps]
+        self._stretches = [_Stretch(each) for each in stretches.cut(steps, effects)]
         return True
 
     def _compile_hot(self, program: Program) -> None:

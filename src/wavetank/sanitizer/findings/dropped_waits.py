@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from wavetank.code.listing import Listing
-from wavetank.sanitizer.shadow.state import Action, Channel
+from wavetank.code.listing import Action, Line, Listing
+from wavetank.sanitizer.shadow.instruction_info import counter_of
+from wavetank.sanitizer.shadow.state import Channel
 
 _FIRST_AFFECTED = 18
-_COUNTERS = {Channel.VM: "vmcnt", Channel.TO_LDS: "vmcnt", Channel.VS: "vscnt"}
 _FENCED = r"__syncthreads|\bsync\s*\(|\b(work_group_)?barrier\s*\([^)]*CLK_{}_MEM_FENCE"
 _ACQUIRE_WITHIN = 4  # Instructions after the barrier.
 
@@ -32,16 +32,14 @@ def blame(listing: Listing, access: int, channel: Channel) -> Blame:
 
 
 def _unguarded_barriers(listing: Listing, access: int, channel: Channel) -> Iterator[int]:
-    counter = _COUNTERS.get(channel, "lgkmcnt")
-    seen, pending = {access}, [access]
-    while pending:
-        for index in set(listing.successors[pending.pop()]) - seen:
-            seen.add(index)
-            line = listing.lines[index]
-            if line.action is Action.BARRIER:
-                yield index
-            elif line.action is not Action.WAIT or line.modifiers.get(counter) != 0:
-                pending.append(index)
+    counter = counter_of(channel, listing.target)
+
+    def ends_search(line: Line) -> bool:
+        return line.action is Action.BARRIER or line.effects.waits.get(counter) == 0
+
+    return (
+        each for each in listing.after(access, ends_search) if listing.lines[each].action is Action.BARRIER
+    )
 
 
 def _blame(listing: Listing, barrier: int, channel: Channel) -> Blame:

@@ -1,11 +1,11 @@
 """Gathers a launch's findings, and folds the repeats."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from wavetank.code.listing import Listing
+from wavetank.code.listing import Action, Listing
 from wavetank.engine.dispatch.execution import Execution
+from wavetank.isa.effects import bits
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names
 from wavetank.sanitizer.findings.wording import Wording
@@ -13,7 +13,7 @@ from wavetank.sanitizer.hazards.search import Hazard
 from wavetank.sanitizer.shadow import idioms
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
 from wavetank.sanitizer.shadow.log import Entry, Problem
-from wavetank.sanitizer.shadow.state import Action, WaveShadow
+from wavetank.sanitizer.shadow.state import WaveShadow
 from wavetank.semantics.state import Fault, Status, Wave
 from wavetank.support.errors import KernelFault
 
@@ -92,7 +92,7 @@ class Explainer:
         signs = (
             index
             for index in executed
-            if re.fullmatch(rf"s_\w+_saveexec_b{other}", listing.lines[index].name)
+            if (effects := listing.lines[index].effects).saves_exec and bits(effects.type) == other
         )
         sign = next(signs, None)
         if executed and (sign is not None or stated == other):
@@ -134,7 +134,8 @@ class Explainer:
         sites = sites or [self.names.site_at("the entry", self._program.entry)]
         scheduler = self._checker.scheduler
         told = [f"{site.role} at {site.place}" for site in sites[:_WAITS_SHOWN]]
-        told += [f"{len(sites) - _WAITS_SHOWN} more waits"] * (len(sites) > _WAITS_SHOWN)
+        if len(sites) > _WAITS_SHOWN:
+            told.append(f"{len(sites) - _WAITS_SHOWN} more waits")
         fix = "Have a wave that can run write what the loop waits for, and not one behind a barrier."
         if unstarted := scheduler.plan.group_count - scheduler.started:
             told.append(f"{unstarted:,} workgroups cannot start until a resident one ends")

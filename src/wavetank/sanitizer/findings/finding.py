@@ -78,5 +78,5 @@ class Finding:
         ]
         for site in self.sites:
             lines.append(f"  {site.role} at {site.place}: {site.instruction}")
-            lines += [f"    by {site.who}"] * bool(site.who)
+            lines += [f"    by {site.who}"] if site.who else []
         return "\n".join([*lines, f"  fix: {self.fix}"])

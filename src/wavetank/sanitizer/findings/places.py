@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.instruction import Scalar
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.sanitizer.findings.finding import Site, Triple
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
 
 
 class Place(NamedTuple):

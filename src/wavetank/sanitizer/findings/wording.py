@@ -1,24 +1,20 @@
 """What each entry of the log means, and its likely fix."""
 
-from wavetank.code.listing import Listing
+from wavetank.code.listing import Action, Listing
 from wavetank.engine.dispatch import faults
 from wavetank.engine.dispatch.execution import Execution
+from wavetank.isa import memory_model
+from wavetank.isa.effects import Scope, Space
 from wavetank.sanitizer.findings.dropped_waits import Blame, blame
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names, Place
 from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow.instruction_info import counter_of
 from wavetank.sanitizer.shadow.log import Entry, Problem
-from wavetank.sanitizer.shadow.state import Action, Channel
+from wavetank.sanitizer.shadow.state import Channel
 from wavetank.semantics.state import PRIVATE_BASE, SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE, SHARED_BASE, Fault
 
 _VERBS = {Action.LOAD: "read", Action.STORE: "write", Action.ATOMIC: "atomic"}
-_WAITS = {
-    Channel.VM: "s_waitcnt vmcnt(0)",
-    Channel.VS: "s_waitcnt_vscnt null, 0",
-    Channel.LDS: "s_waitcnt lgkmcnt(0)",
-    Channel.UNORDERED: "s_waitcnt lgkmcnt(0)",
-    Channel.TO_LDS: "s_waitcnt vmcnt(0)",
-}
 _USES = {
     Problem.UNDEFINED_OUTPUT: "an output",
     Problem.UNDEFINED_ADDRESS: "an address",
@@ -96,6 +92,13 @@ class Wording:
     def _verb(self, index: int) -> str:
         return _VERBS.get(self._listing.lines[index].action, "use")
 
+    def _counter(self, channel: Channel) -> str:
+        return counter_of(channel, self._listing.target)
+
+    def _wait(self, *channels: Channel) -> str:
+        """The assembly that waits for all of a wave's accesses in these channels."""
+        return memory_model.of(self._listing.target).wait_for(*map(self._counter, channels))
+
     def _own(self, entry: Entry, role: str = "") -> Site:
         return self._names.site(role or self._verb(entry.index), entry.index, entry.who)
 
@@ -141,7 +144,7 @@ class Wording:
         space = {SHARED_BASE >> 32: "LDS", PRIVATE_BASE >> 32: "scratch"}.get(entry.where >> 32)
         if not space:
             return ""
-        if line.instruction.encoding != "FLAT":
+        if line.effects.space is not Space.FLAT:
             return f"{entry.where:#x} is a flat address in {space}, which only flat instructions can reach"
         offset = line.modifiers.get("offset", 0)
         return (
@@ -191,12 +194,12 @@ class Wording:
     def _early(self, entry: Entry) -> Finding:
         verb = "read" if entry.problem is Problem.EARLY_READ else "overwritten"
         message = f"{self._names.register(entry.where)} is {verb} while its load may still be in flight"
-        counters = ["vmcnt(0)"] * (entry.detail & 1) + ["lgkmcnt(0)"] * (entry.detail > 1)
-        if entry.detail > 1 and self._listing.lines[entry.other_index].instruction.encoding == "FLAT":
-            message += "; this flat load went to LDS, so lgkmcnt counts it"
+        wait = self._wait(*(channel for channel in Channel if entry.detail >> channel & 1))
+        if entry.detail > 1 and self._listing.lines[entry.other_index].effects.space is Space.FLAT:
+            message += f"; this flat load went to LDS, so {self._counter(Channel.LDS)} counts it"
         elif entry.detail >> Channel.UNORDERED & 1:
             message += "; scalar loads return in any order, so only a count of 0 is safe"
-        fix = f"Put s_waitcnt {' '.join(counters)} between the two; in inline asm, in the load's statement."
+        fix = f"Put {wait} between the two; in inline asm, in the load's statement."
         return self._make(
             entry, "missing-wait", message, fix, [self._own(entry, "use"), self._other(entry, "load")]
         )
@@ -206,7 +209,7 @@ class Wording:
         message = f"{place.words} is read while a load straight to LDS may still be filling it"
         sites = [self._own(entry), self._other(entry, "load")]
         return self._make(
-            entry, "missing-wait", message, "Put s_waitcnt vmcnt(0) between the two.", sites, place
+            entry, "missing-wait", message, f"Put {self._wait(Channel.TO_LDS)} between the two.", sites, place
         )
 
     def _race(self, entry: Entry) -> Finding:
@@ -222,13 +225,13 @@ class Wording:
             point = "barrier or flag" if is_near else "flag"
             message += f": the {point} does not order them, as the {earlier} may still be in flight there"
             fence = "__syncthreads() and __threadfence_block() do" if is_near else "__threadfence() does"
-            fix = f"Put {_WAITS[Channel(entry.detail)]} before the {point}, as {fence}."
+            fix = f"Put {self._wait(Channel(entry.detail))} before the {point}, as {fence}."
             culprit = (
                 blame(self._listing, entry.other_index, Channel(entry.detail)) if is_near else Blame.NONE
             )
             if culprit is Blame.COMPILER:
                 message += "; the compiler dropped the barrier's wait"
-                fix = _DROPPED_FIX.format(wait=_WAITS[Channel(entry.detail)])
+                fix = _DROPPED_FIX.format(wait=self._wait(Channel(entry.detail)))
             elif culprit is Blame.POSSIBLE:
                 fix += (
                     " If the source has that, the compiler dropped the wait, as LLVM 18 to 22 can in a loop."
@@ -244,14 +247,13 @@ class Wording:
     def _stale(self, entry: Entry) -> Finding:
         place, (cause, fix) = self._names.place(entry.where), _STALE[entry.problem]
         target = self._listing.target
-        spellings = ("buffer_wbinvl1_vol", "buffer_wbinvl1_vol")
-        if target.generation >= 10:
-            spellings = ("buffer_gl0_inv", "buffer_gl1_inv and then buffer_gl0_inv")
-        elif "scope_bits" in target.features:
-            spellings = ("buffer_inv sc0", "buffer_inv sc1")
-        if entry.problem is Problem.STALE_IN_GROUP and target.generation >= 10:
+        if entry.problem is Problem.STALE_IN_GROUP and target.has("wgp"):
             cause = cause.replace("line in the first-level cache: ", "L0 line: in WGP mode ")
-        fix = fix.format(invalidate=spellings[0], acquire=spellings[1])
+        model = memory_model.of(target)
+        invalidate, acquire = (
+            " and then ".join(model.acquire(each)) for each in (Scope.WORKGROUP, Scope.DEVICE)
+        )
+        fix = fix.format(invalidate=invalidate, acquire=acquire)
         sites = [self._own(entry), self._other(entry, self._verb(entry.other_index))]
         return self._make(entry, "stale-cache", f"the read at {place.words} {cause}", fix, sites, place)
 

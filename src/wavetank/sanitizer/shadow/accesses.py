@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from wavetank.code.listing import Action
 from wavetank.isa.instruction import Scalar
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import compiled, ops
 from wavetank.native.primitives import below, lowest_bit
 from wavetank.native.structs import size_of
@@ -10,9 +12,7 @@ from wavetank.native.types import Type, i64, u32
 from wavetank.sanitizer.shadow import barriers, caches, races, undefined
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
-    FIRST_VGPR,
     WAVE_BITS,
-    Action,
     Buffer,
     Channel,
     Checker,

@@ -1,5 +1,6 @@
 """Whether a read that is ordered after a write is also sure to see it."""
 
+from wavetank.code.listing import Action
 from wavetank.native import compiled
 from wavetank.sanitizer.shadow import ordering
 from wavetank.sanitizer.shadow.log import Problem
@@ -7,7 +8,6 @@ from wavetank.sanitizer.shadow.state import (
     LINE_BITS,
     WAVE_BITS,
     WAVE_MASK,
-    Action,
     Checker,
     InstructionInfo,
     Trait,
@@ -45,7 +45,7 @@ def maintain(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None
 
 @compiled
 def fill(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int) -> None:
-    """Note a load from device memory."""
+    """Record a load from device memory."""
     for line in range(start >> LINE_BITS, (start + length - 1 >> LINE_BITS) + 1):
         _fill_line(c, wave_shadow, info, line)
 

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 
-from wavetank.code.listing import EXEC, M0, SGPRS, Line, Listing
+from wavetank.code.listing import Action, Line, Listing
+from wavetank.isa.effects import Atomic, Control, Operation, Space
 from wavetank.isa.instruction import Pipe
-from wavetank.sanitizer.shadow.state import Action, Trait
+from wavetank.isa.registers import EXEC, M0, SGPRS
+from wavetank.sanitizer.shadow.state import Trait
 
 # In instructions.
 _LONGEST_POLL = 48
@@ -14,9 +16,7 @@ _SEEDED = 64  # How far before a compare-and-swap its first load may.
 _LONGEST_LIFE = 256  # A register that lasts longer is taken to be used.
 _SEEDED_LINES = 6  # The same in source lines, for code that is not optimised.
 
-_COPIES = re.compile(r"[sv]_(mov|and|or|xor|cmp|cselect|cndmask|readfirstlane)")
-_HIDES_READS = re.compile("movrel|gpr_idx|s_swappc|s_setpc|s_call|smfmac|s_cmov")
-_PARTIAL = re.compile("16|writelane|fp8|bf8|mix")
+_COPIES = (Operation.MOVE, Operation.LOGIC, Operation.COMPARE, Operation.SELECT, Operation.READ_FIRST_LANE)
 _WHILE = re.compile(r"\bwhile\s*\(")
 _ATOMIC_CALLS = {
     Action.LOAD: re.compile(r"atomic_load|\bload\s*\(.*memory_order"),
@@ -34,7 +34,7 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
         if target is not None and target >= first and 0 <= place - places[target] < _LONGEST_POLL:
             start = places[target]
             _mark_polls(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
-        if compares(listing.lines[index]):
+        if listing.lines[index].effects.atomic is Atomic.COMPARE_SWAP:
             _mark_seeds(listing, index, order[max(place - _SEEDED, 0) : place], found)
     if any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values()):
         _mark_from_source(listing, order, found)
@@ -44,15 +44,13 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
 def unused_bytes(listing: Listing, index: int) -> int:
     """Compilers widen loads, and a load from device memory may be only a prefetch. Such bytes cannot race."""
     line = listing.lines[index]
-    if (
-        line.action is not Action.LOAD
-        or not line.results
-        or re.search("read2|2addr|format|d16|image", line.name)
-    ):
+    effects = line.effects
+    is_plain = not (effects.two_addresses or effects.formatted or effects.d16 or effects.space is Space.IMAGE)
+    if line.action is not Action.LOAD or not line.results or not is_plain:
         return 0
     count, last = line.results.bit_count(), line.results.bit_length() - 1
     unused = next((n for n in range(count) if _is_used(listing, index, 1 << last - n)), count)
-    may_be_lds = line.is_lds or line.instruction.encoding == "FLAT"
+    may_be_lds = line.is_lds or effects.space is Space.FLAT
     return 0 if unused == count and may_be_lds else 4 * unused
 
 
@@ -66,15 +64,19 @@ def _is_used(listing: Listing, load: int, register: int) -> bool:
         seen.add(state)
         for following in listing.onward(index):
             line = listing.lines[following]
-            if line.reads & register or _HIDES_READS.search(line.name) or len(seen) > _LONGEST_LIFE:
+            if line.reads & register or _hides_reads(listing, following) or len(seen) > _LONGEST_LIFE:
                 return True
-            if not (line.results & register and is_same_exec and _writes_whole(line)):
+            if not (line.results & register and is_same_exec and line.writes_whole):
                 pending.append((following, is_same_exec and not line.writes & EXEC))
     return False
 
 
-def _writes_whole(line: Line) -> bool:
-    return not (line.is_dpp or line.modifiers.get("sdwa") or _PARTIAL.search(line.name))
+def _hides_reads(listing: Listing, index: int) -> bool:
+    """Whether registers may be read from here on in a way that the listing does not show."""
+    effects = listing.lines[index].effects
+    if effects.operation is Operation.SET_MODE and listing.following(index) is None:
+        return True  # What follows is decoded only when a wave gets there.
+    return effects.relative or effects.indexing or effects.is_call or effects.control is Control.JUMP
 
 
 def outlets(listing: Listing, load: int) -> set[int] | None:
@@ -93,20 +95,16 @@ def outlets(listing: Listing, load: int) -> set[int] | None:
             holders = reached[following, is_same_exec] = known | registers
             line = listing.lines[following]
             fed = line.fed_by(holders)
-            if _HIDES_READS.search(line.name) or fed & EXEC:
+            if _hides_reads(listing, following) or fed & EXEC:
                 return None
             if line.reads & holders and (line.action > Action.LOAD or not fed):
                 if line.action < Action.LOAD:  # A branch, or a change of mode.
                     return None
                 found.add(following)
-            if _writes_whole(line):
+            if line.writes_whole:
                 holders &= ~(line.writes if is_same_exec else line.writes & SGPRS)
             pending.append((following, is_same_exec and not line.writes & EXEC, holders | fed))
     return found
-
-
-def compares(line: Line) -> bool:
-    return line.action is Action.ATOMIC and "_cmp" in line.name
 
 
 def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dict[int, int]) -> None:
@@ -125,11 +123,16 @@ def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dic
     for index in reads:
         poll = listing.lines[index]
         if _is_tested(poll.results, lines):
-            found[index] |= Trait.SYNC | Trait.POLL * is_cached
+            found[index] |= Trait.SYNC | (Trait.POLL if is_cached else 0)
             for earlier in before:
                 line = listing.lines[earlier]
-                if (line.name, line.modifiers) == (poll.name, poll.modifiers):
+                if _is_alike(line, poll):
                     found[earlier] |= Trait.SYNC
+
+
+def _is_alike(first: Line, second: Line) -> bool:
+    """Whether two instructions differ in nothing but their registers."""
+    return (first.name, first.modifiers) == (second.name, second.modifiers)
 
 
 def _varying(lines: list[Line]) -> int:
@@ -153,8 +156,9 @@ def _counts_laps(lines: list[Line]) -> bool:
         carried |= line.writes
     for line in lines * 3:
         is_load = line.action >= Action.LOAD
-        is_counted = line.action is Action.RETURN or line.name.startswith("s_getreg")  # Perhaps a clock.
-        is_counted |= bool(line.reads & counted or (line.sources & carried and not _COPIES.match(line.name)))
+        is_counted = _may_read_clock(line)
+        copies = all(half.effects.operation in _COPIES for half in line.instruction.halves)
+        is_counted |= bool(line.reads & counted or (line.sources & carried and not copies))
         if is_counted and line.instruction.pipe is Pipe.BRANCH:
             return True
         carried = (
@@ -164,10 +168,14 @@ def _counts_laps(lines: list[Line]) -> bool:
     return False
 
 
+def _may_read_clock(line: Line) -> bool:
+    return line.action is Action.RETURN or line.effects.operation is Operation.GET_REGISTER
+
+
 def _is_tested(registers: int, lines: list[Line]) -> bool:
     for line in lines * 2:
         if line.reads & registers:
-            if "cmp" in line.name:
+            if line.effects.operation is Operation.COMPARE or line.effects.atomic is Atomic.COMPARE_SWAP:
                 return True
             registers |= line.results
     return False
@@ -192,6 +200,6 @@ def _mark_from_source(listing: Listing, indices: list[int], found: dict[int, int
         if line.action in _ATOMIC_CALLS:
             source = listing.code.line(listing.addresses[index])
             text = (source and source.text) or ""
-            is_volatile = line.action is Action.LOAD and line.modifiers.get("glc")
+            is_volatile = line.action is Action.LOAD and line.effects.is_volatile
             if _ATOMIC_CALLS[line.action].search(text) or (is_volatile and _WHILE.search(text)):
                 found[index] |= Trait.SYNC

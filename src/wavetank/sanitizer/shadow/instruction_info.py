@@ -1,43 +1,54 @@
 """Describes each instruction to the native checks."""
 
-import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.code.listing import EXEC, PERMUTES, Line, Listing, numbers
-from wavetank.isa import Target
+from wavetank.code.listing import Action, Line, Listing
+from wavetank.isa import Target, memory_model
+from wavetank.isa.effects import (
+    Access,
+    Atomic,
+    Cache,
+    Control,
+    Effects,
+    Event,
+    Logic,
+    Operation,
+    Scope,
+    Space,
+    bits,
+)
 from wavetank.isa.instruction import Kind, Pipe, Scalar, Select
+from wavetank.isa.registers import EXEC, numbers
 from wavetank.native import Array
 from wavetank.sanitizer.shadow import idioms
-from wavetank.sanitizer.shadow.state import MAX_OPERANDS, NO_WAIT, Action, Channel, InstructionInfo, Trait
+from wavetank.sanitizer.shadow.state import MAX_OPERANDS, NO_WAIT, QUEUES, Channel, InstructionInfo, Trait
+from wavetank.support.errors import UnsupportedInstruction
 
 DEVICE, LDS = 1, 2  # The bits of `Checker.stores_release`.
 
-_MOVES = re.compile(
-    r"[sv]_(dual_|pk_)?(c?mov|accvgpr|swap|and|or|not|lshl_or|lsh[lr](rev)?_b|ashr|bf[ei]|perm|align|pack|cndmask"
-    r"|cselect|read(first)?lane|writelane|sext)|ds_"
+_ANY_LANE = frozenset({Operation.READ_LANE, Operation.WRITE_LANE, Operation.SWIZZLE_LANES, Operation.MATRIX})
+_MOVES = frozenset(
+    {Operation.MOVE, Operation.SELECT, Operation.SWAP, Operation.PACK, Operation.SHIFT}
+    | {Operation.READ_LANE, Operation.READ_FIRST_LANE, Operation.WRITE_LANE}
+    | {Operation.PULL_LANES, Operation.PUSH_LANES, Operation.SWIZZLE_LANES}
 )
-_CHANGES_MODE = re.compile(
-    r"s_(setreg|getreg|set_gpr_idx|setvskip|round_mode|denorm_mode|getpc|sendmsg|subvector)"
-)
-_EQUALITY = re.compile(r"[sv]_cmp[xk]?_(eq|ne|lg|neq|nlg)_[iuf](\d+)")
-_ADDRESS_ROLES = ("addr", "base", "soffset", "sampler", *(f"addr{number}" for number in range(1, 13)))
-_ANY_LANE = ("v_readlane", "v_writelane", "v_permlane")
-_CACHE_TRAITS = {
-    "buffer_gl0_inv": Trait.INVALIDATES_L0,
-    "buffer_gl1_inv": Trait.INVALIDATES_L1,
-    "buffer_wbinvl1": Trait.INVALIDATES_L0 | Trait.INVALIDATES_L1,
-    "buffer_wbinvl1_vol": Trait.INVALIDATES_L0 | Trait.INVALIDATES_L1,
-    "buffer_wbl2": Trait.WRITES_BACK,
-    "s_dcache_inv": Trait.INVALIDATES_SCALAR,
-    "s_dcache_inv_vol": Trait.INVALIDATES_SCALAR,
+_MIXING = frozenset({Logic.XOR, Logic.XNOR, Logic.NAND, Logic.NOR})  # Compilers mask bits with the others.
+_USES_STATE = frozenset({Operation.GET_PC, Operation.GET_REGISTER, Operation.SET_MODE, Operation.SET_INDEX})
+_EVENTS = {
+    Channel.VM: Event.LOAD,
+    Channel.VS: Event.STORE,
+    Channel.LDS: Event.LDS,
+    Channel.UNORDERED: Event.SCALAR,
+    Channel.TO_LDS: Event.LOAD,
 }
+_ADDRESS_ROLES = ("addr", "base", "soffset", "sampler", *(f"addr{number}" for number in range(1, 13)))
 
 
 class InstructionTable:
-    """A `InstructionInfo` for each instruction. They grow with the program, a function at a time."""
+    """An `InstructionInfo` for each instruction. They grow with the program, a function at a time."""
 
     def __init__(self) -> None:
         self.rows: NDArray[Any] = Array.zeros(InstructionInfo, 0).numpy()
@@ -56,17 +67,19 @@ class InstructionTable:
             rows["traits"][index] |= traits
         rows["unused"][first:] = [idioms.unused_bytes(listing, index) for index in range(first, len(listing))]
         for line, traits in zip(lines, rows["traits"][first:].tolist(), strict=True):
-            self._listen(line, traits)
+            self._add_acquirer(line, traits)
         self.rows = rows
 
-    def _listen(self, line: Line, traits: int) -> None:
+    def _add_acquirer(self, line: Line, traits: int) -> None:
         """Writes need to release only in a space from which some instruction may acquire."""
         spaces = DEVICE | LDS if traits & Trait.FLAT else LDS if line.is_lds else DEVICE
-        if line.name in ("s_swappc_b64", "s_setpc_b64"):  # What it calls is not translated yet.
+        if line.effects.control in (Control.INDIRECT_CALL, Control.JUMP):  # Its target is not translated yet.
             self.stores_release = DEVICE | LDS
         elif line.action >= Action.LOAD and line.results:
-            self.stores_release |= spaces * bool(traits & Trait.SYNC) | DEVICE * bool(traits & Trait.SCOPED)
-            self.atomics_release |= spaces * (line.action is Action.ATOMIC)
+            self.stores_release |= (spaces if traits & Trait.SYNC else 0) | (
+                DEVICE if traits & Trait.SCOPED else 0
+            )
+            self.atomics_release |= spaces if line.action is Action.ATOMIC else 0
         self.atomics_release |= self.stores_release
 
 
@@ -87,7 +100,7 @@ def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
     return (
         *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *_channels(line, target)),
         *(len(groups[0]), len(groups[0]) + len(groups[1]), len(registers), dst.bit_count(), data.bit_count()),
-        *(0, max(_first(dst), 0), _first(data), _first(line.role("data1")), _limits(line)),
+        *(0, max(_first(dst), 0), _first(data), _first(line.role("data1")), _limits(line, target)),
         np.array(registers + [0] * (MAX_OPERANDS - len(registers)), np.uint16),
     )
 
@@ -102,92 +115,139 @@ def _channels(line: Line, target: Target) -> tuple[Channel, Channel]:
         return Channel.LDS, Channel.LDS
     if not line.is_vmem:
         return Channel.UNORDERED, Channel.UNORDERED
-    if line.modifiers.get("lds") and line.action is Action.LOAD:
+    model, effects = memory_model.of(target), line.effects
+    if effects.direct_lds and line.action is Action.LOAD:
         return Channel.VM, Channel.TO_LDS
-    if "vscnt" in target.features:
-        return Channel.VM if line.results else Channel.VS, Channel.LDS
-    return Channel.VM, Channel.UNORDERED
+    # A cache operation that nothing counts gets VS, in which the main loop does not queue it.
+    channels = {
+        None: Channel.VS,
+        model.counter(Event.STORE): Channel.VS,
+        model.counter(Event.LOAD): Channel.VM,
+    }
+    if (counter := model.counter(effects.events[0])) not in channels:
+        raise UnsupportedInstruction(f"cannot check {line.name}: the counter {counter} has no channel")
+    return channels[counter], Channel.LDS if model.is_in_order(Event.FLAT_LDS) else Channel.UNORDERED
 
 
-def _limits(line: Line) -> tuple[int, ...]:
-    """How many accesses a wait leaves in each queue."""
-    if line.name == "s_wait_idle":
-        return 0, 0, 0, 0
-    vm, vs, lgkm = (line.modifiers.get(name, NO_WAIT) for name in ("vmcnt", "vscnt", "lgkmcnt"))
-    return vm, vs, lgkm, NO_WAIT if lgkm else 0
+def counter_of(channel: Channel, target: Target) -> str:
+    """The wait counter that counts a channel's accesses."""
+    counter = memory_model.of(target).counter(_EVENTS[channel])
+    assert counter is not None
+    return counter
+
+
+def _limits(line: Line, target: Target) -> tuple[int, ...]:
+    """How many accesses a wait leaves in each queue. Only 0 proves anything of the unordered one."""
+    if line.action is not Action.WAIT:
+        return (NO_WAIT,) * QUEUES
+    *ordered, unordered = (
+        line.effects.waits.get(counter_of(Channel(n), target), NO_WAIT) for n in range(QUEUES)
+    )
+    return *ordered, NO_WAIT if unordered else 0
 
 
 def _compared(line: Line) -> int:
-    if line.name.startswith("s_cbranch_vcc"):
+    effects = line.effects
+    if effects.condition in ("vccz", "vccnz"):
         return 1
-    found = _EQUALITY.fullmatch(line.name)
-    if not found or any(each.select is not Select.DWORD or each.op_sel for each in line.instruction.operands):
+    in_part = any(each.select is not Select.DWORD or each.op_sel for each in line.instruction.operands)
+    if not effects.tests_equality or in_part:
         return 0
-    return 0xFFFF if found[2] == "16" else 0xFFFFFFFF
+    return 0xFFFF if bits(effects.type) == 16 else 0xFFFFFFFF
+
+
+def _traits(conditions: dict[int, object]) -> int:
+    return sum(trait for trait, holds in conditions.items() if holds)
+
+
+def _cache_traits(effects: Effects) -> int:
+    """Where no cache lies between the CU's own and L2, an acquire for the device counts for both levels."""
+    own = effects.invalidates & Cache.VECTOR
+    # This invalidates the CU's cache wherever that is needed: when a workgroup is split between CUs.
+    for_group = effects.scope is Scope.WORKGROUP and not effects.writes_back
+    return _traits(
+        {
+            Trait.INVALIDATES_L0: own or for_group,
+            Trait.INVALIDATES_L1: effects.invalidates & Cache.ARRAY
+            or (own and effects.scope >= Scope.DEVICE),
+            Trait.INVALIDATES_SCALAR: effects.invalidates & Cache.SCALAR,
+            Trait.WRITES_BACK: effects.writes_back & Cache.L2,
+        }
+    )
 
 
 def _other_traits(line: Line, wave: int) -> int:
-    name = line.name
+    effects = line.effects
     if line.action is Action.CACHE:
-        levels = Trait.INVALIDATES_L0 | Trait.INVALIDATES_L1 * line.modifiers.get("sc1", 0)
-        return levels if name == "buffer_inv" else _CACHE_TRAITS.get(name, 0)
+        return _cache_traits(effects)
     if line.instruction.pipe is Pipe.BRANCH:
         return Trait.JUMP
-    traits = Trait.SCALAR * (line.is_salu or line.is_smem)
-    if not (line.is_valu or line.is_salu or name.startswith(PERMUTES)) or _CHANGES_MODE.match(name):
-        return traits
-    parts = [line.instruction, line.instruction.partner or line.instruction]
-    is_float = re.search(r"_f(32|64)$", name) and not re.search("cvt_(pk|f16|sr)|dual", name)
-    return (
-        traits
-        | Trait.PURE
-        | Trait.MOVES * all(_MOVES.match(part.mnemonic) for part in parts)
-        | Trait.FLOAT * bool(is_float)
-        | Trait.RELATIVE * ("rel" in name.split("_")[1])
-        | Trait.ANY_LANE * (name.startswith(_ANY_LANE) or line.is_dpp or line.is_matrix)
-        | Trait.SHUFFLE * (wave == 32 and _names_a_lane(line))
+    scalar = Trait.SCALAR if line.is_salu or line.is_smem else 0
+    is_alu = (line.is_valu or line.is_salu) and effects.access is Access.NONE
+    is_permute = effects.access is Access.CROSSBAR and effects.operation is not Operation.NOP
+    if not (is_alu or is_permute) or effects.operation in _USES_STATE:
+        return scalar
+    halves = [half.effects for half in line.instruction.halves]
+    return scalar | _traits(
+        {
+            Trait.PURE: True,
+            Trait.MOVES: all(map(_only_moves, halves)),
+            Trait.FLOAT: all(map(_is_wide_float, halves)),
+            Trait.RELATIVE: effects.relative,
+            Trait.ANY_LANE: (line.is_valu and effects.operation in _ANY_LANE) or line.is_dpp,
+            Trait.SHUFFLE: wave == 32 and _names_a_lane(line),
+        }
     )
+
+
+def _only_moves(effects: Effects) -> bool:
+    return effects.operation in _MOVES or (
+        effects.operation is Operation.LOGIC and effects.logic not in _MIXING
+    )
+
+
+def _is_wide_float(effects: Effects) -> bool:
+    """Whether it computes on f32 or f64, and each dword of its result is all or part of one number."""
+    return effects.type in ("f32", "xf32", "f64") and bits(effects.result) >= 32
 
 
 def _names_a_lane(line: Line) -> bool:
-    if line.name != "v_readlane_b32":
-        return line.name == "ds_bpermute_b32"
+    if line.effects.operation is not Operation.READ_LANE:
+        return line.effects.operation is Operation.PULL_LANES
     lane = line.instruction.operand("src1")
-    is_kept = lane is not None and bool(line.results) and not line.results >> Scalar.EXEC
-    return (
-        is_kept
-        and lane is not None
-        and (32 <= lane.value < 64 if lane.kind is Kind.CONSTANT else bool(line.role("src1")))
-    )
+    if lane is None or not line.results or line.results >> Scalar.EXEC:
+        return False
+    return 32 <= lane.value < 64 if lane.kind is Kind.CONSTANT else bool(line.role("src1"))
 
 
 def _access_traits(line: Line, target: Target) -> int:
-    name = line.name
-    half = Trait.HIGH_HALF if "d16_hi" in name else Trait.LOW_HALF * ("d16" in name and "format" not in name)
-    replaces = "xchg" in name or "atomic_swap" in name
-    return (
-        half
-        | _scope(line, target)
-        | Trait.SCALAR * line.is_smem
-        | Trait.FLAT * (line.instruction.encoding == "FLAT")
-        | Trait.SIGNED * bool(re.search("sbyte|sshort|_i8|_i16", name))
-        | Trait.LIMITED_BY_M0
-        * (line.is_lds and "lds_limit_in_m0" in target.features and bool(line.role("addr")))
-        | Trait.REPLACES * replaces
-        | Trait.CONVERTS * bool(re.search("_format_|image_store", name))
-        | Trait.IMAGE * name.startswith("image_")
-        | Trait.COMPARES * idioms.compares(line)
-        | Trait.SYNC * (idioms.compares(line) or (replaces and bool(line.results)))
+    effects = line.effects
+    is_image = effects.space is Space.IMAGE
+    compares = effects.atomic is Atomic.COMPARE_SWAP
+    replaces = effects.atomic in (Atomic.SWAP, Atomic.FLAGGED_SWAP)
+    return _scope_traits(line) | _traits(
+        {
+            Trait.HIGH_HALF: effects.high_half,
+            Trait.LOW_HALF: effects.d16 and not (effects.high_half or effects.formatted or is_image),
+            Trait.SCALAR: line.is_smem,
+            Trait.FLAT: effects.space is Space.FLAT,
+            Trait.SIGNED: effects.signed,
+            Trait.LIMITED_BY_M0: line.is_lds and target.has("lds_limit_in_m0") and line.role("addr"),
+            Trait.REPLACES: replaces,
+            Trait.CONVERTS: effects.formatted or (is_image and effects.access is Access.STORE),
+            Trait.IMAGE: is_image,
+            Trait.COMPARES: compares,
+            Trait.SYNC: compares or (replaces and line.results),
+        }
     )
 
 
-def _scope(line: Line, target: Target) -> int:
-    """What its cache bits say, by LLVM's AMDGPU memory model. With slc or nt they mean only "do not keep"."""
-    bits = line.modifiers
+def _scope_traits(line: Line) -> int:
+    effects = line.effects
     if line.action is Action.ATOMIC:
         return Trait.UNCACHED
-    if "scope_bits" in target.features and not line.is_smem:
-        return Trait.UNCACHED * bits.get("sc1", 0) | Trait.SCOPED * bool(bits.get("sc0") or bits.get("sc1"))
-    if line.action is Action.LOAD and bits.get("glc"):
-        return Trait.UNCACHED | Trait.SCOPED * (not bits.get("slc"))
-    return 0
+    if line.action is Action.LOAD:
+        uncached = bool(effects.bypasses & (Cache.VECTOR | Cache.SCALAR))
+    else:
+        uncached = effects.scope >= Scope.DEVICE
+    return _traits({Trait.UNCACHED: uncached, Trait.SCOPED: effects.scope > Scope.WAVE})

@@ -8,13 +8,13 @@ Machine code has no acquire or release as such. A write releases the accesses th
 an acquire is a read of that write.
 """
 
+from wavetank.code.listing import Action
 from wavetank.native import compiled
 from wavetank.sanitizer.shadow import waits
 from wavetank.sanitizer.shadow.state import (
     CHANNELS,
     WAVE_BITS,
     WAVE_MASK,
-    Action,
     Channel,
     Checker,
     Node,

@@ -1,5 +1,6 @@
 """Compares each access to LDS or device memory with the earlier ones to the same bytes."""
 
+from wavetank.code.listing import Action
 from wavetank.native import U8, Array, compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.sanitizer.shadow import caches, ordering, rows
@@ -10,7 +11,6 @@ from wavetank.sanitizer.shadow.state import (
     LINE_BITS,
     WAVE_BITS,
     WAVE_MASK,
-    Action,
     Channel,
     Checker,
     InstructionInfo,

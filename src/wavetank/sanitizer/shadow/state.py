@@ -3,13 +3,14 @@
 from enum import IntEnum
 from typing import Annotated
 
+from wavetank.code.listing import Action as Action
 from wavetank.engine.interpreter import Scheduler
 from wavetank.isa.instruction import Scalar
+from wavetank.isa.registers import FIRST_VGPR as FIRST_VGPR
 from wavetank.native import I16, U8, U16, U32, Array, Length, Struct, compiled
 from wavetank.sanitizer.shadow.log import Log
-from wavetank.semantics.state import SCALAR_SLOTS, Wave
+from wavetank.semantics.state import Wave
 
-FIRST_VGPR = SCALAR_SLOTS  # Registers have one numbering: the scalar ones, then VGPRs, then AGPRs.
 MAX_OPERANDS = 112  # Registers of one instruction; the widest matrix instruction has 105.
 QUEUE_DEPTH = 64  # The widest wait counter has six bits.
 NO_WAIT = 255
@@ -17,19 +18,6 @@ WAVE_BITS = 28  # A stamp is a time above a wave's number.
 WAVE_MASK = (1 << WAVE_BITS) - 1
 LINE_BITS = 6  # The shadow keeps flags for each 64 bytes, the shortest cache line.
 BEFORE, AFTER_FIRST = 1, 2  # When the debugger pauses at an instruction.
-
-
-class Action(IntEnum):
-    NOTHING = 0  # Nothing to do once it has executed.
-    WAIT = 1
-    RETURN = 2  # It counts in a wait counter, but touches no memory.
-    BARRIER = 3
-    CACHE = 4
-    GRID_SYNC = 5
-    END = 6
-    LOAD = 7
-    STORE = 8
-    ATOMIC = 9
 
 
 class Channel(IntEnum):
@@ -85,7 +73,7 @@ class InstructionInfo(Struct):
     waves: int  # A bit for each place in a workgroup whose wave has accessed memory with it.
     traits: U32
     compared: U32  # The bits of each source that a test for equality looks at.
-    action: U8
+    action: U8  # An `Action`.
     stop: U8  # BEFORE for a breakpoint, and AFTER_FIRST.
     size: U8
     channel: U8

@@ -5,12 +5,12 @@ out the same each time is defined. So masks, selects, shuffles and packed halves
 """
 
 from wavetank.isa.instruction import Scalar
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U16, U32, Array, compiled
 from wavetank.native.primitives import call_address, copy, lowest_bit
 from wavetank.sanitizer.shadow import undefined
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.state import (
-    FIRST_VGPR,
     Checker,
     InstructionInfo,
     Trait,

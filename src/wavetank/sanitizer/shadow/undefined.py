@@ -3,13 +3,13 @@
 Reading them is no bug: compilers widen loads, speculate them, and copy the padding of structs.
 """
 
+from wavetank.code.listing import Action
 from wavetank.engine.memory.address_space import BLANK
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U32, Array, compiled
 from wavetank.native.primitives import clear, lowest_bit
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
-    FIRST_VGPR,
-    Action,
     Buffer,
     Checker,
     InstructionInfo,

@@ -1,14 +1,14 @@
 """The wait counters: what is certain to have completed, whatever the memory system does."""
 
+from wavetank.code.listing import Action
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.state import (
-    FIRST_VGPR,
     NO_WAIT,
     QUEUE_DEPTH,
     QUEUES,
-    Action,
     Channel,
     Checker,
     InstructionInfo,

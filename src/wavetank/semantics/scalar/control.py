@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+from wavetank.isa import targets
 from wavetank.isa.instruction import Instruction, Scalar
 from wavetank.native import flow
 from wavetank.native.types import i64, u64
@@ -12,7 +13,6 @@ from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define, operation
 from wavetank.semantics.state import Fault, Status
 
-_DEALLOCATE_VGPRS = 3  # A message on gfx11.
 _ABORT = 2  # The trap that assert and __builtin_trap use.
 
 # Memory is coherent and every instruction completes at once, so these change no register and no byte.
@@ -43,7 +43,8 @@ def _other_trap(instruction: Instruction, target: str) -> str | None:
 
 
 def _other_message(instruction: Instruction, target: str) -> str | None:
-    frees_vgprs = target == "gfx1100" and instruction.modifiers.get("simm16") == _DEALLOCATE_VGPRS
+    own, message = targets.target(target), instruction.modifiers.get("simm16")
+    frees_vgprs = own.has("dealloc_vgprs") and message == own.numbers("messages")["DEALLOC_VGPRS"]
     return (
         None if frees_vgprs else "messages to the host, the trap handler and graphics units are not simulated"
     )

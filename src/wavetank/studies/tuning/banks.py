@@ -8,7 +8,7 @@ from wavetank import chips, isa
 from wavetank.binary import CodeObject
 from wavetank.code.flow import Flow
 from wavetank.isa import Scalar
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.studies.tuning import Declined, objects, values
 from wavetank.studies.tuning.values import Value, first_register, operands_of
 from wavetank.support.errors import UnsupportedInstruction

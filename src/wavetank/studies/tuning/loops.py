@@ -8,27 +8,23 @@ import struct
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wavetank import chips, isa
+from wavetank import chips
 from wavetank.binary import CodeObject
+from wavetank.code.fetch_window import LEAST_AHEAD
+from wavetank.code.fetch_window import most_bytes as most_bytes
 from wavetank.code.flow import Flow, Loop
+from wavetank.code.listing import Line
+from wavetank.isa import Scalar
+from wavetank.isa.effects import Operation
 from wavetank.isa.opcodes import opcodes
 from wavetank.studies.tuning import Declined, objects
+from wavetank.studies.tuning.values import adds_dwords
 
 _DWORD = 4
 _SOPP = 0xBF80_0000
-_PREFETCH = ("s_inst_prefetch", "s_set_inst_prefetch_distance")
-_LEAST_AHEAD = 1
 _MOST_NOPS = 6  # Longer padding is jumped over.
 _END_PADDING = 64  # Dwords. The manuals ask for them, since the prefetcher reads past the last instruction.
-# gfx1010 can hang on s_inst_prefetch (InstFwdPrefetchBug), and misses a branch by 0x3f dwords (Offset3fBug).
-_ERRATA_TARGET = "gfx1010"
-_BAD_BRANCH = 0x3F
-
-
-def most_bytes(chip: chips.Chip) -> int:
-    """Of a loop that the fetch window can hold."""
-    ahead = chip.fetch_ahead if isa.target(chip.target).base == _ERRATA_TARGET else _LEAST_AHEAD
-    return (chip.fetch_lines - ahead) * chip.icache_line
+_BAD_BRANCH = 0x3F  # Dwords. A target with the Offset3fBug misses such a branch.
 
 
 def candidates(flow: Flow, chip: chips.Chip) -> list[Loop]:
@@ -39,16 +35,16 @@ def candidates(flow: Flow, chip: chips.Chip) -> list[Loop]:
 
 def fit(flow: Flow, chip: chips.Chip, chosen: Sequence[Loop]) -> CodeObject:
     """The code object with these loops fitted. Other loops that fitted before still do."""
-    layout = _Layout(flow, chip)
+    placement = _Placement(flow, chip)
     for loop in candidates(flow, chip):
         lines = max(chip.fetch_lines - chip.fetch_ahead, -(-len(loop.span) // chip.icache_line))
         if loop in chosen or _lines(loop.span.start, len(loop.span), chip) <= lines:
-            layout.windows[min(loop.body)] = loop, lines
+            placement.windows[min(loop.body)] = loop, lines
         if loop in chosen and needs_prefetch(loop, chip):
-            layout.set_prefetch(loop)
+            placement.set_prefetch(loop)
     base = objects.free_address(flow.code)
-    body, origins = layout.emit(base)
-    return objects.moved(flow, body, origins, filler=layout.word("s_code_end"), padding=_END_PADDING)
+    body, origins = placement.emit(base)
+    return objects.moved(flow, body, origins, filler=placement.word("s_code_end"), padding=_END_PADDING)
 
 
 def needs_prefetch(loop: Loop, chip: chips.Chip) -> bool:
@@ -59,7 +55,19 @@ def _lines(start: int, size: int, chip: chips.Chip) -> int:
     return (start % chip.icache_line + size - 1) // chip.icache_line + 1
 
 
-class _Layout:
+def _add_literal_to(lines: list[Line], low: int) -> bool:
+    """Whether they add a 64-bit literal to the pair of SGPRs from `low`, the second with the carry."""
+    shapes = [
+        (
+            Scalar.SCC in line.instruction.implicit_reads,
+            [each.number for each in line.instruction.operands if not each.literal],
+        )
+        for line in lines
+    ]
+    return all(map(adds_dwords, lines)) and shapes == [(False, [low] * 2), (True, [low + 1] * 2)]
+
+
+class _Placement:
     """Before each instruction come its lead, which only a wave that falls through runs, then any padding,
     and then its landing, where branches to it arrive."""
 
@@ -69,7 +77,8 @@ class _Layout:
         self.windows: dict[int, tuple[Loop, int]] = {}
         self._leads: dict[int, bytes] = defaultdict(bytes)
         self._landings: dict[int, bytes] = defaultdict(bytes)
-        self._opcodes = {each.mnemonic: number for number, each in opcodes(flow.target)["SOPP"].items()}
+        self._table = opcodes(flow.target)["SOPP"]
+        self._opcodes = {each.mnemonic: number for number, each in self._table.items()}
 
     def word(self, name: str, operand: int = 0) -> bytes:
         return struct.pack("<I", _SOPP | self._opcodes[name] << 16 | operand)
@@ -77,8 +86,12 @@ class _Layout:
     def set_prefetch(self, loop: Loop) -> None:
         """Ask for the shorter distance on every way in, and for the usual one on every way out."""
         flow = self.flow
-        name = next(each for each in _PREFETCH if each in self._opcodes)
-        short, usual = self.word(name, _LEAST_AHEAD), self.word(name, self.chip.fetch_ahead)
+        name = next(
+            each.mnemonic
+            for each in self._table.values()
+            if each.form.effects.operation is Operation.PREFETCH
+        )
+        short, usual = self.word(name, LEAST_AHEAD), self.word(name, self.chip.fetch_ahead)
         for outside in set(flow.predecessors[loop.header]) - loop.body:
             if flow.branch_target(outside) == loop.header:
                 self._landings[outside] += short
@@ -103,7 +116,7 @@ class _Layout:
                 if (target := flow.branch_target(index)) is not None
             }
             bad = [index for index, distance in distances.items() if distance == _BAD_BRANCH]
-            if not bad or flow.target.base != _ERRATA_TARGET:
+            if not bad or not flow.target.has("offset_3f_bug"):
                 break
             self._leads[bad[0] + 1] += self.word("s_nop")
         for index, distance in distances.items():
@@ -111,7 +124,7 @@ class _Layout:
                 raise Declined(f"the branch at {flow.addresses[index]:#x} would no longer reach its target")
             struct.pack_into("<h", body, places[index], distance)
         for index, line in enumerate(flow.lines):
-            if line.name == "s_getpc_b64":
+            if line.effects.operation is Operation.GET_PC:
                 self._retarget(body, places, index, base + places[index] - flow.addresses[index])
         return bytes(body), list(zip(labels, flow.addresses, strict=True))
 
@@ -131,7 +144,7 @@ class _Layout:
 
     def _padding(self, offset: int, loop: Loop, lines: int) -> bytes:
         inside = range(min(loop.body), max(loop.body) + 1)
-        added = sum(len(self._leads[i]) * (i > inside[0]) + len(self._landings[i]) for i in inside)
+        added = sum(len(self._leads[i]) for i in inside[1:]) + sum(len(self._landings[i]) for i in inside)
         if _lines(offset, len(loop.span) + added, self.chip) <= lines:
             return b""
         count, nop = -offset % self.chip.icache_line // _DWORD, self.word("s_nop")
@@ -143,15 +156,8 @@ class _Layout:
         low = flow.lines[index].instruction.writes[0].number
         nearby = range(index + 1, min(index + 8, len(flow)))
         uses = [i for i in nearby if flow.lines[i].sources >> low & 3][:2]
-        shapes = [
-            (
-                flow.lines[i].name,
-                [each.number for each in flow.lines[i].instruction.operands if not each.literal],
-            )
-            for i in uses
-        ]
         straight = all(flow.predecessors[i] == [i - 1] for i in range(index + 1, max(uses, default=0) + 1))
-        if not straight or shapes != [("s_add_u32", [low] * 2), ("s_addc_u32", [low + 1] * 2)]:
+        if not straight or not _add_literal_to([flow.lines[i] for i in uses], low):
             raise Declined(f"s_getpc_b64 at {flow.addresses[index]:#x} ties the code to its address")
         fields = [slice(places[i] + _DWORD, places[i] + 2 * _DWORD) for i in uses]
         offset = int.from_bytes(body[fields[0]] + body[fields[1]], "little") - moved_by

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from wavetank.code.flow import Flow
-from wavetank.code.listing import VGPRS, Line, numbers
-from wavetank.code.liveness import NUMBERED_SGPRS, Liveness
+from wavetank.code.listing import Line
+from wavetank.code.liveness import Liveness
 from wavetank.isa import Kind, Operand, Scalar
-from wavetank.sanitizer.shadow.state import FIRST_VGPR
+from wavetank.isa.effects import Operation, bits
+from wavetank.isa.registers import FIRST_VGPR, NUMBERED_SGPRS, VGPRS, numbers
 
 _MOVABLE = VGPRS | NUMBERED_SGPRS
 _TRUE16_VGPRS = 128  # The short encodings of RDNA 3 spend a bit of the register's field on its half.
@@ -108,13 +109,13 @@ class _Pieces:
 
     def _step(self, line: Line, index: int, live: Liveness) -> None:
         self._keep(live.before[index] | line.sources, 2 * index)
-        self._note(line, index, written=False)
-        swaps = line.name.startswith("v_swap")
-        self._keep(self._held & (live.across[index] | line.results * swaps), 2 * index + 1)
+        self._record(line, index, written=False)
+        swapped = line.results if line.effects.operation is Operation.SWAP else 0
+        self._keep(self._held & (live.across[index] | swapped), 2 * index + 1)
         self._keep(self._held | line.results, 2 * index + 1)
-        self._note(line, index, written=True)
+        self._record(line, index, written=True)
 
-    def _note(self, line: Line, index: int, written: bool) -> None:
+    def _record(self, line: Line, index: int, written: bool) -> None:
         for place, operand in enumerate(operands_of(line)):
             first = first_register(operand)
             if first is not None and (operand.role in ("dst", "sdst")) == written:
@@ -151,17 +152,26 @@ def _constrain(flow: Flow, line: Line, values: dict[int, Value]) -> None:
             # Addresses and descriptors meet no banks, and several errata concern when they are overwritten.
             value.pinned |= is_memory and operand.role != "dst"
             value.pinned |= operand.number + operand.dwords > Scalar.VCC or _finds_variable(line)
-        elif "true16" in flow.target.features and "16" in line.name and line.is_valu:
+        elif flow.target.has("true16") and line.is_valu and _has_16_bit_type(line):
             value.ceiling = FIRST_VGPR + _TRUE16_VGPRS
         has_field = any(other.bits and _is_tied(line, operand, other) for other in operands)
         # VOPD pairs and the matrix cores have rules of their own for which registers may meet.
         value.pinned |= not has_field or line.is_matrix or line.instruction.partner is not None
 
 
+def _has_16_bit_type(line: Line) -> bool:
+    return any(type and bits(type) == 16 for type in (line.effects.type, line.effects.result))
+
+
+def adds_dwords(line: Line) -> bool:
+    """Whether it is one of the two scalar additions that make up a 64-bit one."""
+    return line.is_salu and line.effects.operation is Operation.ADD and line.effects.type == "u32"
+
+
 def _finds_variable(line: Line) -> bool:
     """The sum of the PC and two literals keeps its form, by which code that is moved later knows it."""
     has_literal = any(operand.literal for operand in line.instruction.operands)
-    return line.name == "s_getpc_b64" or (line.name in ("s_add_u32", "s_addc_u32") and has_literal)
+    return line.effects.operation is Operation.GET_PC or (adds_dwords(line) and has_literal)
 
 
 def _hold(flow: Flow, index: int, values: dict[int, Value]) -> None:
@@ -169,6 +179,7 @@ def _hold(flow: Flow, index: int, values: dict[int, Value]) -> None:
     line = flow.lines[index]
     operands = operands_of(line)
     is_memory = line.is_smem or line.is_vmem or line.is_lds
+    swizzles = line.is_valu and line.effects.operation is Operation.SWIZZLE_LANES
     # A clause that faults is replayed from its start, so none of its results may replace one of its sources.
     clause = _points(_clause(flow, index)) if line.is_smem or line.is_vmem else 0
     for place, value in values.items():
@@ -176,7 +187,7 @@ def _hold(flow: Flow, index: int, values: dict[int, Value]) -> None:
         if operand.role in ("dst", "sdst"):
             if is_memory:
                 points |= _points(_in_flight(flow, index))
-            if operand.dwords > 1 or line.is_dpp or line.name.startswith("v_permlane"):
+            if operand.dwords > 1 or line.is_dpp or swizzles:
                 points |= 1 << 2 * index  # It may write a part before it has read all.
         first = first_register(operand) or 0
         for register in value.points.keys() & range(first, first + operand.dwords):
@@ -199,17 +210,10 @@ def _clause(flow: Flow, index: int) -> Iterator[int]:
 def _in_flight(flow: Flow, load: int) -> Iterator[int]:
     """The instructions that may run before a load's data has come. Correct code waits before it uses any."""
     first = flow.lines[load]
-    counters = ["vmcnt"] * first.is_vmem + ["lgkmcnt"] * (
-        not first.is_vmem or first.instruction.encoding == "FLAT"
-    )
-    seen, pending = set(), list(flow.successors[load])
-    while pending:
-        if (index := pending.pop()) in seen:
-            continue
-        seen.add(index)
-        line = flow.lines[index]
-        drains = line.name == "s_waitcnt" and all(line.modifiers.get(each) == 0 for each in counters)
-        uses = line.sources | line.results * (line.is_valu or line.is_salu)
-        if not (drains or uses & first.results):
-            yield index
-            pending += flow.successors[index]
+
+    def has_come(line: Line) -> bool:
+        drains = all(line.effects.waits.get(counter) == 0 for counter in first.effects.counters)
+        uses = line.sources | (line.results if line.is_valu or line.is_salu else 0)
+        return drains or bool(uses & first.results)
+
+    return (index for index in flow.after(load, has_come) if not has_come(flow.lines[index]))

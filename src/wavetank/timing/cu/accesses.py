@@ -1,16 +1,17 @@
-"""Takes what a memory instruction touched to the pipeline that serves it, and notes when it will end."""
+"""Takes what a memory instruction touched to the pipeline that serves it, and records when it will end."""
 
 from typing import Annotated
 
+from wavetank.isa.effects import Cache as Caches
 from wavetank.native import U32, Array, Length, Struct, compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.semantics.memory.images.state import TAPS, recall, texture_of
 from wavetank.semantics.state import Access
-from wavetank.timing.costs import Cost, Issue, Stale, Transfer
+from wavetank.timing.costs import Cost, Issue, Transfer
 from wavetank.timing.cu import texture
 from wavetank.timing.cu.conflicts import HALF, HALF_MASK, LANES, Banks
 from wavetank.timing.cu.lds import Lds
-from wavetank.timing.cu.parts import Counter, TimedWave
+from wavetank.timing.cu.parts import TimedWave
 from wavetank.timing.cu.vector import Coalescer, VectorPipe, address_cycles
 from wavetank.timing.memory import hierarchy
 from wavetank.timing.memory.cache import Cache
@@ -77,7 +78,7 @@ class Router(Struct):
             cycles = access.size / self.params.scalar_bytes_per_cycle
             start = simd.scalar_return.book(now, cycles)
             done = max(done, start + cache.latency + max(int(cycles) - self.params.issue_cycles, 0))
-        timed.counters[Counter.LGKM].add(cycle, done, Reason.SMEM_WAIT, False)
+        timed.counters[cost.counter].add(cycle, done, Reason.SMEM_WAIT, False)
 
     @compiled
     def _scalar_line(self, cache: Cache, l2: Cache, cost: Cost, index: int, cycle: int, now: int) -> int:
@@ -96,7 +97,7 @@ class Router(Struct):
         assert arbiter is not None
         arbiter.enqueue(now, leaves)
         done = self._lds_result(timed, leaves)
-        timed.counters[Counter.LGKM].add(timed.cycle, done, Reason.LDS_WAIT, False)
+        timed.counters[cost.counter].add(timed.cycle, done, Reason.LDS_WAIT, False)
 
     @compiled
     def _through_lds(self, timed: TimedWave, cost: Cost, dwords: int) -> int:
@@ -106,7 +107,7 @@ class Router(Struct):
             cycles = lanes // params.lds_banks
         else:
             active, conflicts = access.lds_lanes, simd.lds.conflict_cycles
-            if params.rdna and (active >> HALF == 0 or active & HALF_MASK == 0):
+            if params.skips_empty_half and (active >> HALF == 0 or active & HALF_MASK == 0):
                 lanes = HALF
             for part in range(max(access.lds_parts, 1)):
                 offsets: Array[U32] = Array.at(U32, access.offsets.address + 4 * LANES * part)
@@ -139,7 +140,7 @@ class Router(Struct):
     def vector(self, timed: TimedWave, cost: Cost, now: int) -> None:
         pipe, access, cycle = timed.simd.vector, timed.wave.access, timed.cycle
         if cost.idealised & Idealisation.STAGED and not idealisations.pays(timed, cost):
-            self._staged(timed, now)
+            self._staged(timed, cost, now)
             return
         touches = cost.transfer != Transfer.NONE
         self.lines.count = 0
@@ -160,15 +161,14 @@ class Router(Struct):
         arbiter.enqueue(now, pipe.free)
         returns = cost.transfer == Transfer.LOAD or cost.transfer == Transfer.RETURNING
         reason = Reason.LOAD_WAIT if returns else Reason.STORE_WAIT
-        counter = Counter.VS if self.params.rdna and not returns else Counter.VM
-        timed.counters[counter].add(cycle, done, reason, True)
+        timed.counters[cost.counter].add(cycle, done, reason, True)
         if cost.flat:
             # A store leaves lgkmcnt once it is known not to be for LDS.
             known = done if returns else min(done, pipe.free + self.params.lds_latency)
-            timed.counters[Counter.LGKM].add(cycle, known, reason, False)
+            timed.counters[cost.flat_counter].add(cycle, known, reason, False)
 
     @compiled
-    def _staged(self, timed: TimedWave, now: int) -> None:
+    def _staged(self, timed: TimedWave, cost: Cost, now: int) -> None:
         """Time a load as a read of LDS without conflicts."""
         params, simd, wave = self.params, timed.simd, timed.wave
         dwords = wave.lane_count * (wave.access.size + 3 >> 2)
@@ -178,7 +178,7 @@ class Router(Struct):
         assert arbiter is not None
         arbiter.enqueue(now, leaves)
         done = self._lds_result(timed, leaves)
-        timed.counters[Counter.VM].add(timed.cycle, done, Reason.LDS_WAIT, True)
+        timed.counters[cost.counter].add(timed.cycle, done, Reason.LDS_WAIT, True)
 
     @compiled
     def _image(self, pipe: VectorPipe, access: Access, cost: Cost, cycle: int) -> int:
@@ -228,11 +228,11 @@ class Router(Struct):
 def invalidate(timed: TimedWave, caches: int) -> None:
     first = timed.simd.vector.cache
     array = first.below
-    if caches & Stale.FIRST:
+    if caches & Caches.VECTOR:
         first.invalidate()
-    if caches & Stale.ARRAY and array is not None and not array.writes_back:
+    if caches & Caches.ARRAY and array is not None and not array.writes_back:
         array.invalidate()
-    if caches & Stale.SCALAR:
+    if caches & Caches.SCALAR:
         timed.simd.scalar_cache.invalidate()
-    if caches & Stale.CODE:
+    if caches & Caches.INSTRUCTION:
         timed.simd.icache.invalidate()

@@ -6,6 +6,7 @@ widens what it reads. A sample goes through the filter, which takes a few lanes 
 
 from enum import IntEnum
 
+from wavetank.isa.effects import Space
 from wavetank.isa.instruction import Instruction
 from wavetank.native import compiled
 from wavetank.semantics.memory.images.state import TAPS, Texture, Use
@@ -27,10 +28,10 @@ class Path(IntEnum):
 
 def fields(instruction: Instruction) -> dict[str, int]:
     """Those of its `Cost`."""
-    mnemonic = instruction.mnemonic
-    if instruction.encoding == "MIMG":
-        path = Path.SAMPLE if instruction.operand("sampler") else Path.IMAGE
-    elif "_format_" in mnemonic:
+    effects = instruction.effects
+    if effects.space is Space.IMAGE:
+        path = Path.SAMPLE if effects.sampled else Path.IMAGE
+    elif effects.formatted:
         path = Path.TYPED
     else:
         return {}
@@ -55,7 +56,7 @@ def _with_tags(params: TimingParams, cycles: int, lines: int) -> int:
 
 @compiled
 def image_cycles(params: TimingParams, texture: Texture, dwords: int, lines: int) -> int:
-    """GCN never coalesces the lanes of an image load, as perftest's notes say."""
+    """GCN never coalesces the lanes of an image load, as perftest reports."""
     moved = params.vector_lanes * max(dwords, (1 << texture.size_shift) + 3 >> 2)
     each = (moved + params.vector_banks - 1) // params.vector_banks
     return _with_tags(params, each * _phases(texture.lanes, params.vector_lanes), lines)

@@ -8,7 +8,7 @@ from wavetank.native import compiled
 from wavetank.semantics.state import Wave
 from wavetank.timing.costs import Transfer, Use
 from wavetank.timing.cu.conflicts import HALF, LANES
-from wavetank.timing.cu.parts import Counter, TimedWave
+from wavetank.timing.cu.parts import TimedWave
 from wavetank.timing.cu.waits import REASON_BITS
 from wavetank.timing.memory.cache import Cache
 
@@ -51,4 +51,4 @@ def meter_vector(timed: TimedWave, dram: Cache, sign: int) -> None:
     usage[Use.POINT_SAMPLES] += sign * pipe.point_samples
     usage[Use.BEHIND_SAMPLES] += sign * pipe.cycles_behind_samples
     if sign > 0 and timed.cost.transfer == Transfer.LOAD:
-        usage[Use.LATENCY] += (timed.counters[Counter.VM].last >> REASON_BITS) - timed.cycle
+        usage[Use.LATENCY] += (timed.counters[timed.cost.counter].last >> REASON_BITS) - timed.cycle
