@@ -9,7 +9,6 @@ class TimingParams(Struct):
     """Each field but the first is the chip's key, or its target's feature, of that name."""
 
     banked: bool
-    rdna: bool
     skips_empty_half: bool
     vscnt: bool
     fetch_survives_branch: bool
