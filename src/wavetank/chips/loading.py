@@ -53,7 +53,10 @@ def load(name_or_path: files.PathLike | Chip, /, **overrides: object) -> Chip:
     if isinstance(name_or_path, Chip):
         keys = vars(name_or_path)
     elif isinstance(name_or_path, str | os.PathLike):
-        keys = _resolve(name_or_path, Path(), MAX_BASES)
+        try:
+            keys = _resolve(name_or_path, Path(), MAX_BASES)
+        except _FileFault as fault:
+            raise ChipError(str(fault)) from None
     else:
         raise ChipError(f"a chip is a preset's name or a path, not {type(name_or_path).__name__}")
     return _chip(_changed(keys, overrides))
