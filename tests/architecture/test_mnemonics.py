@@ -81,6 +81,8 @@ class Scope:
                 return [text]
             case ast.Name(id=name) if name in self.constants:
                 return Scope([], {}).texts(self.constants[name])
+            case ast.FormattedValue(value=inner):
+                return self.texts(inner)
             case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Set(elts=parts) | ast.Dict(keys=parts):
                 return [text for part in parts for text in self.texts(part)]
             case ast.JoinedStr(values=parts) | ast.Call(func=ast.Name(id="frozenset" | "set"), args=parts):
@@ -189,6 +191,7 @@ def test_no_mnemonic_is_tested_by_its_spelling():
         'TRAITS = {"buffer_gl0_inv": 1}',
         'MOVES = re.compile(r"[sv]_(mov|and)")',
         'WAITS = re.compile(r"^\\ts_waitcnt (.*)")',
+        'STORES = "ds_write|ds_store"\nLINES = re.compile(rf"^({STORES})")',
         'FLOATS = re.compile(r"v_(?:dual_)?add")',
     ],
 )

@@ -90,7 +90,7 @@ class Program:
         """
         table, descriptor = self.table(table_index), self.kernel.descriptor
         sizes = descriptor.wave, descriptor.vgprs, descriptor.accum_offset
-        setting = form.Setting(self.target.base, *sizes, mode.from_table_index(table_index))
+        setting = form.Setting(self.target.name, *sizes, mode.from_table_index(table_index))
         rows = table.ops.numpy()
         found = self._untranslated(address, setting, rows["handler"])
         built = handlers.addresses([shape for shape, _ in found.values()])

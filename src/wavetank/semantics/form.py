@@ -8,7 +8,7 @@ from wavetank.isa.instruction import Operand
 class Setting(NamedTuple):
     """All that translation needs to know of a kernel."""
 
-    target: str  # The base that it decodes as.
+    target: str
     wave: int
     vgprs: int
     accum_offset: int  # AGPRs are the VGPRs from here on.

@@ -70,9 +70,11 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
 
 
 def _representative(definition: Definition, target: str) -> str:
+    """The base whose handler a target shares."""
     if not definition.uses_target:
         return ""
-    return next((group[0] for group in definition.alike if target in group), target)
+    groups = (*definition.alike, *((base,) for base in targets.BASES))
+    return next(group[0] for group in groups if any(targets.are_relatives(each, target) for each in group))
 
 
 def _operand(operand: Operand, setting: Setting, parameters: list[int]) -> Operand:
