@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 from wavetank.isa import effect_words, tables
@@ -37,12 +38,13 @@ class MemoryModel:
         self._counters = {Event[name.lstrip("~").upper()]: counter for name, counter in listed}
         self._unordered = {Event[name[1:].upper()] for name, _ in listed if name.startswith("~")}
         self._policies = [_policy(*row) for row in rows["policies"]]
-        self._bits = sorted({name for policy in self._policies for name, _ in policy.modifiers})
+        self._bits = {name for policy in self._policies for name, _ in policy.modifiers}
+        self._bits |= {"lds", "gds", "d16", "simm16", *self.counters}
         self._assembly = rows["assembly"]
         self._timers = [
             (kind.upper(), int(mask), target.numbers(table)[key]) for kind, mask, table, key in rows["timers"]
         ]
-        self._accesses: dict[tuple[object, ...], Effects] = {}
+        self._resolved: dict[tuple[object, ...], Effects] = {}
 
     def counter(self, event: Event) -> str | None:
         """The one that counts such events, if any does."""
@@ -72,16 +74,20 @@ class MemoryModel:
 
     def resolve(self, opcode: Effects, pipe: Pipe, modifiers: Mapping[str, int], returns: bool) -> Effects:
         """An instruction's effects, from those of its opcode. It `returns` if it has a destination."""
+        # The tables keep each opcode's effects, so their identity is a key that is quick to hash.
+        key = id(opcode), id(pipe), returns, *[each for each in modifiers.items() if each[0] in self._bits]
+        if (found := self._resolved.get(key)) is None:
+            found = self._resolved[key] = self._resolve(opcode, pipe, modifiers, returns)
+        return found
+
+    def _resolve(self, opcode: Effects, pipe: Pipe, modifiers: Mapping[str, int], returns: bool) -> Effects:
         effects = opcode
         if opcode.access is not Access.NONE:
-            bits = [modifiers.get(name, 0) for name in (*self._bits, "lds", "gds", "d16")]
-            # The opcode's effects are kept by the tables, so their identity is a key that is quick to hash.
-            key = (id(opcode), pipe, returns, *bits)
-            if key not in self._accesses:
-                self._accesses[key] = self._access(opcode, pipe, modifiers, returns)
-            effects = self._accesses[key]
+            effects = self._access(opcode, pipe, modifiers, returns)
         elif opcode.operation is Operation.WAIT or opcode.control is Control.END:
-            effects = opcode._replace(waits=self._waits(modifiers, opcode.control is Control.END))
+            effects = opcode._replace(
+                waits=MappingProxyType(self._waits(modifiers, opcode.control is Control.END))
+            )
         if "simm16" in modifiers and self._names_timer(opcode, modifiers["simm16"]):
             effects = effects._replace(reads_timer=True)
         return effects

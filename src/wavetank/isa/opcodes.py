@@ -12,6 +12,7 @@ from wavetank.isa.instruction import Pipe, Scalar
 from wavetank.isa.targets import BASES, Target
 
 _TABLES = ("scalar", "vector", "compare", "dual", "lds", "memory", "image", "graphics")
+_RENAMED_FROM = 1 + BASES.index("gfx1100")  # The first column whose instructions have a row's second name.
 _SCALAR_PIPES = dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), Pipe.SALU) | {"SMEM": Pipe.SMEM}
 _PIPES = (
     _SCALAR_PIPES
@@ -93,20 +94,16 @@ def _column(base: str) -> Iterator[tuple[int, Opcode]]:
             # gfx803 has FLAT alone.
             for encoding in encodings.split()[: 1 if base == "gfx803" else None]:
                 for row in present:
-                    yield from _row(row, base, encoding, signature, int(row[column]))
+                    yield from _row(row, column, encoding, signature)
 
 
-def _row(
-    row: list[str], base: str, encoding: str, signature: str, first: int
-) -> Iterator[tuple[int, Opcode]]:
+def _row(row: list[str], column: int, encoding: str, signature: str) -> Iterator[tuple[int, Opcode]]:
     if ":" not in row:
         raise ValueError(f"the row of {row[0]} has no effects")
-    colon = row.index(":")
-    renamed = base == "gfx1100" and colon > len(BASES) + 1
-    pattern, words = (
-        row[colon - 1 if renamed else 0].replace("*", encoding.lower()),
-        " ".join(row[colon + 1 :]),
-    )
+    colon, first = row.index(":"), int(row[column])
+    renamed = column >= _RENAMED_FROM and colon > len(BASES) + 1
+    pattern = row[colon - 1 if renamed else 0].replace("*", encoding.lower())
+    words = " ".join(row[colon + 1 :])
     if "{" not in pattern:
         yield first, Opcode(pattern, _form(encoding, signature, words))
         return
@@ -117,11 +114,13 @@ def _row(
 
 @cache
 def _form(encoding: str, signature: str, words: str) -> Form:
-    return _heading(encoding, signature)._replace(words=words)
+    return Form(encoding, *_heading(encoding, signature), words)
 
 
 @cache
-def _heading(encoding: str, signature: str) -> Form:
+def _heading(
+    encoding: str, signature: str
+) -> tuple[tuple[Slot, ...], frozenset[str], Pipe, tuple[Scalar, ...], tuple[Scalar, ...]]:
     operands, _, rest = signature.partition(";")
     traits = frozenset(rest.split())
     settings = dict(trait.split("=") for trait in traits if "=" in trait)
@@ -134,7 +133,7 @@ def _heading(encoding: str, signature: str) -> Form:
     if encoding in ("FLAT", "SCRATCH"):
         reads.append(Scalar.FLAT_SCRATCH)
     pipe = Pipe(settings["pipe"]) if "pipe" in settings else _PIPES.get(encoding, Pipe.VALU)
-    return Form(encoding, tuple(map(_slot, operands.split())), traits, pipe, tuple(reads), tuple(writes), "")
+    return tuple(map(_slot, operands.split())), traits, pipe, tuple(reads), tuple(writes)
 
 
 @cache

@@ -11,6 +11,7 @@ Bits = tuple[int, int] | None
 
 FIRST_VGPR = 256  # As a source operand code.
 VGPRS = 256
+_VECTOR_ALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD"})
 
 
 class Undecodable(Exception):
@@ -166,10 +167,21 @@ class Reader:
     ) -> Instruction:
         mnemonic, form = self.opcode
         reads = form.reads + tuple(name for name in reads if name not in form.reads) if reads else form.reads
-        returns = bool(operands) and operands[0].role == "dst"
-        effects = self.isa.memory_model.resolve(form.effects, form.pipe, modifiers, returns)
-        described = mnemonic, self.encoding, self.size, form.pipe, effects
-        return Instruction(*described, tuple(operands), modifiers, reads, form.writes)
+        effects = form.effects
+        if form.encoding not in _VECTOR_ALU:  # No bit of these changes their effects, and most code is these.
+            returns = bool(operands) and operands[0].role == "dst"
+            effects = self.isa.memory_model.resolve(effects, form.pipe, modifiers, returns)
+        return Instruction(
+            mnemonic,
+            self.encoding,
+            self.size,
+            form.pipe,
+            effects,
+            tuple(operands),
+            modifiers,
+            reads,
+            form.writes,
+        )
 
 
 def _first_of_tuple(number: int, dwords: int) -> int | None:
