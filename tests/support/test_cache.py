@@ -8,9 +8,11 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+import wavetank
 from wavetank.support import cache, cached_folders, files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's limits and signals")
@@ -240,3 +242,42 @@ def test_a_folder_that_the_cache_has_no_room_for_is_made_elsewhere(empty_cache):
     folder = cached_folders.kept("section", "no room", "landmark", fill_unless_in_cache)
     assert (folder / "library").read_text() == "library"
     assert list((empty_cache / "section").iterdir()) == []
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A stand-in for wavetank's own folder."""
+    sources = {
+        "top/code.py": "from wavetank import (\n first,\n second,\n)\ndef f():\n import wavetank.third.part",
+        "first/__init__.py": "from wavetank.below.part import name",
+        **dict.fromkeys(["second/a.py", "second/tables/rows.txt", "second/chip.toml", "third/part.py"], ""),
+        **dict.fromkeys(["below/part.py", "unused/part.py"], ""),
+    }
+    for name, text in sources.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
+    for name in ("code_key", "source_key", "_package_imports"):
+        monkeypatch.setattr(cache, name, getattr(cache, name).__wrapped__)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "matters"),
+    [
+        *(
+            (name, True)
+            for name in ("top/code.py", "below/part.py", "third/part.py", "second/tables/rows.txt")
+        ),
+        *((name, False) for name in ("second/chip.toml", "unused/part.py")),
+    ],
+)
+def test_the_key_of_code_covers_all_that_it_imports(package, name, matters):
+    before = cache.code_key(str(package / "top/code.py"))
+    with open(package / name, "a") as stream:
+        stream.write("\n# An edit.")
+    assert (cache.code_key(str(package / "top/code.py")) != before) == matters
+
+
+def test_the_key_of_code_is_made_from_the_package_itself():
+    assert Path(wavetank.__file__).parent == cache._PACKAGE

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -26,9 +27,18 @@ def key(*parts: str | bytes) -> str:
 
 @functools.cache
 def source_key(*packages: str) -> str:
-    """A key for the Python source of these wavetank packages, so that no stale build is ever used."""
-    paths = sorted(path for name in packages for path in (_PACKAGE / name).rglob("*.py"))
-    return key(*(path.read_bytes() for path in paths))
+    """A key for the source and the tables of these wavetank packages, so that no stale build is ever used."""
+    return key(*(part for name in packages for source in _sources(name).items() for part in source))
+
+
+def _sources(package: str) -> dict[str, bytes]:
+    """By name. Emitters read the ISA's tables, while chip files are data that no build depends on."""
+    found = {}
+    for folder, folders, names in os.walk(_PACKAGE / package):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for path in (Path(folder, name) for name in sorted(names) if name.endswith((".py", ".txt"))):
+            found[path.relative_to(_PACKAGE).as_posix()] = path.read_bytes()
+    return found
 
 
 @functools.cache
@@ -51,8 +61,11 @@ def _package_imports(package: str) -> set[str]:
 
 def _imports(paths: Iterable[Path]) -> set[str]:
     text = b"\n".join(path.read_bytes() for path in paths).decode()
-    lines = re.findall(r"from wavetank(?:\.(\w+)| import ([\w, ]+))", text)
-    return {name for package, names in lines for name in (package or names).replace(",", " ").split()}
+    lines = re.findall(
+        r"wavetank(?:(?<=from wavetank)|(?<=import wavetank))(?:\.(\w+)| import (\([^)]*|.*))", text
+    )
+    named = {name for package, names in lines for name in re.findall(r"\w+", package or names)}
+    return {name for name in named if (_PACKAGE / name).is_dir()}
 
 
 def read(section: str, name: str) -> bytes | None:
