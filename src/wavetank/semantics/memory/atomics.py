@@ -2,23 +2,35 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, f16, f32, f64, i32, i64, u32, u64
 from wavetank.native.values import Value, select
-from wavetank.semantics import floats, mode
+from wavetank.semantics import floats, mode, targets
 from wavetank.semantics.context import Context, dwords_of
-from wavetank.semantics.memory.places import Place
+from wavetank.semantics.memory.places import Device, Place
 from wavetank.semantics.state import MAX_LANES
 from wavetank.semantics.vector import sources
 
 _COLUMN = 8 * MAX_LANES  # Bytes of working space for one operand of every lane.
 
 
+class Setting:
+    """What a float atomic's treatment of denormals depends on."""
+
+    def __init__(self, place: Place, in_lds: Value) -> None:
+        self.c, self.in_lds = place.c, in_lds
+        self._reaches_device = isinstance(place, Device)
+
+    def device_has(self, feature: str) -> bool:
+        """An LDS instruction does not ask, so that targets which differ in it still share a handler."""
+        return self._reaches_device and targets.has(self.c, feature)
+
+
 class Atomic(NamedTuple):
     type: Type
-    function: Callable[..., Value]  # (old, data...) -> new. Float ones first take the Context and `in_lds`.
+    function: Callable[..., Value]  # (old, data...) -> new. Float ones first take a Setting.
     operands: int = 1
 
     @property
@@ -39,7 +51,7 @@ class Atomic(NamedTuple):
             with flow.set_bits(place.lanes) as lane:
                 position = self.size * lane
                 inputs = [ops.load(self.type, space, _COLUMN * (n + 1) + position) for n in range(len(data))]
-                setting: list[Any] = [place.c, place.in_lds(lane)] if self.type.is_float else []
+                setting = Setting(place, place.in_lds(lane)) if self.type.is_float else None
                 old = self.update_at(place.access.hosts[lane], inputs, is_locked, setting)
                 ops.store(old, space, position)
             return []
@@ -51,18 +63,19 @@ class Atomic(NamedTuple):
         return dwords_of(ops.load(unsigned.of(place.c.lanes), space))
 
     def update_at(
-        self, host: Value, data: Sequence[Value], is_locked: bool, setting: Sequence[Context | Value] = ()
+        self, host: Value, data: Sequence[Value], is_locked: bool, setting: Setting | None = None
     ) -> Value:
         """Update one location, and return what it held. A locked update is atomic against the host's."""
+        function = functools.partial(self.function, setting) if setting else self.function
         if not is_locked:
             old = ops.load(self.type, host)
-            ops.store(self.function(*setting, old, *data), host)
+            ops.store(function(old, *data), host)
             return old
         seen = flow.Variable(self.type, ops.load(self.type, host, volatile=True))
         must_try = flow.Variable(boolean, 1)
         with flow.repeat(must_try.get):
             old = seen.get()
-            seen.set(ops.compare_exchange(host, old, self.function(*setting, old, *data)))
+            seen.set(ops.compare_exchange(host, old, function(old, *data)))
             must_try.set(seen.get().unsigned != old.unsigned)
         return seen.get()
 
@@ -71,10 +84,10 @@ def _flushed_if(condition: Value, x: Value) -> Value:
     return select(condition, floats.flush(x), x)
 
 
-def _flush_rules(c: Context, in_lds: Value, type: Type, elsewhere: bool) -> tuple[Value, Value]:
+def _flush_rules(s: Setting, type: Type, elsewhere: bool) -> tuple[Value, Value]:
     """Whether a sum's inputs and its result are flushed. Only LDS goes by MODE."""
     inputs, result = (
-        select(in_lds, in_lds.like(int(rule(c.form.mode, type))), int(elsewhere))
+        select(s.in_lds, s.in_lds.like(int(rule(s.c.form.mode, type))), int(elsewhere))
         for rule in (mode.flushes_inputs, mode.flushes_outputs)
     )
     return inputs, result
@@ -87,33 +100,35 @@ def _sum(old: Value, data: Value) -> Value:
     )
 
 
-def _float_add(c: Context, in_lds: Value, old: Value, data: Value) -> Value:
+def _float_add(s: Setting, old: Value, data: Value) -> Value:
     if old.type == f64:
         return _sum(old, data)
     # The later manuals say that their L2 flushes too, but LLVM relies on its keeping denormals.
-    inputs, result = _flush_rules(c, in_lds, old.type, c.form.target == "gfx90a" and old.type == f32)
+    flushes = old.type == f32 and s.device_has("atomic_add_flushes_f32")
+    inputs, result = _flush_rules(s, old.type, flushes)
     return _flushed_if(result, _sum(_flushed_if(inputs, old), _flushed_if(inputs, data)))
 
 
-def _float_extreme(greatest: bool, c: Context, in_lds: Value, old: Value, data: Value) -> Value:
+def _float_extreme(greatest: bool, s: Setting, old: Value, data: Value) -> Value:
     """Only the comparison sees flushed denormals; the winner is stored as it came."""
-    first, second = (select(in_lds | int(not c.is_cdna), sources.flushed(c, x), x) for x in (old, data))
+    goes_by_mode = s.in_lds | int(not s.device_has("atomic_min_max_ignores_mode"))
+    first, second = (select(goes_by_mode, sources.flushed(s.c, x), x) for x in (old, data))
     winner = floats.extreme(first, second, greatest, ieee=True)
     return select(floats.is_nan(winner), winner, select(winner.unsigned == first.unsigned, old, data))
 
 
-def _float_compare_swap(c: Context, in_lds: Value, old: Value, new: Value, expected: Value) -> Value:
-    old, new, expected = (sources.flushed(c, value) for value in (old, new, expected))
+def _float_compare_swap(s: Setting, old: Value, new: Value, expected: Value) -> Value:
+    old, new, expected = (sources.flushed(s.c, value) for value in (old, new, expected))
     return select(old == expected, new, old)
 
 
-def _add_halves(c: Context, in_lds: Value, old: Value, data: Value) -> Value:
+def _add_halves(s: Setting, old: Value, data: Value) -> Value:
     pairs = zip(floats.halves(old.unsigned), floats.halves(data.unsigned), strict=True)
-    return floats.pair(*(_float_add(c, in_lds, a.view(f16), b.view(f16)) for a, b in pairs))
+    return floats.pair(*(_float_add(s, a.view(f16), b.view(f16)) for a, b in pairs))
 
 
-def _add_bfloats(c: Context, in_lds: Value, old: Value, data: Value) -> Value:
-    inputs, result = _flush_rules(c, in_lds, f16, False)
+def _add_bfloats(s: Setting, old: Value, data: Value) -> Value:
+    inputs, result = _flush_rules(s, f16, False)
     sums = [
         _sum(*(_flushed_if(inputs, floats.from_bfloat(half)) for half in pair))
         for pair in zip(floats.halves(old.unsigned), floats.halves(data.unsigned), strict=True)
