@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from wavetank.native import I8, U8, U32, Array, Length, Struct, compiled, ops, primitives
+from wavetank.native import F32, I8, U32, Array, Length, Struct, compiled, ops, primitives
 from wavetank.native.statements import NotCompilable
 from wavetank.native.types import f32, f64
 
@@ -79,7 +79,7 @@ def smallest(nodes: Array[Node], count: int) -> Node | None:
 
 
 @compiled
-def sum_of_squares(data: Array[U8], count: int) -> float:
+def sum_of_squares(data: Array[F32], count: int) -> float:
     total = ops.load(f32.of(8), data.address) * 0
     for i in range(count):
         row = ops.load(f32.of(8), data.address, 32 * i)

@@ -1,141 +1,53 @@
-"""The expressions of compiled functions."""
+"""The expressions of compiled functions. Each computes what Python would, or is refused."""
 
 import ast
 import builtins
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType
 from typing import Any
 
-from wavetank.native import flow, ops, types
-from wavetank.native.structs import Array, PointerSlot, Slot, Struct, slot_for
-from wavetank.native.values import Value, constant
+import numpy as np
 
-OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
-_PLAIN_TYPES = {types.boolean: bool, types.i64: int, types.f64: float}
-_LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor)
+from wavetank.native import flow, types
+from wavetank.native.arithmetic import BUILTINS, combine, integer, kind_of, number, truth
+from wavetank.native.scope import Scope, slot_of
+from wavetank.native.structs import Array, Slot, Struct
+from wavetank.native.values import Value
 
 
-class _VectorSlot(Slot):
-    """For a local that holds an emitter's value, of whatever type."""
-
-    def __init__(self, type: types.Type) -> None:
-        self.register = type
-
-    def emitted(self, item: Any) -> Value:
-        return constant(self.register, 0).like(item)
-
-
-def slot_of(item: Any) -> Slot:
-    """The kind of local that can hold this item."""
-    if isinstance(item, Struct):
-        return PointerSlot(type(item))
-    if isinstance(item, Array):
-        return PointerSlot(item.element)
-    if isinstance(item, Value):
-        plain = _PLAIN_TYPES.get(item.type)
-        return slot_for(plain) if plain else _VectorSlot(item.type)
-    if isinstance(item, int | float):
-        return slot_for(bool if isinstance(item, bool) else int if isinstance(item, int) else float)
-    raise TypeError(f"a local cannot hold {item!r}; annotate it, or make it a global")
-
-
-class Local:
-    def __init__(self, slot: Slot) -> None:
-        self.slot = slot
-        self.variable = flow.Variable(slot.register)
-
-    def get(self) -> Any:
-        return self.slot.unpack(self.variable.get())
-
-    def set(self, item: Any) -> None:
-        if self.slot.register == types.boolean and slot_of(item).register != types.boolean:
-            raise TypeError("this local began as a bool")
-        self.variable.set(self.slot.emitted(item))
-
-
-def truth(item: Any) -> Value:
-    if isinstance(item, Struct | Array):
-        item = item.address
-    if not isinstance(item, Value):
-        return constant(types.boolean, bool(item))
-    return item if item.type == types.boolean else item != 0
-
-
-def _promoted(left: Any, right: Any, floating: bool = False) -> tuple[Any, Any]:
-    """Python's rules for mixing bool, int and float. Other values follow the rules of `Value`."""
-    known = [side.type for side in (left, right) if isinstance(side, Value)]
-    if not known or not set(known) <= set(_PLAIN_TYPES):
-        return left, right
-    floating = floating or types.f64 in known or isinstance(left, float) or isinstance(right, float)
-    slot = slot_for(float if floating else int)
-    return slot.emitted(left), right if isinstance(right, int) and not floating else slot.emitted(right)
-
-
-def combine(operation: ast.AST, left: Any, right: Any) -> Any:
-    if isinstance(operation, ast.Is | ast.IsNot):
-        addresses = [0 if side is None else side.address for side in (left, right)]
-        return combine(ast.Eq() if isinstance(operation, ast.Is) else ast.NotEq(), *addresses)
-    if isinstance(left, Struct) or isinstance(right, Struct):
-        raise TypeError("compare pointers with `is`")
-    if not (isinstance(operation, _LOGICAL) and _is_bool(left) and _is_bool(right)):
-        left, right = _promoted(left, right, isinstance(operation, ast.Div))
-    return OPERATORS[type(operation)](left, right)
-
-
-def _is_bool(item: Any) -> bool:
-    return isinstance(item, bool) or (isinstance(item, Value) and item.type == types.boolean)
-
-
-def _fold(pick: Callable[[Any, Any], Value]) -> Callable[..., Any]:
-    return lambda *items: functools.reduce(lambda a, b: pick(*_promoted(_emitted(a), b)), items)
-
-
-def _emitted(item: Any) -> Value:
-    return slot_of(item).emitted(item)
-
-
-_BUILTINS: dict[Any, Callable[..., Any]] = {
-    min: _fold(ops.minimum),
-    max: _fold(ops.maximum),
-    int: lambda item: item.to(types.i64),
-    float: lambda item: item.to(types.f64),
-    bool: truth,
-}
+def _is_emitted(item: Any) -> bool:
+    if isinstance(item, tuple):
+        return any(map(_is_emitted, item))
+    return isinstance(item, Value | Struct | Array)
 
 
 class Expressions:
     """Evaluates expressions: at once where they are constant, and by emitting code where not."""
 
-    def __init__(self, globals: dict[str, Any]) -> None:
-        self.globals = globals
-        self.locals: dict[str, Any] = {}
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.scope = Scope(function)
 
     def evaluate(self, node: ast.expr) -> Any:
+        item = self._evaluate(node)
+        if isinstance(item, Struct | Array) and not isinstance(item.address, Value):
+            raise TypeError("the host's structs and arrays must come as arguments, or through one")
+        return item.item() if isinstance(item, np.generic) else item
+
+    def condition(self, node: ast.expr) -> Value:
+        """An expression of which only the truth counts, so that `and` and `or` may have any operands."""
+        match node:
+            case ast.BoolOp(operation, operands):
+                return self._short_circuit(isinstance(operation, ast.And), operands)
+        return truth(self.evaluate(node))
+
+    def _evaluate(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value):
                 return value
             case ast.Name(name):
-                return self._look_up(name)
+                return self.scope.get(name)
             case ast.Attribute(owner, name):
                 return getattr(self.evaluate(owner), name)
             case ast.Subscript(owner, index):
@@ -145,14 +57,13 @@ class Expressions:
             case ast.BinOp(left, operation, right):
                 return combine(operation, self.evaluate(left), self.evaluate(right))
             case ast.UnaryOp(ast.Not(), operand):
-                return ~truth(self.evaluate(operand))
+                return ~self.condition(operand)
             case ast.UnaryOp(ast.USub(), operand):
-                item = self.evaluate(operand)
-                return combine(ast.Sub(), 0, item) if _is_bool(item) else -item
+                return -number(self.evaluate(operand))
             case ast.UnaryOp(ast.Invert(), operand):
-                return ~self.evaluate(operand)
+                return ~number(self.evaluate(operand))
             case ast.BoolOp(operation, operands):
-                return self._short_circuit(isinstance(operation, ast.And), operands)
+                return self._deciding_operand(isinstance(operation, ast.And), operands)
             case ast.Compare(left, relations, others):
                 return self._compare(self.evaluate(left), relations, others)
             case ast.IfExp(test, if_true, if_false):
@@ -161,14 +72,8 @@ class Expressions:
                 return self._call(node)
         raise TypeError(f"{type(node).__name__} cannot be compiled")
 
-    def _look_up(self, name: str) -> Any:
-        for scope in (self.locals, self.globals, vars(builtins)):
-            if name in scope:
-                return scope[name].get() if isinstance(scope[name], Local) else scope[name]
-        raise NameError(name)
-
-    def _short_circuit(self, is_and: bool, operands: list[ast.expr]) -> Value:
-        first = truth(self.evaluate(operands[0]))
+    def _short_circuit(self, is_and: bool, operands: Sequence[ast.expr]) -> Value:
+        first = self.condition(operands[0])
         if len(operands) == 1:
             return first
         result = flow.Variable(types.boolean, first)
@@ -176,13 +81,27 @@ class Expressions:
             result.set(self._short_circuit(is_and, operands[1:]))
         return result.get()
 
+    def _deciding_operand(self, is_and: bool, operands: Sequence[ast.expr]) -> Value:
+        """The value of `and` or `or`. It is for tests such as `flags & BIT and is_new`, and nothing else."""
+        item = self.evaluate(operands[0])
+        if kind_of(item) not in ((bool,) if len(operands) == 1 else (bool, int)):
+            raise TypeError(
+                f"the value of `and` or `or` is used, and `{ast.unparse(operands[0])}` is not a bool; "
+                "compare it, or write `a if a else b`"
+            )
+        holds = truth(item)
+        if len(operands) == 1:
+            return holds
+        as_bool, as_int = flow.Variable(types.boolean, holds), flow.Variable(types.i64, integer(item))
+        with flow.when(holds if is_and else ~holds):
+            rest = self._deciding_operand(is_and, operands[1:])
+            as_bool.set(truth(rest))
+            as_int.set(number(rest))
+        return as_bool.get() if kind_of(item) is kind_of(rest) is bool else as_int.get()
+
     def _compare(self, left: Any, relations: list[ast.cmpop], others: list[ast.expr]) -> Any:
         right = self.evaluate(others[0])
-        if isinstance(relations[0], ast.In | ast.NotIn):
-            found = functools.reduce(operator.or_, (combine(ast.Eq(), left, item) for item in right))
-            first = found if isinstance(relations[0], ast.In) else ~truth(found)
-        else:
-            first = combine(relations[0], left, right)
+        first = relate(relations[0], left, right)
         if len(others) == 1:
             return first
         result = flow.Variable(types.boolean, truth(first))
@@ -198,17 +117,40 @@ class Expressions:
 
         def side(node: ast.expr) -> list[Value]:
             item = self.evaluate(node)
+            if isinstance(if_false, ast.Constant) and kind_of(if_false.value) is int:
+                item = number(item)
             slots.append(slots[0] if slots else slot_of(item))
-            if slots[0].register == types.boolean and not _is_bool(item):
-                raise TypeError("one side is a bool and the other is not")
-            return [slots[0].emitted(item)]
+            return [slots[0].held(item)]
 
-        (result,) = flow.choose(truth(self.evaluate(test)), lambda: side(if_true), lambda: side(if_false))
+        (result,) = flow.choose(self.condition(test), lambda: side(if_true), lambda: side(if_false))
         return slots[0].unpack(result)
 
     def _call(self, node: ast.Call) -> Any:
         function = self.evaluate(node.func)
+        if function is bool and len(node.args) == 1 and isinstance(node.args[0], ast.BoolOp):
+            return self.condition(node.args[0])
         arguments = [self.evaluate(argument) for argument in node.args]
-        if any(isinstance(argument, Value | Struct) for argument in arguments):
-            function = _BUILTINS.get(function, function)
-        return function(*arguments, **{str(named.arg): self.evaluate(named.value) for named in node.keywords})
+        named = {keyword.arg or "**": self.evaluate(keyword.value) for keyword in node.keywords}
+        is_built_in = isinstance(function, BuiltinFunctionType) or any(
+            function is each for each in vars(builtins).values()
+        )
+        # It would run once, during the build, and see the objects that stand for values.
+        if function is print or (is_built_in and _is_emitted((*arguments, *named.values()))):
+            if function not in BUILTINS:
+                raise TypeError(f"{function.__name__}() cannot be compiled")
+            function = BUILTINS[function]
+        return function(*arguments, **named)
+
+
+def relate(relation: ast.cmpop, left: Any, right: Any) -> Any:
+    if not isinstance(relation, ast.In | ast.NotIn):
+        return combine(relation, left, right)
+    if not _is_emitted((left, right)):
+        return (left in right) == isinstance(relation, ast.In)
+    if not isinstance(right, tuple | list | set | frozenset | dict | range | Array):
+        raise TypeError(f"`in` cannot search a {type(right).__name__}")
+    items = list(right)
+    if any(kind_of(item) is float and (isinstance(item, Value) or item != item) for item in items):
+        raise TypeError("`in` finds a NaN by its identity, which native code does not have; use `==`")
+    found = functools.reduce(operator.or_, (combine(ast.Eq(), left, item) for item in items), False)
+    return found if isinstance(relation, ast.In) else ~truth(found)

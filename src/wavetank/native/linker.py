@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from wavetank.native import checks, failures
 from wavetank.native.module import Module
 from wavetank.support import cache, progress
 from wavetank.support.errors import Error
@@ -29,6 +30,8 @@ def load(units: Sequence[Unit]) -> list[int]:
     """The address of each unit's function, built only if neither this process nor the cache has it."""
     with _lock:
         if missing := {unit.symbol: unit for unit in units if unit.symbol not in _addresses}:
+            if checks.ENABLED:
+                _link_checks()
             _link(_object_files(list(missing.values())))
         return [_addresses[unit.symbol] for unit in units]
 
@@ -41,7 +44,15 @@ def is_cached(unit: Unit) -> bool:
 
 @functools.cache
 def _section() -> str:
-    return "native/" + cache.key(*_cpu(), str(_llvm().llvm_version_info))[:12]
+    folder = "native/" + cache.key(*_cpu(), str(_llvm().llvm_version_info))[:12]
+    return f"{folder}-checked" if checks.ENABLED else folder
+
+
+@functools.cache
+def _link_checks() -> None:
+    for name, address in failures.symbols().items():
+        _llvm().add_symbol(name, address)
+    _link(_object_files([Unit(checks.find_symbol(), checks.define_find)]))
 
 
 def _object_files(units: list[Unit]) -> dict[str, bytes]:
@@ -129,15 +140,16 @@ def _cpu() -> tuple[str, str]:
 
 @functools.cache
 def _check_cpu(name: str) -> None:
-    """LLVM ends the process over a name that it does not know, so another process tries it."""
+    """LLVM ends the process over a name that it cannot build for, so another process tries it."""
     import subprocess
 
     trial = (
-        "import sys, llvmlite.binding as b; b.initialize_native_target();"
+        "import sys, llvmlite.binding as b; b.initialize_native_target(); b.initialize_native_asmprinter();"
         "b.Target.from_triple(b.get_process_triple()).create_target_machine(cpu=sys.argv[1])"
+        ".emit_object(b.parse_assembly('define void @f() { ret void }'))"
     )
-    if b"not a recognized" in subprocess.run([sys.executable, "-c", trial, name], capture_output=True).stderr:
-        raise Error(f"WAVETANK_CPU is {name!r}, which LLVM does not know; try a name such as haswell")
+    if subprocess.run([sys.executable, "-c", trial, name], capture_output=True).returncode:
+        raise Error(f"WAVETANK_CPU is {name!r}, which LLVM cannot build for; try a name such as haswell")
 
 
 def _new_machine() -> Any:

@@ -3,8 +3,18 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
+from typing import NamedTuple
 
 _state = threading.local()
+
+
+class Site(NamedTuple):
+    """A line of Python that code is emitted for."""
+
+    function: str
+    file: str
+    line: int
 
 
 class Module:
@@ -48,6 +58,9 @@ class Body:
         self.slots: list[str] = []
         self.lines: list[str] = []
         self._names = 0
+        # For the messages of a checked build: the statement in hand, and the frame that compiles them all.
+        self.site = Site("an entry", "", 0)
+        self.compiler: FrameType | None = None
 
     def fresh(self, prefix: str = "v") -> str:
         self._names += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wavetank.native import checks
 from wavetank.native.module import body
 from wavetank.native.types import Type, boolean, i64
 from wavetank.native.values import Number, Value, call, constant, emit, intrinsic, select, unify
@@ -18,6 +19,13 @@ def pointer(address: Value | int, offset: Value | int = 0) -> str:
     return "ptr " + body().compute(f"getelementptr i8, ptr {base}, {word(offset)}")
 
 
+def span(address: Value | int, offset: Value | int, size: Value | int) -> str:
+    """A `pointer` to so many bytes, which are about to be accessed."""
+    if checks.ENABLED:
+        checks.access(word(address), word(offset), word(size))
+    return pointer(address, offset)
+
+
 def load(
     type: Type, address: Value | int, offset: Value | int = 0, alias: str = "", *, volatile: bool = False
 ) -> Value:
@@ -27,14 +35,14 @@ def load(
     it whole if the host has an instruction for it, and keeps its order among the other volatile ones.
     """
     verb, tag = "load volatile" if volatile else "load", body().module.alias_tag(alias) if alias else ""
-    return emit(type, f"{verb} {type.llvm}, {pointer(address, offset)}, align 1{tag}")
+    return emit(type, f"{verb} {type.llvm}, {span(address, offset, type.bytes)}, align 1{tag}")
 
 
 def store(
     value: Value, address: Value | int, offset: Value | int = 0, alias: str = "", *, volatile: bool = False
 ) -> None:
     verb, tag = "store volatile" if volatile else "store", body().module.alias_tag(alias) if alias else ""
-    body().add(f"{verb} {value}, {pointer(address, offset)}, align 1{tag}")
+    body().add(f"{verb} {value}, {span(address, offset, value.type.bytes)}, align 1{tag}")
 
 
 def compare_exchange(address: Value, expected: Value, new: Value) -> Value:
@@ -43,7 +51,7 @@ def compare_exchange(address: Value, expected: Value, new: Value) -> Value:
     The address must be a multiple of the size. It is sequentially consistent, so it is a full fence too.
     """
     bits = expected.type.unsigned
-    operands = f"{pointer(address)}, {expected.unsigned}, {new.unsigned}"
+    operands = f"{span(address, 0, bits.bytes)}, {expected.unsigned}, {new.unsigned}"
     pair = body().compute(f"cmpxchg {operands} seq_cst seq_cst")
     return emit(bits, f"extractvalue {{{bits.llvm}, i1}} {pair}, 0").view(expected.type)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wavetank.native import ops
+from wavetank.native import checks, ops
 from wavetank.native.module import body
 from wavetank.native.types import boolean, i64, u8
 from wavetank.native.values import call, constant, emit
@@ -21,6 +21,8 @@ def lowest_bit(mask: int) -> int:
 
 def below(index: int, limit: int) -> bool:
     """Whether 0 <= index < limit, in one comparison. The limit is not negative."""
+    if checks.ENABLED:
+        checks.require(ops.word(limit) >= 0, "a limit of {}", ops.word(limit))
     result: Any = ops.word(index).unsigned < ops.word(limit)
     known: bool = result
     return known
@@ -28,19 +30,26 @@ def below(index: int, limit: int) -> bool:
 
 def copy(target: int, source: int, size: int) -> None:
     """Copy bytes between addresses that do not overlap."""
-    arguments = ops.pointer(target), ops.pointer(source), ops.word(size), constant(boolean, 0)
-    call("llvm.memcpy.p0.p0.i64", None, *arguments)
+    to, origin, count = ops.word(target), ops.word(source), ops.word(size)
+    pointers = ops.span(to, 0, count), ops.span(origin, 0, count)
+    if checks.ENABLED:
+        distance = abs(to - origin)
+        checks.require(distance >= count, "a copy of {} bytes between addresses {} apart", count, distance)
+    call("llvm.memcpy.p0.p0.i64", None, *pointers, count, constant(boolean, 0))
 
 
 def clear(target: int, size: int) -> None:
     """Zero bytes."""
-    call(
-        "llvm.memset.p0.i64", None, ops.pointer(target), constant(u8, 0), ops.word(size), constant(boolean, 0)
-    )
+    pointer = ops.span(target, 0, size)
+    call("llvm.memset.p0.i64", None, pointer, constant(u8, 0), ops.word(size), constant(boolean, 0))
 
 
 def call_address(function: int, *arguments: int) -> int:
     """Call native code that takes and returns 64-bit integers."""
+    if checks.ENABLED:
+        checks.require(
+            ops.word(function) >= checks.NULL_BYTES, "a call of the address {}", ops.word(function)
+        )
     target = body().compute(f"inttoptr {ops.word(function)} to ptr")
     listed = ", ".join(str(ops.word(argument)) for argument in arguments)
     return _integer(emit(i64, f"call i64 {target}({listed}) nounwind"))

@@ -11,11 +11,12 @@ from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.native import ops, types
+from wavetank.native import allocations, checks, ops, types
 from wavetank.native.types import Type
 from wavetank.native.values import Value, constant
 
 T = TypeVar("T")
+Storage = TypeVar("Storage", bound=NDArray[Any])
 
 U8 = Annotated[int, types.u8]
 U16 = Annotated[int, types.u16]
@@ -26,6 +27,7 @@ I32 = Annotated[int, types.i32]
 F32 = Annotated[float, types.f32]
 
 ALIGNMENT = 64  # Of every allocation, and of every inline array that long: a host cache line.
+_NO_LIMIT = types.i64.range[1]
 
 
 class Length(NamedTuple):
@@ -41,6 +43,7 @@ class Slot:
     alignment = 8
     stored: Type = types.i64
     register: Type = types.i64
+    is_array = False  # Whether it is a pointer to an array.
 
     def pack(self, item: Any) -> Any:
         """The number, known or emitted, that stands for the item."""
@@ -60,6 +63,21 @@ class Slot:
             raise TypeError(f"{number.type} does not fit {self.register}")
         return number.to(self.register)
 
+    def held(self, item: Any) -> Value:
+        """As `emitted`, for a local, a parameter or a result. Python converts nothing for those."""
+        is_bool = item.type == types.boolean if isinstance(item, Value) else isinstance(item, bool)
+        if self.register == types.boolean and not is_bool:
+            raise TypeError("only a bool fits where a bool is declared, or was first assigned")
+        if self.register.is_float and isinstance(item, int) and float(item) != item:
+            raise OverflowError(f"a float cannot hold {item}")
+        if checks.ENABLED and self.register.is_float and isinstance(item, Value) and item.type == types.i64:
+            require_exact(item)
+        return self.emitted(item)
+
+    def is_like(self, other: "Slot") -> bool:
+        """Whether both read the same bytes as the same thing."""
+        return type(self) is type(other) and (self.stored, self.register) == (other.stored, other.register)
+
     def read(self, base: Any, offset: Any, alias: str) -> Any:
         if isinstance(base, Value):
             return self.unpack(ops.load(self.stored, base, offset, alias).to(self.register))
@@ -72,6 +90,17 @@ class Slot:
             ctype(self.stored).from_address(base + offset).value = self.pack(item)
 
 
+def require_exact(integer: Value) -> None:
+    """Emit a check of an int that is kept as a float, where Python would keep the int."""
+    checks.require(integer.to(types.f64).to(types.i64) == integer, "a float cannot hold {}", integer)
+
+
+def _are_alike(first: "type[Struct] | Slot", second: "type[Struct] | Slot") -> bool:
+    if isinstance(first, Slot) and isinstance(second, Slot):
+        return first.is_like(second)
+    return first is second
+
+
 class NumberSlot(Slot):
     def __init__(self, stored: Type, host_type: type) -> None:
         self.size = self.alignment = stored.bits // 8
@@ -82,17 +111,32 @@ class NumberSlot(Slot):
         return number if isinstance(number, Value) else self.host_type(number)
 
 
+class BoolSlot(NumberSlot):
+    def __init__(self) -> None:
+        super().__init__(types.u8, bool)
+
+    def pack(self, item: Any) -> Any:
+        """Without it, only the low bit or byte of a number would count."""
+        return item if isinstance(item, Value) else int(item) != 0
+
+
 class PointerSlot(Slot):
     """Points to a struct, or to an array's first element."""
 
     def __init__(self, target: "type[Struct] | Slot") -> None:
-        self.target = target
+        self.target, self.is_array = target, isinstance(target, Slot)
+
+    def is_like(self, other: Slot) -> bool:
+        return isinstance(other, PointerSlot) and _are_alike(self.target, other.target)
 
     def pack(self, item: Any) -> Any:
         if item is None:
             return 0
         if not isinstance(item, Array if isinstance(self.target, Slot) else self.target):
             raise TypeError(f"a {type(item).__name__} is not what this pointer points to")
+        is_tested = checks.ENABLED or isinstance(item.address, Value)  # The host's launches must be quick.
+        if is_tested and isinstance(item, Array) and not _are_alike(self.target, item.element):
+            raise TypeError("the array's elements are not of the declared type")
         return item.address
 
     def unpack(self, number: Any) -> Any:
@@ -115,7 +159,14 @@ class InlineSlot(Slot):
     def alignment(self) -> int:  # type: ignore[override]
         return ALIGNMENT if self.size >= ALIGNMENT else 8
 
+    def is_like(self, other: Slot) -> bool:
+        if not isinstance(other, InlineSlot):
+            return False
+        return self.length == other.length and _are_alike(self.target, other.target)
+
     def read(self, base: Any, offset: Any, alias: str) -> Any:
+        if checks.ENABLED and isinstance(base, Value):
+            checks.access(base, ops.word(offset), ops.word(self.size))
         address = base + (ops.word(offset) if isinstance(base, Value) else offset)
         if isinstance(self.target, Slot):
             return Array(self.target, address, self.length)
@@ -149,7 +200,9 @@ def slot_for(annotation: Any, element: bool = False) -> Slot:
         return InlineSlot(annotation) if element else PointerSlot(annotation)
     if issubclass(annotation, Enum):
         return NumberSlot(types.i64, annotation)
-    return NumberSlot({int: types.i64, float: types.f64, bool: types.u8}[annotation], annotation)
+    if annotation is bool:
+        return BoolSlot()
+    return NumberSlot({int: types.i64, float: types.f64}[annotation], annotation)
 
 
 class _Memory:
@@ -175,7 +228,8 @@ class _Memory:
 
     def _allocate(self, size: int) -> None:
         storage = np.zeros(size + ALIGNMENT, np.uint8)
-        self._view(-(-storage.ctypes.data // ALIGNMENT) * ALIGNMENT, storage)
+        start = -(-storage.ctypes.data // ALIGNMENT) * ALIGNMENT
+        self._view(start, allocations.known().add_padded(storage, start, size) if checks.ENABLED else storage)
 
     def _view(self, address: int, storage: object = None) -> None:
         self.address = address
@@ -256,10 +310,22 @@ def offset_of(struct: type[Struct], field: str) -> int:
     return _layout(struct)[0][field][1]
 
 
-class Array(_Memory, Generic[T]):
-    """Elements in a row. Only the host checks indices, and only where it knows the length."""
+def has_field(struct: type[Struct], name: str) -> bool:
+    return name in _layout(struct)[0]
 
-    __slots__ = ("element", "length")
+
+def bounded(array: Storage) -> Storage:
+    """A contiguous array that native code gets only the address of. A checked build learns its bounds."""
+    if checks.ENABLED:
+        allocations.known().add(array)
+    return array
+
+
+class Array(_Memory, Generic[T]):
+    """Elements in a row. The host checks indices where it knows the length, and so does a checked build."""
+
+    __slots__ = ("element", "length", "limit")
+    limit: Value  # In a checked build, the length of one that came through a local or a parameter.
 
     def __init__(self, element: Slot, address: Any, length: int | None = None) -> None:
         self._view(address)
@@ -279,7 +345,7 @@ class Array(_Memory, Generic[T]):
             raise ValueError("the array is not contiguous")
         stored = Type(data.dtype.kind, 8 * data.itemsize)
         array: Array[Any] = Array(NumberSlot(stored, float if stored.is_float else int), 0, data.size)
-        array._view(data.ctypes.data, data)
+        array._view(data.ctypes.data, bounded(data))
         return array
 
     @staticmethod
@@ -287,12 +353,19 @@ class Array(_Memory, Generic[T]):
         """As many elements as fit in a NumPy array's bytes."""
         slot = slot_for(element, True)
         array: Array[Any] = Array(slot, 0, storage.nbytes // slot.size)
-        array._view(storage.ctypes.data, storage)
+        array._view(storage.ctypes.data, bounded(storage))
         return array
 
     @staticmethod
     def at(element: Any, address: Any) -> "Array[Any]":
         return Array(slot_for(element, True), address)
+
+    @staticmethod
+    def limit_of(array: "Array[Any] | None") -> Value | int:
+        """What indices must stay below, as far as a checked build knows."""
+        if array is not None and array.length is not None:
+            return array.length
+        return getattr(array, "limit", _NO_LIMIT)
 
     def numpy(self) -> NDArray[Any]:
         """A view of the same memory. An array of structs gives records of their number fields."""
@@ -317,11 +390,18 @@ class Array(_Memory, Generic[T]):
         self._write(self.element, self._offset(index), "array", item)
 
     def _offset(self, index: Any) -> Any:
-        if isinstance(index, Value):
-            return ops.word(index) * self.element.size
-        if self.length is not None and not 0 <= index < self.length:
-            raise IndexError(f"index {index} in an array of {self.length}")
-        return int(index) * self.element.size
+        if isinstance(index, float) or (isinstance(index, Value) and index.type.is_float):
+            raise TypeError("an index must be an integer")
+        if not isinstance(index, Value):
+            if index < 0:
+                raise IndexError(f"index {index}: an Array has no indices from its end")
+            if self.length is not None and index >= self.length:
+                raise IndexError(f"index {index} in an array of {self.length}")
+        if checks.ENABLED and isinstance(self.address, Value):
+            position, limit = ops.word(index), ops.word(Array.limit_of(self))
+            checks.require(position >= 0, "index {}", position)
+            checks.require(position < limit, "index {} in an array of {}", position, limit)
+        return (ops.word(index) if isinstance(index, Value) else int(index)) * self.element.size
 
 
 def _slot_dtype(slot: Slot) -> np.dtype[Any]:

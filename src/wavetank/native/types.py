@@ -23,6 +23,11 @@ class Type(NamedTuple):
         return self.kind == "f"
 
     @property
+    def bytes(self) -> int:
+        """In memory."""
+        return -(-self.bits * (self.lanes or 1) // 8)
+
+    @property
     def unsigned(self) -> "Type":
         return Type("u", self.bits, self.lanes)
 

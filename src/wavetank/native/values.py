@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from wavetank.native import checks
 from wavetank.native.module import body
-from wavetank.native.types import Type, boolean, i32
+from wavetank.native.types import Type, boolean, i32, i64
 
 _FLOAT_PREDICATES = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge"}
 
@@ -134,14 +135,32 @@ class Value:
     def __floordiv__(self, other: "Value | int") -> "Value":
         if isinstance(other, int) and other > 0 and other.bit_count() == 1:
             return self >> (other.bit_length() - 1)
+        self._check_division(other)
         quotient = self._binary(other, "sdiv", "udiv")
         return quotient - self._rounds_up(other).to(quotient.type)
 
     def __mod__(self, other: "Value | int") -> "Value":
         if isinstance(other, int) and other > 0 and other.bit_count() == 1:
             return self & (other - 1)
+        self._check_division(other)
         rest = self._binary(other, "srem", "urem")
         return select(self._rounds_up(other), rest + other, rest)
+
+    def _check_division(self, other: "Value | int") -> None:
+        """The host traps on a zero divisor, and on the one quotient that overflows."""
+        if not checks.ENABLED or self.type.is_float:
+            return
+        dividend, divisor = unify(self, other)
+        traps = divisor == 0
+        if self.type.kind == "i":
+            traps |= (dividend == self.type.range[0]) & (divisor == -1)
+        if traps.type.lanes:
+            lanes = traps.reshape(Type("u", traps.type.lanes))
+            checks.require(
+                lanes == 0, "a division by zero, or one that overflows, in lanes {}", lanes.to(i64)
+            )
+        else:
+            checks.require(~traps, "{} divided by {}", dividend.to(i64), divisor.to(i64))
 
     def _rounds_up(self, divisor: "Value | int") -> "Value":
         """Whether the machine's division, which truncates, differs from Python's."""
