@@ -103,7 +103,7 @@ def activity(made):
     """
     ran, needed = set(), set()
     for launch, arguments, _ in made:
-        outstanding, has_vscnt = defaultdict(Counter), launch.device.chip.rdna
+        outstanding, has_vscnt = defaultdict(Counter), launch.device.chip.has("vscnt")
         with launch.debug(*copy.deepcopy(arguments)) as debugger:
             trace = debugger.trace(10**7)
             assert debugger.stop.reason == "finished"

@@ -101,7 +101,7 @@ def stand_in(target):
     if target.chip == "rx590":
         # For gfx803, LLVM 22 drops the clamp of a saturating subtraction in AMD's conversions to fp8.
         return "fp8", Target("vega64")
-    if not target.is_host and target.wave == 64 and chips.load(target.chip).rdna:
+    if not target.is_host and target.wave == 64 and chips.load(target.chip).has("wgp"):
         # HIP does not support this, and its shuffles stay in each half. Ours give what they give on CDNA.
         return "shfl|__reduce", Target("mi210")
     return None

@@ -9,6 +9,7 @@ import wavetank as wt
 from conformance import random_kernels
 from conformance.configurations import CONFIGURATIONS
 from conformance.random_kernels import GROUP, GROUPS, INPUTS, OUTPUTS
+from wavetank.engine import runner
 
 COUNT = int(os.environ.get("WAVETANK_JIT_KERNELS", len(CONFIGURATIONS)))
 
@@ -28,7 +29,7 @@ def test_both_tiers_agree(monkeypatch, seed):
     # The code is built for the paths that equal inputs take, so that the others must leave it.
     tables = [np.ones(INPUTS, np.uint64), rng.integers(0, 2**64, INPUTS, np.uint64)]
     expected = [outcome(tables[0])]
-    gpu.runner.jit(kernel.program).compile_all(kernel.program)
+    runner.history(kernel.program).jit.compile_all(kernel.program)
     found = [outcome(table) for table in tables]
     del kernel.program  # A new translation has no compiled code.
     assert found == [*expected, outcome(tables[1])]

@@ -21,8 +21,8 @@ def matrix_rows():
 def matrix_line(gpu, mnemonic):
     """The instruction with operands of the right widths, which the disassembler knows."""
     for opcode in range(128):
-        word = (0xCC << 24 | 1 << 14 if gpu.chip.rdna else 0xD38 << 20) | opcode << 16 | 64
-        second = 264 | 264 << 9 | (320 << 18) | (3 << 27 if gpu.chip.rdna else 0)
+        word = (0xCC << 24 | 1 << 14 if gpu.chip.has("wgp") else 0xD38 << 20) | opcode << 16 | 64
+        second = 264 | 264 << 9 | (320 << 18) | (3 << 27 if gpu.chip.has("wgp") else 0)
         data = word.to_bytes(4, "little") + second.to_bytes(4, "little")
         if (text := isa.disassemble(data, gpu.chip.target)[0]).startswith(mnemonic + " "):
             return text

@@ -145,7 +145,7 @@ def instruction(rng, target, setting):
 
 def stream(rng: random.Random):
     gpu, kernel, start, buffer = bench(*rng.choice(CONFIGURATIONS))
-    descriptor, initial = kernel.info.descriptor, contents(rng, buffer.address, gpu.chip.rdna)
+    descriptor, initial = kernel.info.descriptor, contents(rng, buffer.address, gpu.chip.has("wgp"))
     setting = form.Setting(
         gpu.target.base, descriptor.wave, descriptor.vgprs, descriptor.accum_offset, descriptor.mode
     )

@@ -165,7 +165,7 @@ def test_a_what_if_run_saves_what_the_twin_does(name, cost):
 def test_without_its_misses_a_cache_answers_every_load_at_its_latency(chip):
     gpu, loads = twins.device(chip, 4), 50
     load = "global_load_dword v2, v1, s[0:1]\ns_waitcnt vmcnt(0)\n"
-    add = "v_add_nc_u32" if gpu.chip.rdna else "v_add_u32"
+    add = "v_add_nc_u32" if gpu.chip.has("wgp") else "v_add_u32"
     profile = rig.run(gpu, "v_mov_b32 v1, 0\n" + rig.repeated(f"{load}{add} v1, 1024, v1", loads))
     cycles = {each.name: each.cycles for each in profile.what_ifs}
     levels = [level for level in ("l0", "l1", "l2", "infinity_cache") if gpu.chip.cache(level).size]

@@ -56,7 +56,7 @@ def test_claim_19_the_advisor_shows_what_several_items_and_odd_groups_cost():
 
 def timed(gpu, bodies, threads, **build):
     """Each body in a loop, with a workgroup on each WGP or CU."""
-    groups = gpu.chip.cus // (2 if gpu.chip.rdna else 1)
+    groups = gpu.chip.cus // (2 if gpu.chip.has("wgp") else 1)
     kernels = rig.assemble(gpu, bodies, **build)
     return [rig.profile(kernel, groups=groups, threads=threads, number=200) for kernel in kernels]
 

@@ -6,22 +6,13 @@ the caches do. This one looks at modules alone. Imports inside functions or for 
 
 from graphlib import CycleError, TopologicalSorter
 
-from importlinter import Contract, ContractCheck, fields, output
+from importlinter import Contract, ContractCheck, output
 
 
 class NoCycles(Contract):
-    """Each row of `tolerated` lists modules or packages whose imports of each other are not followed."""
-
-    tolerated = fields.ListField(subfield=fields.StringField(), required=False)
-
     def check(self, graph, verbose):
         imports = {
-            module: [
-                imported
-                for imported in sorted(graph.find_modules_directly_imported_by(module))
-                if not self._is_tolerated(module, imported)
-            ]
-            for module in sorted(graph.modules)
+            name: sorted(graph.find_modules_directly_imported_by(name)) for name in sorted(graph.modules)
         }
         try:
             TopologicalSorter(imports).prepare()
@@ -32,7 +23,3 @@ class NoCycles(Contract):
     def render_broken_contract(self, check):
         output.print_error(" imports\n".join(check.metadata["cycle"]))
         output.print_error("Move what they share into a module below them.", bold=False)
-
-    def _is_tolerated(self, *modules):
-        groups = (tuple(f"{name}." for name in row.split()) for row in self.tolerated or ())
-        return any(all(f"{module}.".startswith(group) for module in modules) for group in groups)

@@ -6,20 +6,15 @@ grimp = pytest.importorskip("grimp")
 contracts = pytest.importorskip("tests.architecture.contracts")
 
 
-def cycle(imports, tolerated=()):
+def cycle(imports):
     graph = grimp.ImportGraph()
     for pair in imports:
         importer, imported = pair.split()
         graph.add_import(importer=importer, imported=imported)
-    contract = contracts.NoCycles("", {}, {"tolerated": list(tolerated)})
+    contract = contracts.NoCycles("", {}, {})
     return set(contract.check(graph, verbose=False).metadata.get("cycle", ()))
 
 
 def test_a_circle_of_modules_is_named_and_one_of_packages_is_allowed():
     assert cycle(["a.x b.y", "b.y b.z", "b.z a.x", "c a.x"]) == {"a.x", "b.y", "b.z"}
     assert cycle(["a.x b.y", "b.z a.w"]) == set()
-
-
-def test_only_circles_within_a_tolerated_group_pass():
-    assert cycle(["a.x a.y", "a.y a.x"], ["a"]) == set()
-    assert cycle(["a.x ab", "ab a.x"], ["a"]) == {"a.x", "ab"}

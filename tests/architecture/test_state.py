@@ -14,6 +14,8 @@ PACKAGE = Path(wavetank.__file__).parent
 REASONED = {
     "module state": {
         "native/linker.py": "Machine code is loaded into the process, once.",
+        "runtime/watching.py": "A process has one wrapper, which must see devices made before it.",
+        "session/clocks.py": "A process has one clock, which follows the devices that it has used.",
         "session/python/attached.py": "A wrapped process has one session, which its hooks must find.",
         "studies/sweeps/module_settings.py": "It tracks the user's modules, which are the process's.",
         "studies/sweeps/tracing/startup/sitecustomize.py": "It logs what the whole process reads.",
@@ -37,22 +39,6 @@ REASONED = {
         "studies/sweeps/tracing/startup/sitecustomize.py": "It logs the modules that a process has loaded.",
     },
     "error text": {},
-}
-
-# TEMPORARY: files that are still to be mended. Add no row, and delete the list with its last one.
-NOT_YET_MENDED = {
-    "module state": [
-        "runtime/profiling.py",
-        "runtime/watching.py",
-        "sanitizer/session.py",
-        "session/clocks.py",
-        "session/python/scripts.py",
-        "session/timers.py",
-        "timing/cost_table.py",
-    ],
-    "__name__": ["native/functions.py", "session/python/scripts.py"],
-    "sys.modules": ["native/functions.py", "runtime/streams/clock.py"],
-    "error text": ["chips/loading.py", "frontends/hip/calls/launches.py", "runtime/profiling.py"],
 }
 
 _WEAK = ("WeakKeyDictionary", "WeakSet", "WeakValueDictionary")
@@ -175,7 +161,7 @@ def test_the_source_keeps_the_rules_but_where_a_reason_is_given():
         f"{file}:{lines[0]}: {rule}"
         for file, found in offences_by_file().items()
         for rule, lines in found.items()
-        if file not in REASONED[rule] and file not in NOT_YET_MENDED.get(rule, ())
+        if file not in REASONED[rule]
     ]
     assert unexplained == []
     needless = [

@@ -15,26 +15,6 @@ SOURCE = Path(wavetank.__file__).parent
 MAY_USE_NAMES = ("isa/", "toolchain/", "frontends/triton/pairings.py")
 NO_GPU_TARGETS = ("npu/",)
 
-# TEMPORARY: the files that are still to be converted. Add nothing here, and delete the list once it is empty.
-NOT_YET_CONVERTED = (
-    "binary/targets.py",
-    "engine/dispatch/abi.py",
-    "engine/dispatch/execution.py",
-    "engine/program.py",
-    "record/launches.py",
-    "record/tracks.py",
-    "runtime/device.py",
-    "runtime/images/image.py",
-    "sanitizer/session.py",
-    "semantics/memory/atomics.py",
-    "studies/tuning/api.py",
-    "timing/cu/placement.py",
-    "timing/estimate/sampling.py",
-    "timing/estimate/slices.py",
-    "timing/hardware.py",
-    "timing/simulation.py",
-)
-
 FAMILY = re.compile(r"(^|_)(rdna|cdna|gcn|gfx)\d*$", re.IGNORECASE)
 # A name or the start of one, a list of those, or a pattern for them. Prose has other words too.
 NAMES = re.compile(r"(\W*gfx\S*\s*)+", re.IGNORECASE)
@@ -112,7 +92,7 @@ def sources(*left_out: str) -> Iterator[tuple[str, str]]:
 
 
 def test_no_target_is_tested_by_its_name():
-    checked = list(sources(*MAY_USE_NAMES, *NO_GPU_TARGETS, *NOT_YET_CONVERTED))
+    checked = list(sources(*MAY_USE_NAMES, *NO_GPU_TARGETS))
     assert len(checked) > 200
     assert [f"{name}:{found}" for name, text in checked for found in offences(text)] == []
 

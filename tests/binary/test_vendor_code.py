@@ -57,7 +57,7 @@ def test_packed_arguments_never_need_it(library, reads):
     out, launch = gpu.zeros(2, np.int32), gpu.load(library)["second"][1, 1]
     arguments = RawArguments(struct.pack("<Q2i", out.address, 5, 1))
     launch(arguments)
-    assert launch.profile(arguments).outline().cycles
+    assert launch.profile(arguments).counters["waves"] == 1
     assert out.numpy().tolist() == [1, 6]
     assert not reads
 

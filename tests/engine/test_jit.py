@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from wavetank.engine import runner
 from wavetank.engine.jit import tier as jit
 
 SOURCE = Path(__file__).with_name("tiers.hip")
@@ -32,7 +33,7 @@ def outcome(kernel, n):
 def test_both_tiers_give_the_same_bits_counts_and_faults(monkeypatch, device, name):
     monkeypatch.setenv("WAVETANK_JIT", "0")
     kernel = wt.Device(device, threads=1).compile(SOURCE)[name]
-    expected, compiler = outcome(kernel, 20), kernel.module.device.runner.jit(kernel.program)
+    expected, compiler = outcome(kernel, 20), runner.history(kernel.program).jit
     compiler.compile_all(kernel.program)
     assert outcome(kernel, 20) == expected
     assert compiler.builds == 1
@@ -53,7 +54,7 @@ def test_only_hot_code_is_compiled(monkeypatch):
     monkeypatch.delenv("WAVETANK_JIT", raising=False)
     gpu = wt.Device(threads=1)
     kernel = gpu.compile(SOURCE)["in_place"]
-    compiler = gpu.runner.jit(kernel.program)
+    compiler = runner.history(kernel.program).jit
     outcome(kernel, 10)
     assert compiler.builds == 0
     result, data = outcome(kernel, 100_000)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from wavetank.engine import runner
 
 SOURCE = Path(__file__).with_name("tiers.hip")
 GROUPS, SIZE = 200, 64
@@ -20,9 +21,9 @@ def gpu():
 def run(gpu, name, out=None, values=None):
     """The output, the input, and whether threads did the work."""
     values = np.random.default_rng(2).random(GROUPS * SIZE, np.float32) if values is None else values
-    out, before = np.ones_like(values) if out is None else out, gpu.runner.shared_launches
-    gpu.compile(SOURCE)[name][GROUPS, SIZE](out, values, STEPS)
-    return out, values, gpu.runner.shared_launches > before
+    out, kernel = np.ones_like(values) if out is None else out, gpu.compile(SOURCE)[name]
+    kernel[GROUPS, SIZE](out, values, STEPS)
+    return out, values, runner.history(kernel.program).shared_launches > 0
 
 
 def test_independent_groups_are_shared_out(gpu):

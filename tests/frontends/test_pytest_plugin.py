@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 TESTS = """
 import numpy as np
@@ -55,10 +56,13 @@ def run_pytest(folder, *arguments):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
-def test_a_project_that_uses_everything(tmp_path, saxpy_source):
+SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.hip"
+
+
+def test_a_project_that_uses_everything(tmp_path):
     (tmp_path / "small.toml").write_text('base = "rx5700xt"\ncus = 20\n')
     (tmp_path / "pytest.ini").write_text("[pytest]\nwavetank_devices = rx5700xt, small.toml\n")
-    (tmp_path / "test_it.py").write_text(f"SAXPY = {str(saxpy_source)!r}\n{TESTS}")
+    (tmp_path / "test_it.py").write_text(f"SAXPY = {str(SAXPY)!r}\n{TESTS}")
     done = run_pytest(tmp_path, "--wavetank-check", "--strict-markers")
     assert dict(re.findall(r"::(test_\S+) ([A-Z]+)\b", done.stdout)) == {
         "test_chips[rx5700xt]": "PASSED",

@@ -152,7 +152,7 @@ def test_two_threads_share_one_device():
 
 def held(device):
     gc.collect()
-    device.memory.check_room("nothing", 0)  # It releases the arrays that were collected.
+    device.check_room("nothing", 0)  # It releases the arrays that were collected.
     own = Path("/proc/self")
     return {
         "allocations": len(device.memory.allocations),

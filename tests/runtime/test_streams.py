@@ -9,7 +9,7 @@ import pytest
 
 import wavetank as wt
 from wavetank.record import schema, storage
-from wavetank.timing.queues import Engine
+from wavetank.timing.engines import Engine
 
 SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.hip"
 N = 1024
@@ -65,7 +65,7 @@ def test_untimed_streams_load_no_timing():
     program = (
         "import sys, wavetank as wt; gpu = wt.Device(); s = gpu.stream(timed=False); a = gpu.zeros(4);"
         "s.upload(a, 1); s.wait(s.record()); s.synchronize(); s.download(a);"
-        "print([name for name in sys.modules if name.startswith(('wavetank.timing', 'wavetank.record'))]);"
+        "print([m for m in sys.modules if m.startswith(('wavetank.timing', 'wavetank.record.schema'))]);"
         "s = gpu.stream(); s.upload(a, 1); print('wavetank.timing.cu.core' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\nFalse\n"

@@ -32,7 +32,7 @@ def assemble(chip, *bodies, wave=None, cu_mode=False):
     gpu = device(chip)
     wave = wave or gpu.chip.default_wave
     options = ""
-    if gpu.chip.rdna:
+    if gpu.chip.has("wgp"):
         options = f".amdhsa_wavefront_size32 {int(wave == 32)}\n"
         options += f".amdhsa_workgroup_processor_mode {int(not cu_mode)}"
     if chip in (CDNA2, CDNA3):

@@ -6,11 +6,11 @@ import pytest
 
 import wavetank as wt
 from wavetank.frontends import testing
-from wavetank.record import schema
-from wavetank.session import tally
+from wavetank.record import schema, tally
 from wavetank.session.python import attached, spool
 from wavetank.session.session import Session
 from wavetank.session.settings import Settings
+from wavetank.system import copying
 
 
 def new_session(mode="run", **settings):
@@ -45,24 +45,26 @@ def test_one_bug_in_many_launches_and_processes_is_one_finding(saxpy):
         with session.process() as own:
             for _ in range(2):
                 launch, arguments = saxpy(own.device(), room)
-                own.launch(launch, *arguments)
+                own.perform(launch, arguments)
     found = [(each.sites[0].role, each.count) for each in session.tally.findings]
     assert found == [("read", 2 * 4 + 2 * 1), ("write", 2 * 4 + 2 * 1)]
     assert session.tally.launches == {("saxpy", "rx5700xt"): 4}
 
 
-def test_a_fault_is_raised_and_kept(saxpy):
+def test_a_fault_in_a_queue_is_raised_and_kept(saxpy):
     session, _ = new_session()
-    launch, arguments = saxpy(session.device(), 60)
+    gpu = session.device()
+    gpu.system.listeners.append(session.observe)
+    launch, arguments = saxpy(gpu, 60)
     with pytest.raises(wt.KernelFault):
-        session.launch(launch, *arguments)
+        launch.send(arguments, session.options(launch))
     assert ["out-of-bounds" in message for message in session.tally.faults] == [True]
 
 
 def test_a_kernel_that_reads_a_timer_switches_timing_on(saxpy):
     session, said = new_session(device="rx5700xt")
     launch, arguments = saxpy(session.device())
-    session.launch(launch, *arguments)
+    session.perform(launch, arguments)
     assert not session.timing and not said
     source = """__global__ void chase(volatile int* p, long* out) {
         long start = clock64();
@@ -71,7 +73,7 @@ def test_a_kernel_that_reads_a_timer_switches_timing_on(saxpy):
         out[0] = clock64() - start;
     }"""
     out = np.zeros(2, np.int64)
-    session.launch(session.device().compile(source, "hip")["chase"][1, 1], np.zeros(1, np.int32), out)
+    session.perform(session.device().compile(source, "hip")["chase"][1, 1], (np.zeros(1, np.int32), out))
     assert "chase reads a timer" in said[0]
     chip = session.device().chip
     assert out[0] > chip.dram_latency_ns * chip.clock_mhz / 1000
@@ -81,13 +83,16 @@ def test_a_kernel_that_reads_a_timer_switches_timing_on(saxpy):
 def test_events_see_launches_and_copies_once_timing_is_on(saxpy, mode):
     session, _ = new_session(mode)
     gpu = session.device()
-    stream, (launch, arguments) = gpu.stream("s"), saxpy(gpu)
+    system, (launch, arguments) = gpu.system, saxpy(gpu)
+    system.listeners.append(session.observe)
+    queue = system.queue(gpu.gpu, "s")
     session.start_timing()
-    session.copy(stream, "host to device", 1 << 20)
-    copied = stream.record().cycle
-    session.launch(launch, *arguments, stream=stream)
-    assert 0 < copied < stream.record().cycle - gpu.chip.launch_cycles
-    assert gpu.clock.record == schema.Record()
+    copying.submit(queue, "host to device", 1 << 20, (None, None), lambda: None, session.timing)
+    copied = system.marker(queue)
+    with launch.bind(arguments) as bound:
+        queue.dispatch(bound.head, bound.arguments, session.options(launch))
+        system.wait(launched := system.marker(queue))
+    assert 0 < copied.cycle < launched.cycle - gpu.chip.launch_cycles
     assert len(session.tally.record.launches) == len(session.tally.record.copies) == (mode == "profile")
 
 

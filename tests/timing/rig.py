@@ -24,7 +24,7 @@ def assemble(gpu, bodies, *, wave=None, vgprs=128, lds=0, cu_mode=False):
     chip = gpu.chip
     wave = wave or chip.default_wave
     options = ""
-    if chip.rdna:
+    if chip.has("wgp"):
         options = (
             f".amdhsa_wavefront_size32 {int(wave == 32)}\n.amdhsa_workgroup_processor_mode {int(not cu_mode)}"
         )
@@ -51,7 +51,7 @@ def assemble(gpu, bodies, *, wave=None, vgprs=128, lds=0, cu_mode=False):
             .amdhsa_kernarg_size 16
             .amdhsa_group_segment_fixed_size {lds}
             .amdhsa_next_free_vgpr {vgprs}
-            .amdhsa_next_free_sgpr {102 if chip.rdna else 32}
+            .amdhsa_next_free_sgpr {102 if chip.has("wgp") else 32}
             {options}
         .end_amdhsa_kernel
         """

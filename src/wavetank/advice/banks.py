@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wavetank.advice.sites import Access
 from wavetank.chips import Chip
-from wavetank.timing.cu.conflicts import CROSSED_BYTES
+from wavetank.timing.cu.conflicts import QUARTER
 
 _ACCESSES = 8  # Enough to judge a layout by.
 _MOST_PADDING = 16  # Elements.
@@ -40,9 +40,10 @@ def _stride(access: Access) -> int:
     return int(np.sort(steps)[len(steps) // 2]) if len(steps) else 0
 
 
-def _as_served(access: Access) -> Access:
+def _as_served(access: Access, crossing: int) -> Access:
     """A wide read, with each lane renamed to its place in the order of the phases."""
-    return access._replace(lanes=access.lanes ^ (access.lanes & 4) << 2)
+    moves = crossing >> access.lanes % QUARTER & 1
+    return access._replace(lanes=access.lanes ^ moves * QUARTER)
 
 
 def remedy(chip: Chip, accesses: Sequence[Access], reads: bool = False) -> tuple[str, str]:
@@ -50,8 +51,8 @@ def remedy(chip: Chip, accesses: Sequence[Access], reads: bool = False) -> tuple
     if not accesses:
         return "", _IN_GENERAL
     spread = accesses[:: max(len(accesses) // (4 * _ACCESSES), 1)]
-    if reads and chip.lds_crossed_reads and accesses[0].size >= CROSSED_BYTES:
-        spread = [_as_served(each) for each in spread]
+    if reads and (crossing := chip.crossed_lanes(accesses[0].size)):
+        spread = [_as_served(each, crossing) for each in spread]
     accesses = sorted(spread, key=lambda each: -_ways(chip, each, each.addresses))[:_ACCESSES]
     worst = accesses[0]
     element, width, stride = _element(worst), _width(chip, worst), _stride(worst)

@@ -8,9 +8,8 @@ import numpy as np
 
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
-from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.program import Program
-from wavetank.sanitizer.session import Session
+from wavetank.sanitizer.checked_run import CheckedRun
 from wavetank.support.errors import Error
 
 _S_NOP = np.frombuffer((0xBF800000).to_bytes(4, "little"), np.uint8)  # On every target.
@@ -46,8 +45,11 @@ def _is_clean(study: Study, without: Sequence[Site], groups: int) -> bool:
         old.image.data[site.address :][: len(_S_NOP)] = _S_NOP
     request = replace(request, program=Program(old.code, old.image, old.kernel, old.target))
     try:
-        with Execution(request, _GROUPS, silent=True) as execution:
-            execution.plan.group_count = min(groups, study.geometry.group_count)
-            return not Session(execution, study.chip, request.scratch_bytes).run()
+        with CheckedRun(request, _GROUPS, study.chip, request.scratch_bytes, silent=True) as run:
+            run.execution.plan.group_count = run.checker.scheduler.stop = min(
+                groups, study.geometry.group_count
+            )
+            run.finish()
+            return not run.findings()
     except Error:
         return False

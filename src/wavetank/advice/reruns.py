@@ -9,14 +9,13 @@ import numpy as np
 
 from wavetank import chips
 from wavetank.binary import CodeObject
-from wavetank.engine import interpreter
-from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.dispatch.request import Geometry, Request
-from wavetank.engine.memory.address_space import Allocation, DeviceMemory
+from wavetank.engine.interpreter import Interpretation
+from wavetank.engine.memory.address_space import AddressSpace, Allocation
 from wavetank.engine.memory.snapshot import Snapshot
 from wavetank.engine.program import Program
 from wavetank.support.errors import Error
-from wavetank.timing import simulation
+from wavetank.timing import timed_run
 from wavetank.timing.estimate import sampling
 from wavetank.timing.hardware import Memory
 from wavetank.timing.outcome import Outcome
@@ -163,10 +162,10 @@ class Reruns:
             whole_blocks=variation.whole_blocks,
         )
         chip = replace(self.subject.chip, **variation.chip)
-        timed = variation.resident_groups or self.occupancy(request).resident_groups
+        slots = variation.resident_groups or self.occupancy(request).resident_groups
         if self.sampled:
-            return sampling.estimate(chip, rerun, timed, self.subject.footprint, variation.groups)
-        return simulation.rehearse(Memory(chip), rerun, timed, variation.groups)
+            return sampling.estimate(chip, rerun, slots, self.subject.footprint, variation.groups)
+        return timed_run.rehearse(Memory(chip), rerun, slots, variation.groups)
 
     @functools.cached_property
     def _varied(self) -> Snapshot:
@@ -184,8 +183,8 @@ class Reruns:
     def _outputs(self, variation: Variation) -> list[Allocation]:
         memory = self._varied.copy()
         request = self.request_on(memory, variation)
-        with Execution(request, self.occupancy(request).resident_groups, silent=True) as execution:
-            interpreter.run(execution)
+        with Interpretation(request, self.occupancy(request).resident_groups, silent=True) as run:
+            run.finish()
         if variation.code is not None:
             first = self.request.program
             image = request.memory.holding(first.image.address)
@@ -194,7 +193,7 @@ class Reruns:
         return memory.allocations
 
 
-def _rebuilt(request: Request, memory: DeviceMemory, old_image: Allocation, code: CodeObject) -> Request:
+def _rebuilt(request: Request, memory: AddressSpace, old_image: Allocation, code: CodeObject) -> Request:
     """The same launch of another build of the kernel, whose variables start as the first build's did."""
     old = request.program
     kernel = code.kernels[old.kernel.name]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from wavetank.advice.study import LEAST_SAVING
 from wavetank.record.schema import Advice, Command, Copy, Launch, Record
-from wavetank.timing.queues import Engine
+from wavetank.timing.engines import Engine
 
 Entry = Launch | Copy | Command
 

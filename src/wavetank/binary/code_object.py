@@ -11,6 +11,7 @@ from wavetank.binary.debug import DebugInfo
 from wavetank.binary.kernels import KernelInfo
 from wavetank.binary.layout import SectionLayout, put
 from wavetank.binary.lines import SourceLine
+from wavetank.isa.targets import PROCESSORS
 
 if TYPE_CHECKING:
     import numpy
@@ -109,7 +110,7 @@ class CodeObject:
 
     @cached_property
     def kernels(self) -> dict[str, KernelInfo]:
-        if self.target not in targets.PROCESSORS.values():
+        if self.target not in PROCESSORS.values():
             raise self._elf.error(f"it was built for a processor that we do not know ({self.target})")
         described = {
             entry.required(".symbol", str): entry

@@ -1,13 +1,11 @@
 """The processor and code object version in an ELF header (LLVM's AMDGPUUsage, "ELF Code Object")."""
 
 from wavetank.binary.elf import ET_DYN, ET_REL, Elf
-from wavetank.isa.targets import PROCESSORS as PROCESSORS
-from wavetank.isa.targets import generation_of
+from wavetank.isa.targets import PROCESSORS
 
 EM_AMDGPU = 224
 VERSIONS = range(4, 7)
 
-generation = generation_of  # Until toolchain takes it from `isa`.
 
 _OS_ABI_HSA = 64
 _OTHER_OS_ABIS = {0: "no runtime", 65: "PAL (graphics)", 66: "Mesa"}

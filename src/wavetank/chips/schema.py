@@ -277,11 +277,6 @@ class Chip:
         return self.isa.has(feature)
 
     @property
-    def rdna(self) -> bool:
-        """Whether the chip has WGPs and wave32."""
-        return self.has("wgp")
-
-    @property
     def default_wave(self) -> int:
         """The wave size that the register file and the VALU's cycles are stated for."""
         return self.isa.waves[0]

@@ -9,9 +9,7 @@ from wavetank.binary import CodeObject, KernelInfo
 from wavetank.code import graph
 from wavetank.isa import Effects, Instruction, Pipe, Target
 from wavetank.isa.effects import Access, Atomic, Control, Operation, Space
-from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS, RegisterUse
-
-__all__ = ["EXEC", "M0", "SGPRS", "VCC", "VGPRS", "Action", "Decoded", "Line", "Listing"]
+from wavetank.isa.registers import RegisterUse
 
 _VALU = {Pipe.VALU, Pipe.VALU_64, Pipe.VALU_QUARTER, Pipe.TRANS, Pipe.DOUBLE, Pipe.DOUBLE_TRANS, Pipe.MATRIX}
 

@@ -5,19 +5,19 @@ for the others that the chip would hold, so spin-waits between resident groups f
 on instruction counts, so even a kernel with races gives the same result on every run.
 """
 
+from wavetank.engine.dispatch import barrier
 from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch.resumable import Resumable
 from wavetank.engine.dispatch.waves import Plan, start_group
 from wavetank.engine.jit.tier import Tier
 from wavetank.native import Array, Struct, compiled
 from wavetank.native.primitives import call_address
 from wavetank.semantics.state import Group, Op, Status, Wave
-from wavetank.support import progress
 
 # In instructions.
 _WAVE_TURN = 4096
 _GROUP_TURN = 32_768
 LONG_TURN = 1 << 24  # For groups that seem not to wait for each other, until one of them uses it up.
-BETWEEN_CHECKPOINTS = 200_000  # About a millisecond, or a fifth of a second of the slowest instructions.
 
 
 @compiled
@@ -116,7 +116,7 @@ class Scheduler(Struct):
 
     @compiled
     def _end_round(self, group: Group) -> None:
-        """Each wave has had a turn. One that has ended no longer counts at a barrier."""
+        """Each wave has had a turn."""
         self.wave, seen = 0, 0
         for index in range(group.wave_count):
             wave = group.waves[index]
@@ -127,10 +127,11 @@ class Scheduler(Struct):
             self.finished += 1
             return
         running = seen & (1 << Status.READY | 1 << Status.YIELDED)
-        for index in range(group.wave_count):
+        barrier.release(group)
+        for index in range(group.wave_count if seen & 1 << Status.YIELDED else 0):
             wave = group.waves[index]
             assert wave is not None
-            if wave.status == (Status.YIELDED if running else Status.AT_BARRIER):
+            if wave.status == Status.YIELDED:
                 wave.status = Status.READY
         if self.group_left <= 0 or running == 1 << Status.YIELDED:
             self.turn, self.stop = _GROUP_TURN, self.plan.group_count
@@ -145,22 +146,28 @@ def new_scheduler(execution: Execution) -> Scheduler:
     )
 
 
-def advance(execution: Execution, scheduler: Scheduler, count: int) -> bool:
-    """Run that many more instructions, and serve the waves that need it. Returns whether all have ended."""
-    budget, until = execution.request.instruction_budget, scheduler.executed + count
-    while wave := scheduler.advance(until if budget is None else min(until, budget + 1)):
-        if wave.status >= Status.UNTRANSLATED:
-            execution.serve(wave)
-        execution.checkpoint(scheduler.executed, wave)
-        if scheduler.executed >= until:
-            return False
-    return True
+class Interpretation(Resumable):
+    """A launch on this thread alone."""
 
+    _plan: Plan | None = None
 
-def run(execution: Execution) -> int:
-    """Interpret every workgroup to its end, on this thread. Returns the number of wave-instructions."""
-    scheduler = new_scheduler(execution)
-    with progress.task(f"Running {execution.program.kernel.source_name}", scheduler.stop) as task:
-        while not advance(execution, scheduler, BETWEEN_CHECKPOINTS):
-            task.done, task.note = scheduler.finished, f"{scheduler.executed / 1e6:,.0f} M instructions"
-    return scheduler.executed
+    @property
+    def executed(self) -> int:
+        return self._executed
+
+    @property
+    def finished_groups(self) -> int:
+        return self.scheduler.finished
+
+    def _set_up(self) -> None:
+        self._executed = 0  # The scheduler's, which is slow to read.
+        if self._plan is self.execution.plan:
+            self.scheduler.rewind()
+        else:
+            self.scheduler: Scheduler = new_scheduler(self.execution)
+            self._plan = self.execution.plan
+
+    def _run(self, until: int) -> Wave | None:
+        wave = self.scheduler.advance(until)
+        self._executed = self.scheduler.executed
+        return wave

@@ -1,18 +1,16 @@
 """Runs launches for their results alone, as fast as it can: with the JIT, on several threads if that pays."""
 
 import os
-from weakref import WeakKeyDictionary, WeakSet
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from wavetank.engine import interpreter
-from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.interpreter import BETWEEN_CHECKPOINTS, LONG_TURN, Scheduler
+from wavetank.engine.interpreter import LONG_TURN, Interpretation
 from wavetank.engine.jit.tier import Jit
 from wavetank.engine.program import Program
 from wavetank.engine.threads import parallel
 from wavetank.support import progress
 
-_KEPT_EXECUTIONS = 32
 _MOST_THREADS = 64
 
 
@@ -21,88 +19,87 @@ def host_threads() -> int:
     return min(usable, _MOST_THREADS)
 
 
-class Runner:
-    """One for each device. Its user holds the device's lock."""
+@dataclass
+class History:
+    """What the runs of one kernel leave for the next."""
 
-    def __init__(self) -> None:
-        self.shared_launches = 0  # Those that several threads have completed.
-        self._jits: WeakKeyDictionary[Program, Jit] = WeakKeyDictionary()
-        self._unshareable: WeakSet[Program] = WeakSet()  # Their threads have conflicted.
-        self._kept: dict[object, tuple[Execution, Scheduler]] = {}  # Set-up would dwarf a short launch.
+    jit: Jit = field(default_factory=Jit)
+    shared_launches: int = 0  # Those that several threads have completed.
+    has_conflicted: bool = False  # Its threads have touched the same memory.
 
-    def jit(self, program: Program) -> Jit:
-        if (jit := self._jits.get(program)) is None:
-            jit = self._jits[program] = Jit()
-        return jit
 
-    def run(self, request: Request, slots: int, threads: int | None) -> int:
-        """Run every workgroup to its end. Returns the number of wave-instructions."""
-        key = (
-            request.program,
-            request.geometry,
-            request.lds_bytes,
-            request.scratch_bytes,
-            request.overreads,
-            slots,
-        )
-        execution, scheduler = self._kept.pop(key, None) or (Execution(request, slots), None)
-        execution.request, jit = request, self.jit(request.program)
-        with execution:
-            if scheduler is None or scheduler.plan is not execution.plan:
-                scheduler = interpreter.new_scheduler(execution)
+def history(program: Program) -> History:
+    return program.derived(_new_history)
+
+
+def _new_history(program: Program) -> History:
+    return History()
+
+
+class Run(Interpretation):
+    """One that `is_reusable` can be entered again, with a `request` that differs only in its arguments."""
+
+    def __init__(self, request: Request, slots: int) -> None:
+        super().__init__(request, slots)
+        self.threads: int | None = None  # The most host threads.
+        self.is_reusable = False
+        self._history = history(request.program)
+
+    def advance(self, instructions: int) -> bool:
+        jit, program, scheduler = self._history.jit, self.execution.program, self.scheduler
+        if jit.is_eager:
+            jit.look(program, 0)
+        if jit.tier:
+            scheduler.tier = jit.tier
+        before = self.executed
+        is_done = super().advance(instructions)
+        jit.look(program, self.executed - before)
+        return is_done
+
+    def slices(self) -> Iterator[None]:
+        self.is_reusable = False
+        if self.advance(self.slice_length):
+            self.is_reusable = self.execution.is_repeatable  # A long run gains nothing from it.
+            return
+        with self.task() as task:
+            yield
+            threads = self.threads or host_threads()
+            if threads > 1 and self.scheduler.turn == LONG_TURN and not self._history.has_conflicted:
+                yield from self._on_threads(threads, task)
             else:
-                scheduler.rewind()
-            is_short = _advance(execution, scheduler, jit)
-            if not is_short:
-                self._run_long(execution, scheduler, jit, threads or host_threads())
-        if is_short and execution.is_repeatable:
-            if len(self._kept) == _KEPT_EXECUTIONS:
-                del self._kept[next(iter(self._kept))]
-            self._kept[key] = execution, scheduler
-        return scheduler.executed
+                yield from self._up_to(self.execution.plan.group_count, task)
 
-    def _run_long(self, execution: Execution, scheduler: Scheduler, jit: Jit, threads: int) -> None:
-        program, total = execution.program, execution.plan.group_count
-        with progress.task(f"Running {program.kernel.source_name}", total) as task:
+    def _up_to(self, group: int, task: progress.Task) -> Iterator[None]:
+        self.scheduler.stop = group
+        while not self.advance(self.slice_length):
+            self.report(task)
+            yield
 
-            def report(groups: int, shared: int = 0) -> None:
-                task.done, task.note = groups, f"{(scheduler.executed + shared) / 1e6:,.0f} M instructions"
+    def _on_threads(self, threads: int, task: progress.Task) -> Iterator[None]:
+        """Their work is one slice, since it may all have to be taken back."""
+        plan = self.execution.plan
+        # A group that makes way for others moves `stop` to the end.
+        yield from self._up_to(self.scheduler.started, task)
+        job = self._job(threads)
+        if plan.group_count - job.first_group <= 1 or not parallel.pays(job):
+            yield from self._up_to(plan.group_count, task)
+            return
 
-            def run_to(stop: int) -> None:
-                scheduler.stop = stop
-                while not _advance(execution, scheduler, jit):
-                    report(scheduler.finished)
+        def report(groups: int, shared: int) -> None:
+            task.done, task.note = groups, f"{(self.executed + shared) / 1e6:,.1f} M instructions"
 
-            if threads > 1 and scheduler.turn == LONG_TURN and program not in self._unshareable:
-                run_to(scheduler.started)  # A group that makes way for others moves `stop` to the end.
-                job = _job(execution, scheduler, jit, threads)
-                if total - job.first_group > 1 and parallel.pays(job):
-                    jit.prepare(program)
-                    if (shared := parallel.run(job, report)) is not None:
-                        scheduler.executed += shared
-                        self.shared_launches += 1
-                        return
-                    was_strict = not execution.plan.dispatch.reads_whole_pages
-                    run_to(total)
-                    # The threads may have stopped only for the program's first read past an allocation.
-                    if not (was_strict and execution.plan.dispatch.reads_whole_pages):
-                        self._unshareable.add(program)
-                    return
-            run_to(total)
+        job.jit.prepare(self.execution.program)
+        if (shared := parallel.run(job, report)) is not None:
+            self.scheduler.executed = self._executed = self.executed + shared
+            self._history.shared_launches += 1
+            return
+        was_strict = not plan.dispatch.reads_whole_pages
+        yield from self._up_to(plan.group_count, task)
+        # The threads may have stopped only for the program's first read past an allocation.
+        self._history.has_conflicted = not (was_strict and plan.dispatch.reads_whole_pages)
 
-
-def _advance(execution: Execution, scheduler: Scheduler, jit: Jit) -> bool:
-    if jit.is_eager:
-        jit.look(execution.program, 0)
-    if jit.tier:
-        scheduler.tier = jit.tier
-    before = scheduler.executed
-    is_done = interpreter.advance(execution, scheduler, BETWEEN_CHECKPOINTS)
-    jit.look(execution.program, scheduler.executed - before)
-    return is_done
-
-
-def _job(execution: Execution, scheduler: Scheduler, jit: Jit, threads: int) -> parallel.Job:
-    done, budget = scheduler.finished, execution.request.instruction_budget
-    work = scheduler.executed * (execution.plan.group_count - done) // done
-    return parallel.Job(execution, jit, done, work, (budget or 2**63) - scheduler.executed, threads)
+    def _job(self, threads: int) -> parallel.Job:
+        done, budget = self.finished_groups, self.execution.request.instruction_budget
+        work = self.executed * (self.execution.plan.group_count - done) // done
+        left = (budget or 2**63) - self.executed
+        return parallel.Job(self.execution, self._history.jit, done, work, left, threads, self.may_rehearse)

@@ -17,6 +17,7 @@ from typing import IO, Any
 from wavetank import chips
 from wavetank.chips.checks import checked_value
 from wavetank.frontends import hip
+from wavetank.record.tally import Tally
 from wavetank.session import elf_files, preload, python
 from wavetank.session.python.spool import Spool
 from wavetank.session.session import Session, to_stderr
@@ -27,7 +28,6 @@ from wavetank.session.settings import (
     SOURCE_SUFFIXES,
     Settings,
 )
-from wavetank.session.tally import Tally
 from wavetank.support import files
 from wavetank.support.errors import FileError, LaunchError
 

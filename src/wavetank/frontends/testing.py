@@ -4,21 +4,18 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from wavetank import report
 from wavetank.report import findings as view
 from wavetank.report.page import Page
-from wavetank.runtime import Launch, conversions, watching
+from wavetank.runtime import Launch, watching
 from wavetank.sanitizer.findings import suppressions
 from wavetank.session.python import attached, scripts
 from wavetank.session.session import Session
 from wavetank.session.settings import Mode
 from wavetank.support import files
 from wavetank.support.errors import LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.streams import Stream
+from wavetank.support.numbers import whole
 
 __all__ = ["Spent", "cycle_budget", "no_findings"]
 
@@ -44,11 +41,11 @@ class _Inner(Session):
         settings = replace(outer.settings, mode=mode, advice=False, own_checks=False)
         super().__init__(settings, say=outer.notice, parent=outer)
 
-    def perform(self, launch: Launch, arguments: Sequence[object], stream: "Stream | None" = None) -> int:
+    def perform(self, launch: Launch, arguments: Sequence[object]) -> int:
         if self.mode == "profile" and self.outer.mode == "check":
             with watching.paused():
                 scripts.rehearse_check(self.outer, launch, arguments)
-        return super().perform(launch, arguments, stream)
+        return super().perform(launch, arguments)
 
 
 @contextmanager
@@ -80,7 +77,7 @@ def cycle_budget(cycles: int | Mapping[str, int]) -> Iterator[Spent]:
     """Time every launch, and raise an AssertionError if together they take more. A mapping is by chip."""
     __tracebackhide__ = True
     for limit in cycles.values() if isinstance(cycles, Mapping) else [cycles]:
-        conversions.whole(int(limit) if isinstance(limit, float) else limit, "a cycle budget", 1)
+        whole(int(limit) if isinstance(limit, float) else limit, "a cycle budget", 1)
     session, spent = _Inner("profile"), Spent()
     with attached.using(session):
         yield spent

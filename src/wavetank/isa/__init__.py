@@ -1,5 +1,6 @@
 """Opcode tables, the decoder and the disassembler."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from wavetank.isa import decoder, rules
@@ -58,6 +59,19 @@ def disassemble(data: Bytes, target: str | Target, wave: int = 32) -> list[str]:
         lines.append(line)
         offset += size
     return lines
+
+
+def instructions(data: Bytes, target: str | Target, wave: int = 32) -> Iterator[Instruction]:
+    """All that decode, one after another. A dword that starts none is passed over."""
+    data, offset = _as_bytes(data), 0
+    while offset < len(data):
+        try:
+            instruction = decode(data, offset, target, wave)
+        except UnsupportedInstruction:
+            offset += 4
+        else:
+            offset += instruction.size
+            yield instruction
 
 
 def mnemonics(target: str | Target) -> dict[str, tuple[str, ...]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from wavetank.isa import effect_words, tables
+from wavetank.isa import effect_words, tables, targets
 from wavetank.isa.effects import Effects
 from wavetank.isa.encodings import layouts
 from wavetank.isa.instruction import Pipe, Scalar
@@ -73,7 +73,7 @@ def opcodes(target: Target) -> dict[str, dict[int, Opcode]]:
     rows = [row for row in _column(target.base) if not (lacks and re.fullmatch(lacks, row[1].mnemonic))]
     if donor:
         rows += [row for row in _column(donor) if re.fullmatch(gains, row[1].mnemonic)]
-    vop3_offsets = {"VOPC": 0, "VOP2": 256, "VOP1": 320 if target.generation < 10 else 384}
+    vop3_offsets = target.numbers("vop3_opcodes")
     table: dict[str, dict[int, Opcode]] = {name: {} for name in (*layouts(target), "GLOBAL", "SCRATCH")}
     for number, opcode in rows:
         encoding = opcode.form.encoding
@@ -85,14 +85,14 @@ def opcodes(target: Target) -> dict[str, dict[int, Opcode]]:
 
 def _column(base: str) -> Iterator[tuple[int, Opcode]]:
     column = 1 + BASES.index(base)
+    has_global = targets.target(base).has("global_memory")  # Without it, a heading stands for FLAT alone.
     for table in _TABLES:
         for heading, rows in tables.sections(table):
             present = [row for row in rows if row[column] != "-"]
             if not present:
                 continue
             encodings, _, signature = heading.partition(":")
-            # gfx803 has FLAT alone.
-            for encoding in encodings.split()[: 1 if base == "gfx803" else None]:
+            for encoding in encodings.split()[: None if has_global else 1]:
                 for row in present:
                     yield from _row(row, column, encoding, signature)
 

@@ -1,11 +1,15 @@
-"""From the outcome of a timed launch to the record that reports and files are made from."""
+"""From the event of a timed launch to the record that reports and files are made from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
 
 from wavetank import chips
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.program import Program
 from wavetank.record import listing, occupancy_curves, roofline, schema, tracks
+from wavetank.record.events import KernelEvent
+from wavetank.timing import counters as totals
 from wavetank.timing.outcome import Outcome
 from wavetank.timing.reasons import DESCRIPTIONS, Reason
 
@@ -36,14 +40,38 @@ _CACHES = {
 }
 
 
-def outline(
-    chip: chips.Chip,
-    request: Request,
-    occupancy: chips.Occupancy,
-    outcome: Outcome,
-    counters: Mapping[str, int],
-) -> schema.Launch:
-    """Enough to put a launch on the clock. It has no listing, which would need the debug information."""
+def counters_of(event: KernelEvent) -> Mapping[str, int]:
+    if event.counters is None:
+        assert event.outcome is not None
+        event.counters = MappingProxyType(totals.of(event.chip, event.request, event.outcome))
+    return event.counters
+
+
+def record(event: KernelEvent) -> schema.Record:
+    """All of a timed launch. It is drawn up once."""
+    if event.record is None:
+        assert event.outcome is not None
+        program, outline = event.request.program, _outline(event, event.outcome)
+        event.record = _in_full(event.chip, program, event.outcome, counters_of(event), outline)
+    return event.record
+
+
+def repeat(like: schema.Launch, event: KernelEvent) -> schema.Launch:
+    """The entry of a launch, from the outline of another of its kernel and its shape."""
+    assert event.cycles is not None
+    own = replace(
+        like, cycles=event.cycles, instructions=event.instructions, counters=dict(counters_of(event))
+    )
+    own.start, own.queue = event.start, _queue(event)
+    return own
+
+
+def _queue(event: KernelEvent) -> str:
+    return "compute" if event.queue is None else event.queue
+
+
+def _outline(event: KernelEvent, outcome: Outcome) -> schema.Launch:
+    chip, request, occupancy = event.chip, event.request, event.occupancy
     geometry, kernel = request.geometry, request.program.kernel
     launch = schema.Launch(
         kernel=kernel.source_name,
@@ -52,13 +80,14 @@ def outline(
         grid=geometry.grid,
         block=geometry.block,
         wave_size=kernel.descriptor.wave,
-        mode=("WGP" if kernel.descriptor.wgp_mode else "CU") if chip.rdna else "",
+        mode=("WGP" if kernel.descriptor.wgp_mode else "CU") if chip.has("wgp") else "",
         resources=_resources(request),
         occupancy=_occupancy(chip, request, occupancy, outcome),
-        start=outcome.start,
+        start=event.start,
+        queue=_queue(event),
         cycles=outcome.cycles,
-        instructions=int(outcome.executions.sum()),
-        counters=dict(counters),
+        instructions=event.instructions,
+        counters=dict(counters_of(event)),
         units=[
             schema.Unit(name=name, utilisation=min(busy / outcome.cycles, 1), description=description)
             for key, (name, description) in _UNITS.items()
@@ -66,6 +95,8 @@ def outline(
         ],
         warnings=list(outcome.warnings),
     )
+    if outcome.neighbours:
+        launch.warnings.append("It shared the chip with other streams' kernels. Advice is for it alone.")
     if outcome.timed_groups is not None:
         launch.sampling = schema.Sampling(
             workgroups=outcome.timed_groups,
@@ -75,16 +106,16 @@ def outline(
     return launch
 
 
-def record(
+def _in_full(
     chip: chips.Chip, program: Program, outcome: Outcome, counters: Mapping[str, int], launch: schema.Launch
 ) -> schema.Record:
-    """Fill in the rest of an `outline`."""
+    """Fill in what needs the debug information."""
     code = launch.code = listing.instructions(chip, program, outcome)
     caches = launch.caches = [_cache(key, counters) for key in _CACHES if f"{key}_bytes_read" in counters]
     launch.stalls = [_stall(reason, counters) for reason in Reason]
     launch.live_ranges = listing.live_ranges(chip, program)
     launch.roofline = schema.Roofline(
-        arithmetic=roofline.arithmetic(chip, launch.wave_size, listing.executed(program, outcome)),
+        arithmetic=roofline.arithmetic(chip, listing.executed(program, outcome)),
         memory=roofline.memory(chip, caches, counters, bool(outcome.counts.get("lds_path_busy"))),
     )
     launch.timeline = tracks.timeline(chip, code, outcome)

@@ -16,7 +16,6 @@ from wavetank.record import schema
 from wavetank.record.roofline import Executed
 from wavetank.semantics.state import MAX_LANES
 from wavetank.timing.costs import Use
-from wavetank.timing.cu.conflicts import CROSSED_BYTES
 from wavetank.timing.outcome import Outcome
 from wavetank.timing.reasons import Reason
 
@@ -129,6 +128,6 @@ def _lds_accesses(
             lanes_per_phase=max(chip.lds_banks >> ((size - 1) // 4).bit_length(), 1),
             broadcast=kind in (Access.LOAD, Access.STORE),
             offsets=[[at if lanes >> lane & 1 else None for lane, at in enumerate(part)] for part in offsets],
-            crossed=chip.lds_crossed_reads and size >= CROSSED_BYTES and kind is Access.LOAD,
+            crossed=bool(chip.crossed_lanes(size)) and kind is Access.LOAD,
         )
         yield index, access

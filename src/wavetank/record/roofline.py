@@ -28,7 +28,7 @@ class Executed(NamedTuple):
     lanes: int  # The active ones, over all its executions.
 
 
-def arithmetic(chip: Chip, wave: int, code: Iterable[Executed]) -> list[Work]:
+def arithmetic(chip: Chip, code: Iterable[Executed]) -> list[Work]:
     """By kind, the greatest first. Moves, compares, conversions, minima and maxima count as nothing."""
     amounts: Counter[str] = Counter()
     peaks = _vector_peaks(chip)

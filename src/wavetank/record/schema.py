@@ -127,7 +127,7 @@ class LdsAccess:
     lanes_per_phase: int  # Lanes go so many at a time, and conflict only within a phase.
     broadcast: bool  # Whether lanes with the same address are served together, which atomics are not.
     offsets: list[list[int | None]]  # By lane, None if inactive. ds_read2 and the like have two lists.
-    crossed: bool = False  # Whether lanes 4-7 and 12-15 of each 32 change phases with the lanes 16 above.
+    crossed: bool = False  # Whether the chip's lds_crossed_lanes change phases with the lanes 16 above.
 
 
 @dataclass(kw_only=True, slots=True)
@@ -287,7 +287,7 @@ class Launch:
 class Copy:
     """One transfer or fill on a GPU's queue."""
 
-    kind: str  # "host to device", "device to host", "device to device", "fill".
+    kind: str  # "host to device", "device to host", "device to device", "peer to peer", "fill".
     chip: Chip
     bytes: int
     cycles: int

@@ -17,15 +17,14 @@ def timeline(chip: chips.Chip, code: list[schema.Instruction], outcome: Outcome)
 
 
 def _unit_name(chip: chips.Chip, unit: int) -> str:
-    return f"{'WGP' if chip.rdna else 'CU'} {unit}"
+    return f"{'WGP' if chip.has('wgp') else 'CU'} {unit}"
 
 
 def _wave_tracks(chip: chips.Chip, outcome: Outcome) -> list[schema.Track]:
     """Each unit's workgroups, and then the waves of each of its SIMDs."""
     where, origin = Topology(chip), chip.launch_cycles
     spans: dict[tuple[int, int], list[schema.Span]] = defaultdict(list)
-    for start, end, number, place, _ in outcome.groups.tolist():
-        cu = int(outcome.place_cus[place])
+    for start, end, number, cu, _ in outcome.groups.tolist():
         details = {"workgroup": number, "engine": int(where.engine[cu]), "die": int(where.die[cu])}
         span = schema.Span(f"workgroup {number}", origin + start, origin + end, dict(details))
         spans[cu // where.cus_per_unit, -1].append(span)

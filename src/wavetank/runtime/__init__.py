@@ -12,7 +12,7 @@ from wavetank.runtime.module import Kernel, Module
 from wavetank.runtime.streams import Event, Stream
 
 if TYPE_CHECKING:
-    from wavetank.runtime.debugging import Debugger
+    from wavetank.debugger.stepping import Debugger
     from wavetank.runtime.profiling import Profile
     from wavetank.sanitizer.findings.finding import Finding
 
@@ -34,7 +34,7 @@ __all__ = [
 ]
 
 _LAZY = {
-    "Debugger": "runtime.debugging",
+    "Debugger": "debugger.stepping",
     "Finding": "sanitizer.findings.finding",
     "Profile": "runtime.profiling",
 }

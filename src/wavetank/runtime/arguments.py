@@ -7,24 +7,24 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.binary import Argument, KernelInfo
+from wavetank.engine.dispatch import abi
 from wavetank.engine.memory import views
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.runtime import by_value, conversions, foreign
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.by_value import Label
+from wavetank.runtime.context import Context
 from wavetank.runtime.conversions import Dtype, describe
 from wavetank.runtime.images import Image
 from wavetank.runtime.images import arguments as image_arguments
 from wavetank.support.errors import LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.device import Device
+from wavetank.support.numbers import whole
 
 _POINTER_BYTES = 8
 _ADDRESS = struct.Struct("<Q")
@@ -85,7 +85,7 @@ class Binding:
     is moved once all are known. `backed` is as for `views.place`.
     """
 
-    def __init__(self, device: "Device", kernel: KernelInfo, dynamic_lds: int, backed: bool) -> None:
+    def __init__(self, device: Context, kernel: KernelInfo, dynamic_lds: int, backed: bool) -> None:
         self._device, self._kernel, self._backed = device, kernel, backed
         self._views: dict[tuple[int, int, bool], views.View] = {}
         self._pointers: list[tuple[int, views.View]] = []  # With their positions in the segment.
@@ -107,7 +107,7 @@ class Binding:
             listed = ", ".join(f"{each.type_name} {each.name or ''}".strip() for each, _ in parameters)
             raise LaunchError(
                 f"{self._kernel.source_name}({listed}) takes {len(parameters)} "
-                f"argument{'s' * (len(parameters) != 1)}, but got {len(values)}"
+                f"argument{'' if len(parameters) == 1 else 's'}, but got {len(values)}"
             )
         untyped = _untyped(self._kernel)
         if untyped and not all(by_value.has_own_type(values[index]) for index in untyped):
@@ -119,9 +119,12 @@ class Binding:
         return self._with_host_arrays(segment)
 
     def _with_host_arrays(self, segment: bytearray) -> bytes:
+        if not self._views:
+            return bytes(segment)
         memory = self._device.memory
         for family in views.families(self._views.values()):
             for allocation in views.place(memory, family, self._backed):
+                allocation.gpu = self._device.gpu.number
                 memory.adopt(allocation)
                 self._mapped.append(allocation)
         for position, view in self._pointers:
@@ -134,7 +137,7 @@ class Binding:
             if allocation := self._device.memory.holding(word):
                 self.arrays.append(allocation)
         size = self._kernel.kernarg_size or len(data)
-        return bytes(data[:size]).ljust(size, b"\0")
+        return abi.with_offset(self._kernel, bytes(data[:size]).ljust(size, b"\0"), (0, 0, 0))
 
     def _pack_untyped(self, values: Sequence[object]) -> bytes:
         """Without metadata, arrays are pointers, and each value lies at its natural alignment."""
@@ -176,7 +179,7 @@ class Binding:
     def _descriptor(self, value: Any, label: Label, position: int) -> int:
         """The address of an image's or a sampler's."""
         if isinstance(value, Image):
-            if value.device is not self._device:
+            if value.device.system is not self._device.system:
                 raise LaunchError(f"{label.full} got an image that lives on another device")
             self._use(value.allocation, label)
         return self._address(value.descriptor, Label(f"the descriptor of {label.name}", label.full), position)
@@ -194,7 +197,7 @@ class Binding:
         if value is None or isinstance(value, np.uint64):
             return int(value or 0)
         if isinstance(value, Pointer):
-            offset = conversions.whole(value.offset, f"the offset of {label.full}", 0, 2**48)
+            offset = whole(value.offset, f"the offset of {label.full}", 0, 2**48)
             return self._address(value.array, label, position) + offset
         array = value if isinstance(value, (np.ndarray, DeviceArray)) else foreign.view(value, label.full)
         if array is None:
@@ -214,7 +217,7 @@ class Binding:
         return self._on_host(array, value, label, position)
 
     def _own(self, array: DeviceArray, label: Label) -> int:
-        if array.device is not self._device:
+        if array.device.system is not self._device.system:
             raise LaunchError(f"{label.full} got an array that lives on another device")
         self._use(array.allocation, label)
         return array.address

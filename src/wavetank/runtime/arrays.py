@@ -5,17 +5,16 @@ import math
 import operator
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wavetank.engine.memory.address_space import BLANK, Allocation
 from wavetank.runtime import conversions, watching
+from wavetank.runtime.context import Context
+from wavetank.runtime.watching import Call
 from wavetank.support.errors import LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.device import Device
 
 _NOTHING = np.zeros(0, np.uint8)
 
@@ -23,11 +22,13 @@ _NOTHING = np.zeros(0, np.uint8)
 class DeviceArray:
     """Made by `Device.array`, `zeros` and `empty`. Its memory is freed when nothing refers to it."""
 
-    def __init__(self, device: "Device", data: NDArray[Any]) -> None:
+    def __init__(self, device: Context, data: NDArray[Any]) -> None:
         conversions.check_plain(data.dtype, "a device array")
         self.device = device
         with device.lock:
-            self._allocation = device.memory.map("a device array", data, persistent=True)
+            self._allocation = device.memory.map(
+                "a device array", data, persistent=True, gpu=device.gpu.number
+            )
         self._finalizer = weakref.finalize(self, device.memory.abandon, self._allocation)
 
     @property
@@ -71,15 +72,22 @@ class DeviceArray:
         """Where kernels see it, for building tables of pointers."""
         return self.allocation.address
 
-    @watching.watched
+    @watching.watched(Call.COMMAND)
     def numpy(self) -> NDArray[Any]:
         """A copy on the host."""
         with self.device.lock:
+            self.device.note_copy("device to host", self.nbytes)
             return self.allocation.data.copy()
 
-    @watching.watched
+    @watching.watched(Call.COMMAND)
     def write(self, data: ArrayLike) -> None:
         """Replace the contents with data of the same shape, or with one value."""
+        with self.device.lock:
+            self.assign(data)
+            self.device.note_copy("host to device", self.nbytes)
+
+    def assign(self, data: ArrayLike) -> None:
+        """As `write`, for a command that accounts for it by itself."""
         values = conversions.to_array(data, self.dtype, "the device array")
         if values.ndim and values.shape != self.shape:
             raise LaunchError(f"the device array has the shape {self.shape}, not {values.shape}")
@@ -87,27 +95,28 @@ class DeviceArray:
             self.allocation.data[...] = values
 
 
-@watching.watched
-def copy_of(device: "Device", data: ArrayLike, dtype: DTypeLike | None) -> DeviceArray:
-    with device.lock:
-        device.memory.check_room("a device array", getattr(data, "nbytes", 0) if dtype is None else 0)
+@watching.watched(Call.COMMAND)
+def copy_of(device: Context, data: ArrayLike, dtype: DTypeLike | None) -> DeviceArray:
+    device.check_room("a device array", getattr(data, "nbytes", 0) if dtype is None else 0)
     try:
-        return DeviceArray(device, np.array(data, dtype, order="C"))
+        array = DeviceArray(device, np.array(data, dtype, order="C"))
     except (TypeError, ValueError, OverflowError, MemoryError) as error:
         raise LaunchError(f"cannot make a device array: {error}") from None
+    with device.lock:
+        device.note_copy("host to device", array.nbytes)
+    return array
 
 
-def zeros(device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
+def zeros(device: Context, shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
     try:
         lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
-        with device.lock:
-            device.memory.check_room("a device array", math.prod(lengths) * np.dtype(dtype).itemsize)
+        device.check_room("a device array", math.prod(lengths) * np.dtype(dtype).itemsize)
         return DeviceArray(device, np.zeros(lengths, dtype))
     except (TypeError, ValueError, MemoryError) as error:
         raise LaunchError(f"cannot make a device array: {error}") from None
 
 
-def empty(device: "Device", shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
+def empty(device: Context, shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
     array = zeros(device, shape, dtype)
     data = array.allocation.data.reshape(-1).view(np.uint8)
     data[: data.size & ~3].view(np.uint32).fill(BLANK)

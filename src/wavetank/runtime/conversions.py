@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.support.errors import LaunchError
+from wavetank.support.numbers import is_printable
 
 Dtype = np.dtype[Any]
 
@@ -16,22 +17,8 @@ def describe(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"an array of {value.dtype}"
     if isinstance(value, np.generic | int | float):
-        return f"the {type(value).__name__} {str(value)[:40] if _printable(value) else 'given'}"
+        return f"the {type(value).__name__} {str(value)[:40] if is_printable(value) else 'given'}"
     return "None" if value is None else f"a {type(value).__name__}"
-
-
-def _printable(value: object) -> bool:
-    return not isinstance(value, int) or value.bit_length() < 256
-
-
-def whole(value: Any, name: str, least: int, most: int = 2**63 - 2) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
-        shown = repr(value)[:40] if _printable(value) else "that"
-        bounds = (
-            f"from {least} to {most:,}" if isinstance(value, int) and value > most else f"from {least} up"
-        )
-        raise LaunchError(f"{name} must be a whole number {bounds}, not {shown}")
-    return int(value)
 
 
 def check_plain(dtype: Dtype, what: str) -> None:

@@ -3,7 +3,6 @@
 import copy
 import functools
 import itertools
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,23 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from wavetank import binary, chips, isa, toolchain
-from wavetank.engine.memory.address_space import DeviceMemory
-from wavetank.engine.memory.overreads import Overreads
-from wavetank.engine.runner import Runner
-from wavetank.runtime import arrays, conversions, images, watching
+from wavetank.isa.targets import are_relatives
+from wavetank.runtime import arrays, images, watching
+from wavetank.runtime.context import Context
 from wavetank.runtime.images import Sampler
 from wavetank.runtime.module import Module
 from wavetank.runtime.streams import Stream
 from wavetank.support import files
 from wavetank.support.errors import ChipError, LoadError
+from wavetank.system.system import System
 
 if TYPE_CHECKING:
-    from wavetank.runtime.streams.clock import Clock
-
-DEFAULT_STACK_BYTES = 16 << 10  # What LLVM assumes for a call that it cannot see through.
+    from wavetank.runtime.streams.timeline import Timeline
 
 
-class Device:
+class Device(Context):
     """A preset or the path of a chip file, with any of its keys overridden.
 
     `instruction_budget` stops a launch after that many wave-instructions. `stack_bytes` is each work-item's
@@ -44,47 +41,25 @@ class Device:
         stack_bytes: int | None = None,
         **overrides: object,
     ) -> None:
-        self.chip = chips.load(chip, **overrides)
+        chosen = chips.load(chip, **overrides)
         if (watcher := watching.current()) and not isinstance(chip, chips.Chip):
-            self.chip = watcher.chip(self.chip, overrides)
-        self.target = isa.target(self.chip.target)
-        self.threads = None if threads is None else conversions.whole(threads, "threads", 1)
-        self.instruction_budget = instruction_budget
-        self.chosen_stack_bytes = (
-            None if stack_bytes is None else conversions.whole(stack_bytes, "stack_bytes", 0)
-        )
-        self.memory = DeviceMemory(int(self.chip.memory_gib * 2**30))
-        self.overreads: Overreads | None = None  # A whole program's session may allow them.
-        self.runner = Runner()
-        self.lock = threading.RLock()  # Held by whatever changes or runs on the device.
-        self._stream_numbers = itertools.count()
+            chosen = watcher.chip(chosen, overrides)
+        super().__init__(System(chosen))
+        self.threads, self.instruction_budget = threads, instruction_budget
+        if stack_bytes is not None:
+            self.stack_bytes = stack_bytes
+        self._first, self._stream_numbers = self, itertools.count()
 
     def __repr__(self) -> str:
         return f"<wavetank.Device {self.name} ({self.target.name})>"
 
-    @property
-    def name(self) -> str:
-        return self.chip.name
-
-    @property
-    def stack_bytes(self) -> int:
-        return DEFAULT_STACK_BYTES if self.chosen_stack_bytes is None else self.chosen_stack_bytes
-
-    @stack_bytes.setter
-    def stack_bytes(self, size: int) -> None:
-        self.chosen_stack_bytes = conversions.whole(size, "stack_bytes", 0)
-
-    @property
-    def instruction_budget(self) -> int | None:
-        return self._instruction_budget
-
-    @instruction_budget.setter
-    def instruction_budget(self, budget: int | None) -> None:
-        if isinstance(budget, float) and budget.is_integer():  # As in 1e9.
-            budget = int(budget)
-        self._instruction_budget = (
-            None if budget is None else conversions.whole(budget, "instruction_budget", 1)
-        )
+    def peer(self) -> "Device":
+        """Another GPU of this kind, with these settings. The two share their addresses and their clock."""
+        other = copy.copy(self)
+        Context.__init__(other, self.system)
+        other.threads, other.instruction_budget = self.threads, self.instruction_budget
+        other.gpu.stack_bytes, other.gpu.overreads = self.gpu.stack_bytes, self.gpu.overreads
+        return other
 
     def compile(
         self,
@@ -134,14 +109,16 @@ class Device:
 
     def stream(self, name: str | None = None, *, timed: bool = True) -> Stream:
         """A queue of launches and copies. Timed streams overlap on the device's `clock`."""
-        return Stream(self, f"stream {next(self._stream_numbers)}" if name is None else str(name), timed)
+        name = f"stream {next(self._stream_numbers)}" if name is None else str(name)
+        with self.lock:  # Two threads must not each make a clock.
+            return Stream(self, name, self.clock if timed else None)
 
     @functools.cached_property
-    def clock(self) -> "Clock":
+    def clock(self) -> "Timeline":
         """When each command of the timed streams ran."""
-        from wavetank.runtime.streams.clock import Clock
+        from wavetank.runtime.streams.timeline import Timeline
 
-        return Clock(self)
+        return Timeline(self.system) if self._first is self else self._first.clock
 
     def image(
         self,
@@ -157,12 +134,6 @@ class Device:
         return images.make(self, source, format, kind, levels, tiled, dcc)
 
     sampler = Sampler
-
-    def flush_caches(self) -> None:
-        """Empty the simulated caches, in which device arrays otherwise stay warm between profiles."""
-        from wavetank.runtime import profiling
-
-        profiling.flush_caches(self)
 
     def runs(self, target: str) -> bool:
         """Whether code that is built for that target runs here."""
@@ -194,6 +165,6 @@ def _advice(targets: list[str]) -> str:
         return f"use the preset {' or '.join(fitting)}"
     for target in targets:
         for name, own in presets.items():
-            if _runs_on(target, target) and isa.target(target).base == own:
+            if _runs_on(target, target) and are_relatives(target, own):
                 return f'use the preset {name} with target="{target}"'
     return "no preset fits it"

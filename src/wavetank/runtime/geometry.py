@@ -7,8 +7,8 @@ import numpy as np
 
 from wavetank.binary import KernelInfo
 from wavetank.engine.dispatch.request import Geometry, Triple
-from wavetank.runtime.conversions import whole
 from wavetank.support.errors import LaunchError
+from wavetank.support.numbers import whole
 
 MAX_ITEMS = 2**32 - 1  # Along one axis: the dispatch packet has a dword for it.
 MAX_GROUPS = 2**48

@@ -1,36 +1,28 @@
 """Loaded code: its kernels and its variables."""
 
-import functools
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from wavetank.binary import CodeObject, KernelInfo, Variable
-from wavetank.engine.memory.address_space import Allocation
-from wavetank.engine.program import Program
 from wavetank.runtime import conversions, geometry
+from wavetank.runtime.code import Executable, Function
+from wavetank.runtime.context import Context
 from wavetank.runtime.launch import Launch
 from wavetank.support.errors import LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.device import Device
 
 _NAMES_SHOWN = 20
 _LAUNCHES_KEPT = 64
 Named = TypeVar("Named", KernelInfo, Variable)
 
 
-class Module:
-    """Made by `Device.compile` and `Device.load`. A fat binary has a code object for each source file."""
+class Module(Executable):
+    """Made by `Device.compile` and `Device.load`."""
 
-    def __init__(self, device: "Device", codes: Sequence[CodeObject]) -> None:
-        self.device = device
-        self.codes = list(codes)
-        self.recompile: Callable[..., CodeObject] | None = None  # Its source, with other options; for advice.
-        self._images: dict[CodeObject, Allocation] = {}
+    def __init__(self, device: Context, codes: Sequence[CodeObject]) -> None:
+        super().__init__(device, codes)
         self._found: dict[str, Kernel] = {}
         self._kernels = {info: Kernel(self, code, info) for code in codes for info in code.kernels.values()}
 
@@ -80,33 +72,17 @@ class Module:
             ) from None
         return array if dtype is not None else array.reshape(array.shape[1:])
 
-    def image(self, code: CodeObject) -> Allocation:
-        """A code object's memory on the device. It is loaded, and its constructors run, on first use."""
-        with self.device.lock:
-            if code not in self._images:
-                data = np.frombuffer(code.image(0), np.uint8).copy()
-                image = self.device.memory.map(
-                    f"the code and variables of {code.name}", data, persistent=True
-                )
-                weakref.finalize(self, self.device.memory.abandon, image)
-                data[:] = np.frombuffer(code.image(image.address), np.uint8)
-                self._images[code] = image
-                for info in code.kernels.values():
-                    if info.kind == "init":
-                        self._kernels[info][1, 1]()
-            return self._images[code]
-
     def _variable(self, name: str) -> tuple[Variable, NDArray[np.uint8]]:
         owners = {variable: code for code in self.codes for variable in code.variables.values()}
         variable = _find(name, "variable", list(owners), self.codes[0].name)
         return variable, self.image(owners[variable]).data[variable.address :][: variable.size]
 
 
-class Kernel:
+class Kernel(Function):
     """Index it to get a launch: `kernel[grid, block]` or `kernel[grid, block, lds_bytes]`."""
 
     def __init__(self, module: Module, code: CodeObject, info: KernelInfo) -> None:
-        self.module, self.code, self.info = module, code, info
+        super().__init__(module, code, info)
         self._launches: dict[object, Launch] = {}
 
     def __repr__(self) -> str:
@@ -130,14 +106,6 @@ class Kernel:
     def ndrange(self, global_size: Any, local_size: Any, offset: Any = None, lds_bytes: int = 0) -> Launch:
         """A launch as OpenCL gives it: `global_size` counts work-items, so the last groups may be partial."""
         return Launch(self, geometry.of_items(global_size, local_size, offset), lds_bytes)
-
-    @property
-    def name(self) -> str:
-        return self.info.source_name
-
-    @functools.cached_property
-    def program(self) -> Program:
-        return Program(self.code, self.module.image(self.code), self.info, self.module.device.target)
 
 
 def _squeezed(name: str) -> str:
@@ -175,7 +143,7 @@ def _find(name: str, kind: str, candidates: Sequence[Named], file: str) -> Named
         getattr(each, "signature", each.name) if found else each.source_name for each in found or candidates
     ]
     listed = ", ".join(shown[:_NAMES_SHOWN]) + (
-        f" and {len(shown) - _NAMES_SHOWN} more" * (len(shown) > _NAMES_SHOWN)
+        f" and {len(shown) - _NAMES_SHOWN} more" if len(shown) > _NAMES_SHOWN else ""
     )
     if found:
         raise LaunchError(f"{name!r} could be any of these {kind}s: {listed}")

@@ -4,12 +4,24 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
     from wavetank.chips import Chip
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Call(Enum):
+    """What a watched method does."""
+
+    RUN = auto()
+    CHECK = auto()
+    PROFILE = auto()
+    ESTIMATE = auto()
+    STREAM_LAUNCH = auto()
+    COMMAND = auto()  # A copy, or any other command that is no launch.
 
 
 class Watcher(Protocol):
@@ -20,8 +32,10 @@ class Watcher(Protocol):
     def chip(self, asked: "Chip", overrides: Mapping[str, object]) -> "Chip":
         """The chip for a program that asks for one by name. `overrides` are in `asked` already."""
 
-    def call(self, way: Callable[..., Any], subject: Any, /, *arguments: object, **options: Any) -> Any:
-        """Stand in for `way(subject, ...)`, a launch or a copy that is marked as `watched`."""
+    def call(
+        self, kind: Call, way: Callable[..., Any], subject: Any, /, *arguments: object, **options: Any
+    ) -> Any:
+        """Stand in for `way(subject, ...)`, a method that is marked as `watched`."""
 
 
 class _Thread(threading.local):
@@ -53,12 +67,15 @@ def paused() -> Iterator[None]:
         _thread.is_paused = earlier
 
 
-def watched(way: Method) -> Method:
-    @functools.wraps(way)
-    def offer(subject: object, /, *arguments: object, **options: Any) -> Any:
-        if _watcher is None or _thread.is_paused:
-            return way(subject, *arguments, **options)
-        with paused():
-            return _watcher.call(way, subject, *arguments, **options)
+def watched(kind: Call) -> Callable[[Method], Method]:
+    def wrap(way: Method) -> Method:
+        @functools.wraps(way)
+        def offer(subject: object, /, *arguments: object, **options: Any) -> Any:
+            if _watcher is None or _thread.is_paused:
+                return way(subject, *arguments, **options)
+            with paused():
+                return _watcher.call(kind, way, subject, *arguments, **options)
 
-    return cast(Method, offer)
+        return cast(Method, offer)
+
+    return wrap

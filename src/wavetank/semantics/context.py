@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wavetank.isa import targets
 from wavetank.isa.instruction import Kind, Operand, Scalar, Special
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, i32, i64, u32, u64
@@ -67,11 +66,6 @@ class Context:
         return Context(form, self.wave.address, self.op.address)
 
     # What is fixed in the handler.
-
-    @property
-    def is_cdna(self) -> bool:
-        """The definition must say that it uses the target."""
-        return targets.target(self.form.target).has("mfma")
 
     def has(self, role: str) -> bool:
         return role in self.operands

@@ -23,8 +23,8 @@ class Builder:
         return output
 
     def link(self, output: Path, *arguments: str) -> None:
-        """The C library is in every process already, but before glibc 2.34 its `dlopen` need not be."""
-        needed = [self.stand_in("libdl.so.2")]
+        """Every process has the C library, but before glibc 2.34 that lacks `dlopen` and threads."""
+        needed = [self.stand_in("libdl.so.2"), self.stand_in("libpthread.so.0")]
         self.shop.run(
             "ld.lld", ["-shared", "-Bsymbolic", "-znodelete", *arguments, *needed, "-o", str(output)]
         )

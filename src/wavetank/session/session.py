@@ -5,22 +5,22 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from wavetank import chips, isa
 from wavetank.engine.memory.overreads import Overreads
 from wavetank.record import schema
+from wavetank.record.events import CopyEvent, Event
+from wavetank.record.recorder import Recorder
+from wavetank.record.tally import Tally
 from wavetank.report.words import printable
 from wavetank.runtime import Device, Launch, watching
-from wavetank.session import clocks, entries, timers
+from wavetank.runtime.launch import CHECK, RUN
+from wavetank.session import clocks, timers
 from wavetank.session.settings import DEFAULT_CHIP, Settings
-from wavetank.session.tally import Tally
-from wavetank.support.errors import ChipError, KernelFault, UnsupportedInstruction
+from wavetank.support.errors import ChipError
+from wavetank.system.options import Mode, Options
 
-if TYPE_CHECKING:
-    from wavetank.engine.memory.address_space import Allocation
-    from wavetank.runtime import Finding, Profile
-    from wavetank.runtime.streams import CopyKind, Stream
+_GUESSED = Options(Mode.CHECK, guesses_time=True)
 
 
 def to_stderr(text: str) -> None:
@@ -55,7 +55,8 @@ class Session:
         self._say, self._said, self._option = say, set[str](), option
         self._lock = threading.RLock()
         self._device: Device | None = None
-        self._entries = entries.Entries(keeps_profiles=self.mode == "profile" and self.settings.advice)
+        is_profile = self.mode == "profile"
+        self._recorder = Recorder(self.tally, is_profile, is_profile and self.settings.advice)
         self.seconds = 0.0  # When the timed work that is in no stream ends.
 
     @contextmanager
@@ -75,9 +76,13 @@ class Session:
 
     def finish(self) -> None:
         """The program has ended, so it is known which kernels deserve advice."""
-        for advised in self._entries.advised(self.settings.what_ifs):
+        for event in self._recorder.take_advisable():
+            from wavetank.runtime.profiling import Profile
+
+            profile = Profile(event)
+            profile.advise(self.settings.what_ifs)
             with self._lock:
-                self.tally.add_advice(advised)
+                self.tally.add_advice(profile.record.launches[0])
 
     def notice(self, text: str) -> None:
         """Say something on stderr, once for the whole program."""
@@ -100,7 +105,7 @@ class Session:
                     instruction_budget=settings.budget,
                     stack_bytes=settings.stack_bytes,
                 )
-                self._device.overreads = self.overreads
+                self._device.gpu.overreads = self.overreads
             return self._device
 
     def _preset(self, targets: list[str], default: str) -> str:
@@ -131,122 +136,59 @@ class Session:
             else:
                 self.notice(f"{cause}, so {effect}, which is slower")
 
-    def launch(self, launch: Launch, *arguments: object, stream: "Stream | None" = None) -> int:
-        """Launch in the session's mode, and return the wave-instructions. `stream` must be a timed one.
+    def options(self, launch: Launch) -> Options:
+        """How a launch is to run, in the session's mode."""
+        if self.mode == "check":
+            return _GUESSED if self.timing else CHECK
+        if not self.timing and timers.is_read_by(launch.kernel.program):
+            self.start_timing(f"{launch.kernel.name} reads a timer")
+        if not self.timing:
+            return RUN
+        mode = Mode.SAMPLE if self.settings.sample else Mode.PROFILE
+        return Options(
+            mode, keeps_inputs=self._recorder.wants_inputs, recompile=launch.kernel.module.recompile
+        )
 
-        A fault is tallied and raised, except that under `check` it is only a finding.
+    def perform(self, launch: Launch, arguments: Sequence[object]) -> int:
+        """Launch in the session's mode, wait, and return the wave-instructions.
+
+        A fault is only raised, since the program may expect it. Under `check` it is a finding.
         """
-        try:
-            return self.perform(launch, arguments, stream)
-        except (KernelFault, UnsupportedInstruction) as fault:
-            self.count_launch(launch, 0)
-            with self._lock:
-                self.tally.add_fault(str(fault))
-            raise
-
-    def perform(self, launch: Launch, arguments: Sequence[object], stream: "Stream | None" = None) -> int:
-        """As `launch`, for a program to which a fault is an exception that it may expect."""
         with watching.paused(), launch.device.lock:
-            if self.mode == "check":
-                instructions = self.check(launch, arguments)[1]
-                if self.timing:
-                    self._place(entries.guess(launch, instructions), stream)
-                return instructions
-            if not self.timing and timers.is_read_by(launch.kernel.program):
-                self.start_timing(f"{launch.kernel.name} reads a timer")
-            if self.timing:
-                snapshot = self._entries.wants_inputs(launch)
-                profile = launch.profile(*arguments, sample=self.settings.sample, snapshot=snapshot)
-                self.add_profile(launch, profile, stream)
-                return profile.instructions
-            instructions = launch(*arguments).instructions
-            self.count_launch(launch, instructions)
-            return instructions
+            event = launch.send(arguments, self.options(launch))
+            self.observe(event)
+        return event.instructions
 
-    def check(self, launch: Launch, arguments: Sequence[object]) -> "tuple[list[Finding], int]":
-        """The findings, which are tallied, and the wave-instructions."""
-        from wavetank.runtime import checking
+    def observe(self, event: Event) -> None:
+        """Timed work that is in no stream starts when all other such work has ended."""
+        if isinstance(event, CopyEvent) and event.queue is None and self.mode == "profile":
+            from wavetank.system import transfers
 
-        findings, instructions = checking.counted(launch, arguments)
-        self.count_launch(launch, instructions)
-        self.add_findings(findings)
-        return findings, instructions
-
-    def add_findings(self, findings: "list[Finding]") -> None:
-        if findings:
-            with self._lock:
-                self.tally.add_findings(findings)
-
-    def copy(
-        self,
-        stream: "Stream",
-        kind: "CopyKind",
-        size: int,
-        source: "Allocation | None" = None,
-        target: "Allocation | None" = None,
-    ) -> None:
-        """Account for bytes that have been moved, in any mode. The allocations are the ends on the device."""
-        self.count_copy(kind, size)
-        if self.timing:
-            with watching.paused(), stream.device.lock:
-                stream.place_copy(kind, size, source, target)
-                self.add(_drain(stream))
-
-    def count_launch(self, launch: Launch, instructions: int) -> None:
+            event = replace(event, cycles=transfers.lone_cycles(event.chip, event.kind, event.size))
         with self._lock:
-            self.tally.count_launch(launch.kernel.name, launch.device.name, instructions)
+            start = event.start
+            if event.queue is None and event.cycles is not None:
+                start = self._spend(event.chip, event.cycles)
+            self._recorder.add(event, start)
 
     def count_copy(self, kind: str, size: int) -> None:
+        """Of one that no simulated device has seen."""
         with self._lock:
             self.tally.count_copy(kind, size)
 
     def add(self, record: schema.Record) -> None:
-        """Timed work that has its place on the clock. Only `profile` keeps it."""
+        """Timed work that no GPU did. Only `profile` keeps it."""
         if self.mode == "profile":
             with self._lock:
                 self.tally.add_record(record)
 
-    def add_profile(
-        self,
-        launch: Launch,
-        profile: "Profile",
-        stream: "Stream | None" = None,
-        placed: schema.Launch | None = None,
-    ) -> None:
-        """`placed` is its entry on the device's clock, if the program has put it there itself."""
-        self.count_launch(launch, profile.instructions)
-        if self.mode != "profile":
-            if placed is None:
-                self._place(profile.outline(), stream)
-            return
-        with self._lock:
-            record = self._entries.record(launch, profile)
-        if placed is None:
-            self._place(record.launches[0], stream)
-        else:
-            record.launches[0].start, record.launches[0].queue = placed.start, placed.queue
-        self.add(record)
-
-    def append(self, entry: schema.Launch | schema.Copy) -> None:
-        """Start work that is in no stream when all other such work has ended."""
-        with self._lock:
-            entry.start = round(self.seconds * entry.chip.clock_mhz * 1e6)
-            self.seconds += entry.seconds
+    def _spend(self, chip: chips.Chip, cycles: int) -> int:
+        """Returns the cycle in which they start."""
+        rate = chip.clock_mhz * 1e6
+        start, self.seconds = round(self.seconds * rate), self.seconds + cycles / rate
         if self.mode == "profile":
-            clocks.spend(entry.seconds)
-
-    def _place(self, entry: schema.Launch, stream: "Stream | None") -> None:
-        if stream is None:
-            self.append(entry)
-        else:
-            stream.place_launch(entry)
-            self.add(replace(_drain(stream), launches=[]))
-
-
-def _drain(stream: "Stream") -> schema.Record:
-    """The clock would keep every command."""
-    record, stream.device.clock.record = stream.device.clock.record, schema.Record()
-    return record
+            clocks.spend(cycles / rate)
+        return start
 
 
 def preset_for(targets: Sequence[str], default: str = DEFAULT_CHIP) -> str | None:

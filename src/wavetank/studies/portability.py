@@ -97,8 +97,7 @@ def compare(
         try:
             outcomes[variant] = _run(build(variant), _copies(inputs))
         except (CompileError, LaunchError, UnsupportedInstruction) as error:
-            lines = str(error).splitlines()
-            failures[variant] = next((line for line in lines if "error:" in line), lines[0])
+            failures[variant] = error.summary or str(error).splitlines()[0]
     program = launch.kernel.program
     line = program.code.line(program.entry)
     source = (line.file, line.line, line.text) if line else (None, None, None)

@@ -11,10 +11,11 @@ from wavetank.npu import NPU, from_bf16, to_bf16
 from wavetank.record import schema
 from wavetank.report import words
 from wavetank.report.side_by_side import Entry
-from wavetank.runtime import Device, conversions
+from wavetank.runtime import Device
 from wavetank.studies.comparing import Comparison, labels
 from wavetank.support.errors import Error
 from wavetank.support.files import PathLike
+from wavetank.support.numbers import whole
 
 MAX_ELEMENTS = 1 << 26  # Of each matrix.
 MAX_PRODUCTS = 1 << 36
@@ -37,7 +38,7 @@ def compare_gemm(
     npu: NPU | None = None,
 ) -> Comparison:
     """Time [m, k] times [k, n] on GPUs and on the NPU, which is reset. With m = 1 it is a GEMV."""
-    m, n, k = (conversions.whole(size, name, 1) for size, name in zip((m, n, k), "mnk", strict=True))
+    m, n, k = (whole(size, name, 1) for size, name in zip((m, n, k), "mnk", strict=True))
     if max(m, n) * (k + _GROUP) > MAX_ELEMENTS or m * n > MAX_ELEMENTS or m * n * k > MAX_PRODUCTS:
         raise Error(
             f"{m:,} x {n:,} x {k:,} is too large: the limits are {MAX_ELEMENTS:,} elements in a matrix "

@@ -4,6 +4,8 @@
 class Error(Exception):
     """The base of all wavetank errors. Its message is complete without a traceback."""
 
+    summary = ""  # One line that can stand for a message of many.
+
 
 class FileError(Error):
     """A file cannot be read or written."""
@@ -34,6 +36,8 @@ class KernelFault(Error):
 
     The attributes repeat the parts of the message, and are None where they do not apply.
     """
+
+    is_bad_address = False  # It read or wrote where it may not.
 
     def __init__(
         self,

@@ -1,1 +1,5 @@
-"""The address space, devices, queues, signals, the command processor and the one clock."""
+"""The device that outlives a launch: an address space, GPUs, queues, signals and one clock.
+
+A front end writes `packets` into a `queue`. The `processor` serves the queues, and turns each packet into a
+job: `dispatching` for a kernel, and `copying` for a copy. What comes of them goes to the listeners as events.
+"""

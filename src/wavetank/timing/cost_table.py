@@ -1,9 +1,8 @@
 """A program's costs, described once and kept for all its launches."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from wavetank.chips import Chip
 from wavetank.engine.program import Program
@@ -61,15 +60,20 @@ class CostTable:
         self._apply(program, index)
 
 
-_tables: WeakKeyDictionary[Program, CostTable] = WeakKeyDictionary()
+@contextmanager
+def borrowed_costs(chip: Chip, program: Program, edits: Mapping[int, Edit]) -> Iterator[CostTable]:
+    """With nothing charged. Launches of one kernel that run together each need a table of their own.
 
-
-def cleared_costs(chip: Chip, program: Program, edits: Mapping[int, Edit]) -> CostTable:
-    """With nothing charged. A program belongs to one device, so its chip never changes."""
-    if program not in _tables:
-        _tables[program] = CostTable(chip, program)
-    costs = _tables[program]
+    A program belongs to one device, so its chip never changes.
+    """
+    spare = program.derived(_spare_tables)
+    costs = spare.pop() if spare else CostTable(chip, program)
     costs.edit(program, edits)
     rows = costs.table.rows[: costs.count]
     rows["executions"] = rows["charged"] = rows["usage"] = 0
-    return costs
+    yield costs
+    spare.append(costs)
+
+
+def _spare_tables(program: Program) -> list[CostTable]:
+    return []

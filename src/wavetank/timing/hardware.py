@@ -1,5 +1,7 @@
 """Builds a chip's SIMDs, pipelines and caches from its chip file, and wires them together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -9,12 +11,12 @@ from wavetank.chips import Chip
 from wavetank.native import Array, Struct
 from wavetank.native.structs import size_of
 from wavetank.timing.cu.lds import Lds
-from wavetank.timing.cu.parts import Arbiter, Simd
+from wavetank.timing.cu.parts import Arbiter, Capacity, Cu, Simd
 from wavetank.timing.cu.registers import RegisterFile
 from wavetank.timing.cu.vector import VectorPipe
 from wavetank.timing.memory.cache import BLOCK_SHIFT, EPOCHS, SECTOR_SHIFT, Cache, Line, Policy
 from wavetank.timing.memory.dram import dram_timing
-from wavetank.timing.memory.fabric import SIDES, STACKS, Fabric
+from wavetank.timing.memory.fabric import SIDES, Fabric
 from wavetank.timing.memory.hierarchy import Hint
 from wavetank.timing.memory.port import PERIOD_SECTORS, Port, Timetable
 
@@ -48,7 +50,7 @@ class Topology:
     """Where each unit lies. A unit is a WGP or a GCN CU, and consecutive ones are as far apart as can be."""
 
     def __init__(self, chip: Chip) -> None:
-        self.cus_per_unit = 2 if chip.rdna else 1
+        self.cus_per_unit = chip.cus_per_wgp
         self.units = chip.cus // self.cus_per_unit
         unit = np.arange(chip.cus) // self.cus_per_unit
         arrays = chip.shader_engines * chip.arrays_per_engine
@@ -144,17 +146,16 @@ class Memory:
         for level in self.shared:
             level.caches.rows["writes_back"] = level.caches.rows["keeps"] = True
         self.io_links = self._join_io_dies() if chip.io_links else None
-        self.clock = 0  # The device's, in cycles.
+        self.clock = 0  # The system's cycle in which the next launch begins, or else the last one ended.
 
         below = self.l2.caches.at(where.die)
         self.array_l1 = None
-        if chip.rdna and chip.l1_kib:
+        if chip.array_cache:
             l2 = self.l2.caches.at(np.arange(where.arrays) % chip.dies)
-            self.array_l1 = self._cache("l1", where.arrays, l2, chip.l1_bytes_per_cycle)
+            self.array_l1 = self._cache(chip.array_cache, where.arrays, l2, chip.l1_bytes_per_cycle)
             self.array_l1.caches.rows["bypass"] = Hint.SKIP_ARRAY
             below = self.array_l1.caches.at(where.array)
-        first = "l0" if chip.rdna else "l1"
-        self.first = self._cache(first, chip.cus, below, 4 * chip.vector_banks)
+        self.first = self._cache(chip.cu_cache, chip.cus, below, 4 * chip.vector_banks)
         below = below[where.first_sharer]
         self.scalar = self._cache("scalar_cache", len(below), below, chip.scalar_cache_bytes_per_cycle)
         self.scalar.caches.rows["bypass"] = Hint.SKIP_FIRST
@@ -174,6 +175,16 @@ class Memory:
         if self.io_links is not None:
             self.io_links.rows["busy"] = self.io_links.rows["periods"] = 0
 
+    @contextmanager
+    def unnoticed(self) -> Iterator[None]:
+        """What is read within the block fills lines, but takes no time and is not counted."""
+        tables: list[Table[Any]] = [each for level in self.levels for each in (level.caches, level.ports)]
+        tables += [] if self.io_links is None else [self.io_links]
+        saved = [table.rows.copy() for table in tables]
+        yield
+        for table, rows in zip(tables, saved, strict=True):
+            table.rows[:] = rows
+
     def _join_io_dies(self) -> Table[Timetable]:
         chip, die = self.chip, np.arange(self.topology.dies)
         cycles = SECTOR * chip.clock_mhz / (1000 * chip.io_link_gbps)
@@ -182,6 +193,7 @@ class Memory:
             Fabric,
             len(die),
             io_dies=chip.io_dies,
+            io_die_hash=chip.io_die_hash,
             own=die * chip.io_dies // len(die),
             links=links.at(0),
             read_cycles=cycles,
@@ -189,9 +201,11 @@ class Memory:
             hop_cycles=chip.io_hop_ns * chip.clock_mhz / 1000,
         )
         self.l2.caches.rows["fabric"] = self._fabrics.at(die)
-        if chip.dram_channels % (STACKS * chip.io_dies) == 0:
+        if chip.dram_channels % (chip.stacks_per_io_die * chip.io_dies) == 0:
             for level in (*self.shared[1:], self.dram):
-                level.caches.rows["io_dies"] = chip.io_dies
+                rows = level.caches.rows
+                rows["io_dies"], rows["io_die_hash"] = chip.io_dies, chip.io_die_hash
+                rows["stacks"], rows["stack_hash"] = chip.stacks_per_io_die, chip.stack_hash
         return links
 
     def _cache(self, key: str, copies: int, below: Any, rate: float, channels: int = 1) -> Level:
@@ -200,6 +214,7 @@ class Memory:
         level = Level(
             key, copies, channels, self.chip.channel_bytes, below=below, latency=keys.latency, **cycles
         )
+        level.caches.rows["unhashed_sets"] = self.chip.unhashed_sets
         return level.hold(keys.size, keys.line, keys.ways, keys.policy)
 
     def _tlb(self) -> Level:
@@ -211,16 +226,23 @@ class Memory:
 
 
 class ComputeUnits:
-    """The SIMDs and the pipelines that they share, all idle. A launch gets new ones."""
+    """The SIMDs and the pipelines that they share, all idle. A simulation gets new ones."""
 
-    def __init__(self, memory: Memory, wgp_mode: bool = False) -> None:
+    def __init__(self, memory: Memory) -> None:
         chip, where = memory.chip, memory.topology
+        self.topology, self.capacity = where, _capacity(chip)
+        self.dispatchers, self.engines = Table(Port, where.dies), Table(Port, chip.shader_engines)
         cu, simd = np.arange(chip.cus), np.arange(chip.cus * chip.simds_per_cu)
         self._rings: list[Numbers] = []
         self.lds = Table(Lds, chip.cus)
         self.lds_paths = Table(Port, where.units)
-        if wgp_mode and chip.lds_wgp_dwords:
-            self.lds.rows["path"] = self.lds_paths.at(cu // where.cus_per_unit)
+        self.cus = Table(
+            Cu,
+            chip.cus,
+            die=where.die,
+            engine=self.engines.at(where.engine),
+            lds_path=self.lds_paths.at(cu // where.cus_per_unit),
+        )
         self.links = Table(Port, chip.cus)
         self.vector = Table(
             VectorPipe,
@@ -251,8 +273,37 @@ class ComputeUnits:
             pair=within // 2,
             phase=within % chip.issue_cycles,
             number=simd,
+            hardware_id=_hardware_ids(chip, *np.divmod(simd, chip.simds_per_cu * where.cus_per_unit)),
+            cu=self.cus.at(own_cu),
         )
+        self.cus.rows["simds"] = self.simds.at(cu * chip.simds_per_cu)
+
+    def use_lds_paths(self, is_used: bool) -> None:
+        self.lds.rows["path"] = self.cus.rows["lds_path"] if is_used else 0
 
     def _ring(self, copies: int, length: int) -> Numbers:
         self._rings.append(np.zeros((copies, length), np.int64))
         return self._rings[-1].ctypes.data + np.arange(copies) * length * 8
+
+
+def _capacity(chip: Chip) -> Capacity:
+    return Capacity(
+        cus_per_wgp=chip.cus_per_wgp,
+        lds=chip.lds_kib_per_cu << 10,
+        barriers=chip.groups_per_cu,
+        simds=chip.simds_per_cu,
+        slots=chip.wave_slots,
+        slot_mask=chip.isa.fields("hw_id")["slot"].mask,
+        vgprs=chip.vgprs_per_simd,
+        sgprs=chip.sgprs_per_simd,
+    )
+
+
+def _hardware_ids(chip: Chip, unit: Numbers, simd: Numbers) -> Numbers:
+    """What HW_ID reads on each SIMD of each unit, by the fields in the ISA guides."""
+    in_array, array = np.divmod(unit, chip.shader_engines * chip.arrays_per_engine)
+    array, engine = np.divmod(array, chip.shader_engines)
+    engine, die = np.divmod(engine, chip.dies)
+    fields = chip.isa.fields("hw_id")
+    parts = {"simd": simd, "unit": in_array, "array": array, "engine": engine, "die": die}
+    return np.sum([(part & fields[name].mask) << fields[name].first for name, part in parts.items()], axis=0)  # type: ignore[no-any-return]

@@ -23,7 +23,7 @@ class Outcome:
     samples: NDArray[Any]
     dropped: int
     simds: int  # Those that were simulated.
-    place_cus: NDArray[Any]
+    neighbours: int = 0  # The other kernels that were on the chip while it was.
     timed_groups: int | None = None  # None if all were.
     uncertainty: float = 0
     warnings: list[str] = field(default_factory=list)

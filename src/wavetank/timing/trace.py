@@ -15,7 +15,7 @@ class Event(Struct):
     start: int
     end: int
     what: int  # A workgroup's number.
-    where: I32  # A SIMD's number; a place's for a workgroup.
+    where: I32  # A SIMD's number; a CU's for a workgroup.
     wave: I32  # Within its workgroup.
 
 

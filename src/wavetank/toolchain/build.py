@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wavetank.binary import CodeObject
+from wavetank.isa.effects import Control
 from wavetank.support import files, progress
 from wavetank.support.errors import CompileError, LoadError
 from wavetank.toolchain import commands, device_libraries, includes, library_repairs, printf
@@ -34,7 +35,9 @@ def build(source: Source, options: Options) -> BuiltCode:
         try:
             return _Build(source, options, shop).run()
         except ToolFailed as failure:
-            raise CompileError(f"cannot compile {source.name} for {options.target}:\n{failure}") from None
+            reported = CompileError(f"cannot compile {source.name} for {options.target}:\n{failure}")
+            reported.summary = failure.first_error
+            raise reported from None
         except LoadError as error:
             raise CompileError(str(error)) from None
 
@@ -101,10 +104,10 @@ class _Build:
 
         code = CodeObject(data, self.source.name)
         image = code.image(0)
-        lines = (
-            line for span in code.code for line in isa.disassemble(image[span.start : span.stop], "gfx803")
+        found = (
+            each for span in code.code for each in isa.instructions(image[span.start : span.stop], "gfx803")
         )
-        return any(line.startswith("s_swappc_b64") for line in lines)
+        return any(each.effects.control is Control.INDIRECT_CALL for each in found)
 
     def _hip(self) -> bytes:
         prelude = self.shop.write("prelude.h", commands.hip_prelude(self.options).encode())

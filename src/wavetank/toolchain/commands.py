@@ -3,8 +3,8 @@
 import os
 import re
 
-from wavetank.binary import targets
 from wavetank.binary.lines import SYSTEM_PREFIX
+from wavetank.isa import targets
 from wavetank.toolchain import paths
 from wavetank.toolchain.device_libraries import Libraries
 from wavetank.toolchain.options import Options
@@ -109,7 +109,7 @@ def bitcode(options: Options) -> list[str]:
 def plain_traps(options: Options) -> list[str]:
     """For gfx11, LLVM 22 expands a trap into a loop, and can then crash on the blocks that follow it."""
     feature = ["-Xclang", "-target-feature", "-Xclang", "-priv-enabled-trap2-nop-bug"]
-    return feature if targets.generation(options.processor) == 11 else []
+    return feature if targets.generation_of(options.processor) == 11 else []
 
 
 def _compiled(options: Options) -> list[str]:

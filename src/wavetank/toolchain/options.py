@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from wavetank.binary import targets
+from wavetank.isa import targets
 from wavetank.support.errors import CompileError
 
 _DEFAULT_VERSION = 6
@@ -32,11 +32,11 @@ class Options:
 
     @property
     def has_wave32(self) -> bool:
-        return targets.generation(self.processor) >= _ONLY_WAVE64_BEFORE
+        return targets.generation_of(self.processor) >= _ONLY_WAVE64_BEFORE
 
     @property
     def is_gfx8(self) -> bool:
-        return targets.generation(self.processor) == 8
+        return targets.generation_of(self.processor) == 8
 
     @property
     def lanes(self) -> int:

@@ -24,6 +24,11 @@ OutputFilter = Callable[[str], str]  # Takes a report out of what a tool printed
 class ToolFailed(Exception):
     """Its text is what the tool printed."""
 
+    @property
+    def first_error(self) -> str:
+        """The line of the tool's first error, in the form that clang and lld give one; or nothing."""
+        return next((line for line in str(self).splitlines() if "error:" in line), "")
+
 
 class LinkFailed(ToolFailed):
     """`undefined` has the symbols that the object uses and does not define, which a library may supply."""

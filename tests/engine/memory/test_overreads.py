@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from wavetank.engine import runner
 from wavetank.engine.memory.overreads import Overreads
 
 SOURCE = """typedef int Descriptor __attribute__((ext_vector_type(4)));
@@ -50,7 +51,7 @@ WAYS = {
 
 def allowing(**options):
     gpu, notices = wt.Device("mi300x", **options), []
-    gpu.overreads = Overreads(notices.append)
+    gpu.gpu.overreads = Overreads(notices.append)
     return gpu, notices
 
 
@@ -125,4 +126,6 @@ def test_threads_and_the_jit(monkeypatch, jit):
         launch(out, np.ones(out.size - 100, np.float32), 4000)
         assert out.tolist() == [3] * (out.size - 100) + [1] * 100
     assert len(notices) == 1
-    assert gpu.runner.shared_launches == 1  # The first launch went back to one thread for its notice.
+    assert (
+        runner.history(launch.kernel.program).shared_launches == 1
+    )  # The first launch went back to one thread for its notice.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pytest
 
 from wavetank.frontends import hip, programs
+from wavetank.record.tally import Tally
 from wavetank.session.settings import Settings
-from wavetank.session.tally import Tally
 from wavetank.toolchain import host
 
 HERE = Path(__file__).parent

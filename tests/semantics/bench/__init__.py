@@ -22,6 +22,7 @@ import wavetank as wt
 from tests.semantics.bench import kernel
 from tests.semantics.bench.kernel import MEMORY_BYTES, Shape
 from tests.semantics.bench.wave import Wave
+from wavetank.engine import runner
 
 PRESETS = {
     "gfx803": "rx590",
@@ -99,7 +100,7 @@ class Bench:
         slots = {text: slot for slot, text in enumerate(texts)}
         state = np.stack([wave.before for wave in waves])
         state[:, kernel.SLOT] = [slots[wave.text] for wave in waves]
-        jit = device(self.target).runner.jit(module["bench"].program)
+        jit = runner.history(module["bench"].program).jit
         if jit.is_eager:  # WAVETANK_JIT=always can compile a slot only after a wave has been there.
             jit.is_eager = False
             self._run(module["bench"], state.copy())

@@ -58,3 +58,9 @@ def test_a_timetable_gives_an_early_request_the_room_before_a_late_one():
     assert [link.book(1600, 10.0) for _ in range(4)] == [1600, 1610, 1620, 1630]
     assert [link.book(160, 40.0), link.book(160, 1.0)] == [160, 200]
     assert link.busy == 81
+
+
+def test_the_chip_file_says_which_address_bits_choose_the_io_die():
+    """By so high a bit, all the data lies on one I/O die, and half of it crosses the one link from there."""
+    access = "global_load_dwordx4 v[4:7], v1, s[0:1]"
+    assert bytes_per_cycle(chip(2, io_die_hash=1 << 39), access) == pytest.approx(2 * LINK, rel=0.05)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def parse_all(texts: Sequence[str], seed: int, kernel: Kernel) -> list[ParsedArg
 
     def parse(text: str, stream: tuple[int, int]) -> ParsedArgument:
         try:
-            return _parse(text, stream, kernel.module.device, parameters.get(stream[1]))
+            return _parse(text, stream, cast(Device, kernel.module.device), parameters.get(stream[1]))
         except LaunchError as error:
             raise UsageError(str(error)) from None
 

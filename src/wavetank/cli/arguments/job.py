@@ -10,7 +10,8 @@ from wavetank.cli.arguments import image_values, kernel_file, parsing
 from wavetank.cli.arguments.array_files import Array
 from wavetank.cli.arguments.options import BuildOptions, ChipOptions, LaunchOptions
 from wavetank.cli.arguments.parsing import UsageError
-from wavetank.runtime import Image, Kernel, Launch
+from wavetank.runtime import Image, Launch
+from wavetank.runtime.code import Function
 from wavetank.support import output_files
 from wavetank.support.errors import LaunchError
 from wavetank.support.output_files import Output
@@ -108,7 +109,7 @@ def prepare(
     return Job(shaped, arguments, arrays, chosen, launch.overwrite)
 
 
-def _stored(kernel: Kernel, arguments: list[object]) -> list[Stored]:
+def _stored(kernel: Function, arguments: list[object]) -> list[Stored]:
     names = dict(enumerate(argument.name for argument in kernel.info.arguments or () if not argument.hidden))
     return [
         (number, names.get(number), value)

@@ -131,7 +131,7 @@ def _portably(
         chosen = dataclasses.replace(build, wave=variant.wave, cu_mode=variant.cu_mode)
         limits = {
             "instruction_budget": first.device.instruction_budget,
-            "stack_bytes": first.device.chosen_stack_bytes,
+            "stack_bytes": first.device.gpu.stack_bytes,
         }
         module = kernel_file.load(target, options.ChipOptions(variant.device), chosen, **limits)
         return Launch(module[first.kernel.info.name], first.geometry, first.lds_bytes)

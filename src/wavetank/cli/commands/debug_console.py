@@ -12,10 +12,10 @@ from wavetank.cli.arguments.job import ArrayArgument
 from wavetank.cli.arguments.parsing import UsageError
 from wavetank.debugger import inspection
 from wavetank.debugger.breakpoints import Breakpoint
+from wavetank.debugger.stepping import Debugger, Stop
 from wavetank.report import findings
 from wavetank.report.page import Page
 from wavetank.report.words import printable
-from wavetank.runtime.debugging import Debugger, Stop
 from wavetank.sanitizer.findings.finding import Site
 
 PROMPT = "(wavetank) "

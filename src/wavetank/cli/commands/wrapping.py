@@ -154,7 +154,7 @@ def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool 
     """Say how the program ended, show the page, and exit."""
     for message, count in outcome.tally.faults.items():
         page.title(
-            "error" if message.startswith("hip") else "kernel fault",
+            "error" if message in outcome.tally.runtime_errors else "kernel fault",
             f"({count:,} times)" if count > 1 else "",
         )
         for line in message.splitlines():

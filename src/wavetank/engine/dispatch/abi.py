@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wavetank.engine.dispatch.request import Request
+from wavetank.binary import KernelInfo
+from wavetank.engine.dispatch.request import Request, Triple
 from wavetank.engine.dispatch.waves import Plan
 from wavetank.isa.instruction import Scalar
 from wavetank.semantics.state import DISCARD, PRIVATE_BASE, SHARED_BASE
@@ -16,6 +17,7 @@ SYNC_OFFSET = 320
 ARGUMENTS_OFFSET = 512
 _QUEUE_APERTURES = 0x40
 _KERNEL_DISPATCH = 2
+_OFFSETS = ("global_offset_x", "global_offset_y", "global_offset_z")
 
 
 def segment_size(request: Request) -> int:
@@ -24,7 +26,10 @@ def segment_size(request: Request) -> int:
 
 
 def fill_segment(request: Request, segment: memoryview, address: int, services: Mapping[str, int]) -> None:
-    """`services` has the values of the hidden arguments that point at other allocations."""
+    """Hidden arguments that follow from the packet are set, and so are pointers that the sender left zero.
+
+    `services` has the values of those that point at other allocations.
+    """
     geometry, program = request.geometry, request.program
     struct.pack_into(
         "<5H2x5I2Q",
@@ -40,24 +45,46 @@ def fill_segment(request: Request, segment: memoryview, address: int, services: 
     struct.pack_into("<8x2I2Q8xI", segment, SYNC_OFFSET, 0, 1, 0, size & (2**64 - 1), groups & 0xFFFFFFFF)
     arguments = segment[ARGUMENTS_OFFSET:]
     arguments[: len(request.arguments)] = request.arguments
-    hidden = {**_hidden_arguments(request, address), **services}
-    for argument in program.kernel.stated_arguments or ():
-        if argument.hidden:
-            value = hidden.get(argument.kind.removeprefix("hidden_"), 0) & (1 << 8 * argument.size) - 1
-            arguments[argument.offset : argument.offset + argument.size] = value.to_bytes(
-                argument.size, "little"
-            )
+    pointers = {"queue_ptr": address + QUEUE_OFFSET, "multigrid_sync_arg": address + SYNC_OFFSET, **services}
+    wanted = left_out(request)
+    own = {name: value for name, value in pointers.items() if f"hidden_{name}" in wanted}
+    _set_hidden(program.kernel, arguments, own | _hidden_arguments(request))
 
 
-def _hidden_arguments(request: Request, address: int) -> dict[str, int]:
+def left_out(request: Request) -> set[str]:
+    """The kinds of the hidden arguments that are zero."""
+    hidden = (each for each in request.program.kernel.stated_arguments or () if each.hidden)
+    return {each.kind for each in hidden if not any(request.arguments[each.offset :][: each.size])}
+
+
+def with_offset(kernel: KernelInfo, arguments: bytes, offset: Triple) -> bytes:
+    """A kernarg segment as our runtimes send it: of its hidden arguments, only the grid's offset is set."""
+    segment = bytearray(arguments)
+    hidden = {each.kind.removeprefix("hidden_"): 0 for each in kernel.stated_arguments or () if each.hidden}
+    _set_hidden(kernel, memoryview(segment), hidden | dict(zip(_OFFSETS, offset, strict=True)))
+    return bytes(segment)
+
+
+def offset_spans(kernel: KernelInfo) -> list[slice]:
+    """Where a kernarg segment has the grid's offset along each axis, which a packet has no room for."""
+    spans = {each.kind: slice(each.offset, each.offset + each.size) for each in kernel.stated_arguments or ()}
+    return [spans.get(f"hidden_{name}", slice(0)) for name in _OFFSETS]
+
+
+def _set_hidden(kernel: KernelInfo, arguments: memoryview, values: Mapping[str, int]) -> None:
+    for each in kernel.stated_arguments or ():
+        if each.hidden and (value := values.get(each.kind.removeprefix("hidden_"))) is not None:
+            data = (value & (1 << 8 * each.size) - 1).to_bytes(each.size, "little")
+            arguments[each.offset : each.offset + each.size] = data
+
+
+def _hidden_arguments(request: Request) -> dict[str, int]:
     geometry = request.geometry
     values = {
         "grid_dims": geometry.dimensions,
         "dynamic_lds_size": request.lds_bytes - request.program.kernel.descriptor.lds_bytes,
         "shared_base": SHARED_BASE >> 32,
         "private_base": PRIVATE_BASE >> 32,
-        "queue_ptr": address + QUEUE_OFFSET,
-        "multigrid_sync_arg": address + SYNC_OFFSET,
     }
     for axis, items, block, offset in zip(
         "xyz", geometry.items, geometry.block, geometry.offset, strict=True
@@ -76,7 +103,7 @@ def plan_registers(plan: Plan, request: Request, segment: memoryview, address: i
     for name in descriptor.user_sgprs:
         if name == "private_segment_buffer":
             plan.scratch_buffer_sgpr = len(values)
-        elif name == "flat_scratch_init" and target.generation > 8:
+        elif name == "flat_scratch_init" and target.has("flat_scratch_is_pointer"):
             plan.flat_scratch_sgpr = len(values)
         values += contents[name]
     arguments = np.frombuffer(segment[ARGUMENTS_OFFSET:], "<u4")
@@ -88,9 +115,9 @@ def plan_registers(plan: Plan, request: Request, segment: memoryview, address: i
     for axis, enabled in enumerate(descriptor.group_ids):
         plan.group_id_sgprs[axis] = next(places) if enabled else DISCARD
     plan.group_info_sgpr = next(places) if descriptor.group_info else DISCARD
-    if "architected_scratch" in target.features:
+    if target.has("architected_scratch"):
         plan.flat_scratch_sgpr = Scalar.FLAT_SCRATCH
-    plan.id_dimensions, plan.packs_ids = descriptor.work_item_dims, "packed_work_item_ids" in target.features
+    plan.id_dimensions, plan.packs_ids = descriptor.work_item_dims, target.has("packed_work_item_ids")
 
 
 def _user_sgprs(request: Request, address: int) -> dict[str, list[int]]:
@@ -110,9 +137,6 @@ def _user_sgprs(request: Request, address: int) -> dict[str, list[int]]:
 
 def _scratch_descriptor(request: Request) -> list[int]:
     """A swizzled buffer of dwords that adds the lane number. Each wave's own address is filled in later."""
-    generation, wave = request.program.target.generation, request.program.kernel.descriptor.wave
-    swizzle, adds_lane, in_order = 1 << (30 if generation == 11 else 31), 1 << 23, 0xFAC
-    index_stride = (wave.bit_length() - 4) << 21
-    # 32-bit integers: with no range check on RDNA, in 4-byte elements on GCN.
-    format = 20 << 12 | 2 << 28 if generation >= 10 else 4 << 12 | 1 << 19
-    return [0, swizzle, 0xFFFFFFFF, in_order | format | index_stride | adds_lane]
+    target, wave = request.program.target, request.program.kernel.descriptor.wave
+    words, field = target.numbers("scratch_descriptor"), target.fields("buffer_descriptor")["index_stride"]
+    return [0, words["word1"], 0xFFFFFFFF, words["word3"] | (wave.bit_length() - 4) << field.first % 32]

@@ -1,8 +1,6 @@
-"""One launch, from set-up to its end."""
+"""What one dispatch needs while it runs: its plan, its memory, and the host's services."""
 
 import functools
-from types import TracebackType
-from typing import Self
 
 import numpy as np
 
@@ -11,15 +9,16 @@ from wavetank.engine.dispatch.request import Request
 from wavetank.engine.memory.address_space import Allocation, untouched
 from wavetank.engine.services.hostcall import Hostcalls
 from wavetank.engine.services.printf import PrintfBuffer
+from wavetank.isa import effects
 from wavetank.semantics import mode
 from wavetank.semantics.state import SCRATCH_MEMORY_SIZE, WIDEST_OPERAND, Access, Dispatch, Status, Wave
 from wavetank.support.errors import BudgetExceeded, Error, LaunchError
 
 
 class Execution:
-    """A context manager. `slots` is the number of workgroups that can be resident at once."""
+    """Only `Resumable` makes one."""
 
-    def __init__(self, request: Request, slots: int, silent: bool = False) -> None:
+    def __init__(self, request: Request, slots: int, silent: bool) -> None:
         self._silent = silent  # Drop what the kernel prints.
         self.request, self.program = request, request.program
         self.slots = min(slots, request.geometry.group_count)
@@ -27,20 +26,18 @@ class Execution:
         self.host_buffers: list[Allocation] = []  # Those of the services.
         self._mapped: list[Allocation] = []
         self._segment: tuple[Allocation, bytes] | None = None  # With what it held at first.
+        self._reads_whole_pages = False
+        self._hidden = b""  # The hidden arguments, as they were sent.
 
-    def __enter__(self) -> Self:
-        try:
-            if not self._repeat():
-                self._release()
-                self.plan = self._make_plan()
-            if self.request.overreads and self.request.overreads.seen:
-                self.plan.dispatch.reads_whole_pages = True
-        except BaseException:
+    def open(self) -> None:
+        """Map what the launch needs for itself, and make its `plan`. Call `close` even if this fails."""
+        if not self._repeat():
             self._release()
-            raise
-        return self
+            self.plan = self._make_plan()
+        if self.request.overreads and self.request.overreads.seen and not self._reads_whole_pages:
+            self.plan.dispatch.reads_whole_pages = self._reads_whole_pages = True
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def close(self) -> None:
         try:
             for service in self._services:
                 service.finish()
@@ -49,11 +46,11 @@ class Execution:
 
     @functools.cached_property
     def is_repeatable(self) -> bool:
-        """Whether it may be entered again, with a `request` that differs only in its arguments and budget.
+        """Whether it may be opened again, with a `request` that differs only in its arguments and budget.
 
         A stack is not cleared, and the sync barriers keep their counts.
         """
-        has_barriers = any("gws" in each.mnemonic for each in self.program.instructions)
+        has_barriers = any(each.effects.access is effects.Access.GWS for each in self.program.instructions)
         has_state = self._services or self.program.kernel.dynamic_stack or has_barriers
         return not has_state and self._own_bytes is not None
 
@@ -68,9 +65,12 @@ class Execution:
         if self._segment is None or not self.request.program.kernel.kernarg_size:
             return False
         (old, contents), request = self._segment, self.request
-        self._mapped.append(request.memory.map(old.name, old.data))
-        if self._mapped[0].address != old.address:
+        if request.arguments[self._own_bytes :] != self._hidden:
             return False
+        if request.memory.transient_addresses(old.name, len(contents)) != (old.address, old.cache_address):
+            return False
+        self._mapped.append(old)
+        request.memory.adopt(old)
         segment, own = old.data.data, request.arguments[: self._own_bytes]
         segment[:] = contents
         segment[abi.ARGUMENTS_OFFSET : abi.ARGUMENTS_OFFSET + len(own)] = own
@@ -82,7 +82,12 @@ class Execution:
         while self._mapped:
             self.request.memory.release(self._mapped.pop())
 
-    def checkpoint(self, executed: int, wave: Wave | None = None) -> None:
+    def attend(self, wave: Wave, executed: int) -> None:
+        if wave.status >= Status.UNTRANSLATED:
+            self.serve(wave)
+        self.checkpoint(executed, wave)
+
+    def checkpoint(self, executed: int, wave: Wave | None) -> None:
         """Answer the kernel's calls to the host, and enforce the budget. `wave` is one that still runs."""
         for service in self._services:
             service.poll()
@@ -118,7 +123,7 @@ class Execution:
 
     def _map(self, name: str, size: int) -> Allocation:
         data = np.zeros(size, np.uint8) if size < 1 << 16 else untouched(size, name)
-        self._mapped.append(self.request.memory.map(name, data))
+        self._mapped.append(self.request.memory.map(name, data, gpu=self.request.gpu))
         return self._mapped[-1]
 
     def _make_plan(self) -> waves.Plan:
@@ -145,7 +150,8 @@ class Execution:
         segment = self._map("the kernel's arguments", abi.segment_size(request))
         abi.fill_segment(request, segment.data.data, segment.address, self._start_services())
         abi.plan_registers(plan, request, segment.data.data, segment.address)
-        self._segment = segment, segment.data.tobytes()
+        self._segment, self._hidden = (segment, segment.data.tobytes()), request.arguments[self._own_bytes :]
+        self._reads_whole_pages = False
         return plan
 
     def _make_dispatch(self) -> Dispatch:
@@ -153,7 +159,7 @@ class Execution:
             memory=self.request.memory.native,
             tables=self.program.tables,
             vgprs=self.program.kernel.descriptor.vgprs,
-            relative_flat_scratch=self.program.target.generation == 8,
+            relative_flat_scratch=not self.program.target.has("flat_scratch_is_pointer"),
             clock_khz=max(round(self.request.clock_mhz * 1000), 1),
         )
 
@@ -179,12 +185,14 @@ class Execution:
             plan.scratch = self._scratch_memory.ctypes.data
 
     def _start_services(self) -> dict[str, int]:
-        """Give the kernel the buffers that it asks for. Returns their hidden arguments."""
-        wanted = {argument.kind for argument in self.program.kernel.stated_arguments or ()}
+        """Give the kernel the buffers that it asks for and its sender has left out, by hidden argument."""
+        wanted = abi.left_out(self.request)
         addresses = {}
         if "hidden_printf_buffer" in wanted:
             formats = self.program.code.printf_formats
-            buffer = self._map("the printf buffer", PrintfBuffer.size(formats, self.request.memory.free))
+            buffer = self._map(
+                "the printf buffer", PrintfBuffer.size(formats, self.request.memory.free(self.request.gpu))
+            )
             self.host_buffers.append(buffer)
             self._services.append(PrintfBuffer(buffer, formats, self._silent))
             addresses["printf_buffer"] = buffer.address

@@ -15,7 +15,7 @@ def explain(request: Request, wave: Wave, last_words: str) -> Error:
         cause, buffer, offset = _bad_access(request, wave)
         error = report(KernelFault, request, wave, cause, wave.fault_lane)
         assert isinstance(error, KernelFault)
-        error.buffer, error.offset = buffer, offset
+        error.buffer, error.offset, error.is_bad_address = buffer, offset, True
         return error
     if wave.fault is Fault.BAD_DESCRIPTOR:
         kind, cause = descriptors.explain(wave.detail)

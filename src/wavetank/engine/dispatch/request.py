@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from wavetank.engine.memory.address_space import DeviceMemory
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.overreads import Overreads
 from wavetank.engine.program import Program
 
@@ -32,14 +32,17 @@ class Geometry:
         return math.prod(self.block)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Request:
+    """A dispatch packet, with what it points at."""
+
     program: Program
-    memory: DeviceMemory
+    memory: AddressSpace
     geometry: Geometry
-    arguments: bytes  # The kernarg segment, with the hidden arguments still zero.
+    arguments: bytes  # The kernarg segment. `abi.fill_segment` completes its hidden arguments.
     lds_bytes: int  # For each workgroup: static, dynamic and __local arguments.
     scratch_bytes: int  # For each work-item, with the dynamic stack.
     clock_mhz: float
     instruction_budget: int | None
     overreads: Overreads | None = None  # None if every read must stay in bounds.
+    gpu: int = 0  # Whose memory holds what the launch needs for itself.

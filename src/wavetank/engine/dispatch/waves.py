@@ -21,7 +21,7 @@ from wavetank.semantics.state import (
 
 MAX_GROUP_SIZE = 1024
 GROUP_BYTES = -(-size_of(Group) // 64) * 64
-REGION_BYTES = 64
+REGION_BYTES = -(-size_of(Region) // 64) * 64
 WAVE_HEADER_BYTES = offset_of(Wave, "vgpr")
 
 

@@ -1,10 +1,10 @@
-"""The device's address space."""
+"""The one address space of a system's GPUs."""
 
 import bisect
 import mmap
 import struct
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -35,6 +35,8 @@ class _Area:
     cache_start: int
 
 
+# Kernels cannot reach these addresses, so they cannot harm what waits in a queue.
+_STAGED = range(1 << 40, 1 << 41)
 # What lasts for one launch lies apart from the rest, so that its addresses depend on nothing else.
 _PERSISTENT = _Area(1 << 44, 1 << 46, 1 << 28, 1 << 41)
 _TRANSIENT = _Area(1 << 46, 1 << 48, 1 << 35, 1 << 42)
@@ -51,10 +53,15 @@ class Allocation:
     surface: Surface | None = None  # Of an image that can be compressed.
     views: tuple["Allocation", ...] = ()  # If it joins several host arrays, those. They serve only messages.
     backing: int = 0  # As in `Region`.
+    gpu: int = 0  # Whose memory it takes.
+    is_shared: bool = False  # A host program may use its pages while a kernel does.
 
     @property
     def size(self) -> int:
         return self.data.nbytes
+
+    def bytes_from(self, address: int) -> NDArray[np.uint8]:
+        return self.data.reshape(-1).view(np.uint8)[address - self.address :]
 
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.address - self.size + 1, 0)
@@ -71,11 +78,14 @@ class Freed(NamedTuple):
     size: int
 
 
-class DeviceMemory:
-    """Maps host arrays into the device without copying them. Its users hold the device's lock."""
+class AddressSpace:
+    """Maps host arrays into the device without copying them. Its users hold the system's lock."""
 
     def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+        self.capacity = capacity  # Of each GPU.
+        self.version = 0  # It grows with every change, so that a kernel that is resumed can tell.
+        self._staged: dict[int, bytes] = {}
+        self._next_staged = 0
         self.native = Memory(regions=Array.zeros(Region, 64))
         self._view_rows()
         self._allocations: list[Allocation] = []  # In the order of the rows.
@@ -83,7 +93,7 @@ class DeviceMemory:
         self._transient: list[Allocation] = []
         self._abandoned: list[Allocation] = []
         self._freed: deque[Freed] = deque(maxlen=QUARANTINE)
-        self._used = 0
+        self._used: defaultdict[int, int] = defaultdict(int)  # By GPU.
         self._is_torn = False  # While the tables disagree. Ctrl-C can leave them so.
 
     @property
@@ -91,9 +101,8 @@ class DeviceMemory:
         """In the order of the native regions."""
         return list(self._allocations)
 
-    @property
-    def free(self) -> int:
-        return self.capacity - self._used
+    def free(self, gpu: int) -> int:
+        return self.capacity - self._used[gpu]
 
     @property
     def rows(self) -> NDArray[Any]:
@@ -101,16 +110,24 @@ class DeviceMemory:
         return self._rows[: len(self._allocations)]
 
     def map(
-        self, name: str, data: NDArray[Any], persistent: bool = False, address: int | None = None
+        self,
+        name: str,
+        data: NDArray[Any],
+        persistent: bool = False,
+        address: int | None = None,
+        *,
+        gpu: int = 0,
+        is_shared: bool = False,
     ) -> Allocation:
         """Make a contiguous array visible to kernels until it is released.
 
         `address` is for memory that a host program knows by the same address. It implies `persistent`.
         """
         size = data.nbytes
-        self.check_room(name, size)
+        self.check_room(name, size, gpu)
         if address is not None:
-            if not 0 < address <= _TRANSIENT.end - size or self._is_taken(address, size):
+            is_reserved = address < _STAGED.stop and _STAGED.start < address + size
+            if not 0 < address <= _TRANSIENT.end - size or is_reserved or self._is_taken(address, size):
                 raise LaunchError(f"cannot map {name} at {address:#x}: other memory lies there")
             allocation = Allocation(name, data, address, self._persistent_cache_address(size))
         elif persistent:
@@ -119,13 +136,33 @@ class DeviceMemory:
             )
         else:
             allocation = Allocation(name, data, *self.transient_addresses(name, size), persistent=False)
+        allocation.gpu, allocation.is_shared = gpu, is_shared
         self._insert(allocation)
         return allocation
 
     def adopt(self, allocation: Allocation) -> None:
         """Take in an allocation that has its addresses already. Give them in address order."""
-        self.check_room(allocation.name, allocation.data.nbytes)
+        self.check_room(allocation.name, allocation.data.nbytes, allocation.gpu)
         self._insert(allocation)
+
+    def stage(self, data: bytes) -> int:
+        """The address of bytes that only the command processor can `read`, until they are unstaged."""
+        address = _STAGED.start + self._next_staged
+        self._next_staged = (self._next_staged + (len(data) | 63) + 1) % len(_STAGED)
+        self._staged[address] = data
+        return address
+
+    def unstage(self, address: int) -> None:
+        self._staged.pop(address, None)
+
+    def read(self, address: int, size: int) -> bytes | None:
+        """So many bytes, or all that were staged there. None if they do not lie in one allocation."""
+        if (staged := self._staged.get(address)) is not None:
+            return staged
+        found = self.holding(address)
+        if found is None or address + size > found.address + found.size:
+            return None if size else b""
+        return found.bytes_from(address)[:size].tobytes()
 
     def transient_addresses(self, name: str, size: int) -> tuple[int, int]:
         """The address and the cache address for something that lasts one launch: after the last such."""
@@ -135,6 +172,10 @@ class DeviceMemory:
             address = -(-(last.address + last.size + gap) // gap) * gap
             unit = _alignment(size)
             packed = -(-(last.cache_address + last.size + 1) // unit) * unit
+            if (
+                address + size > _TRANSIENT.end
+            ):  # Launches that always overlap never start from the first again.
+                address, packed = _TRANSIENT.start, _TRANSIENT.cache_start + packed % _PERSISTENT.cache_start
         while self._is_taken(address, size):
             address += gap
         if address + size > _TRANSIENT.end:
@@ -162,15 +203,15 @@ class DeviceMemory:
         index = bisect.bisect_left(self._addresses, address + max(size, 1))
         return index > 0 and self._addresses[index - 1] + max(self._allocations[index - 1].size, 1) > address
 
-    def check_room(self, name: str, size: int) -> None:
+    def check_room(self, name: str, size: int, gpu: int) -> None:
         if self._is_torn:
             self._mend()
         while self._abandoned:
             self.release(self._abandoned.pop())
-        if size > self.capacity - self._used:
+        if size > self.capacity - self._used[gpu]:
             raise LaunchError(
                 f"cannot allocate {size:,} bytes for {name}: "
-                f"{self.capacity - self._used:,} of the device's {self.capacity:,} are free"
+                f"{self.free(gpu):,} of the device's {self.capacity:,} are free"
             )
 
     def release(self, allocation: Allocation) -> None:
@@ -183,7 +224,8 @@ class DeviceMemory:
         self._move_rows(index, index + 1, count - index)
         del self._allocations[index], self._addresses[index]
         self.native.count = count - 1
-        self._used -= allocation.size
+        self._used[allocation.gpu] -= allocation.data.nbytes
+        self.version += 1
         if allocation.persistent:
             self._freed.append(Freed(allocation.name, allocation.address, allocation.size))
         else:
@@ -247,7 +289,8 @@ class DeviceMemory:
         self._allocations.insert(index, allocation)
         self._addresses.insert(index, allocation.address)
         self.native.count = count + 1
-        self._used += allocation.data.nbytes
+        self._used[allocation.gpu] += allocation.data.nbytes
+        self.version += 1
         if not allocation.persistent:
             self._transient.append(allocation)
         self._is_torn = False
@@ -270,7 +313,10 @@ class DeviceMemory:
         self.native.count = len(allocations)
         self._addresses = [each.address for each in allocations]
         self._transient = [each for each in allocations if not each.persistent]
-        self._used = sum(each.size for each in allocations)
+        self._used.clear()
+        for allocation in allocations:
+            self._used[allocation.gpu] += allocation.size
+        self.version += 1
         self._is_torn = False
 
     def _view_rows(self) -> None:

@@ -8,7 +8,7 @@ native code lets them pass. So code that stays in bounds pays nothing.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wavetank.engine.memory.address_space import Allocation, DeviceMemory
+from wavetank.engine.memory.address_space import AddressSpace, Allocation
 from wavetank.semantics.memory.regions import page_end
 from wavetank.semantics.state import Fault, Wave
 
@@ -20,7 +20,7 @@ class Overreads:
     notice: Callable[[str], None]
     seen: bool = False
 
-    def forgive(self, kernel: str, memory: DeviceMemory, wave: Wave) -> bool:
+    def forgive(self, kernel: str, memory: AddressSpace, wave: Wave) -> bool:
         """Whether that is why the wave has FAULTED. The notice has no source line, to spare the DWARF."""
         if wave.fault is not Fault.READ or wave.dispatch.reads_whole_pages:
             return False
@@ -37,7 +37,7 @@ class Overreads:
         return True
 
 
-def _ending_in_page_of(memory: DeviceMemory, address: int) -> Allocation | None:
+def _ending_in_page_of(memory: AddressSpace, address: int) -> Allocation | None:
     allocation = memory.preceding(address)
     if allocation is None:
         return None

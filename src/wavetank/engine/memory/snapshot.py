@@ -1,6 +1,10 @@
-"""A copy of the memory that a launch can reach, so that it can run again later, away from its device."""
+"""Copies of allocations: to take writes back, or to run a launch again later, away from its device.
+
+`undo` is the one other way back. It serves samples, for which a copy of every array would cost too much.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation, DeviceMemory, untouched
+from wavetank.engine.memory.address_space import AddressSpace, Allocation, untouched
 
 MAX_BYTES = 2 << 30
 _CHUNK = 1 << 20
 _ADDRESS_MASK = np.uint64((1 << 48) - 1)
 _IMAGE_SHIFT = np.uint64(8)  # An image's descriptor counts in blocks of 256 bytes.
 _UNLIMITED = 1 << 62
+_DETACHED: dict[str, Any] = {"backing": 0, "gpu": 0, "is_shared": False}
 
 
 class Snapshot:
@@ -22,19 +27,43 @@ class Snapshot:
 
     def __init__(self, allocations: Iterable[Allocation]) -> None:
         self.allocations = [
-            replace(each, data=_copy(each.data), surface=each.surface and each.surface.copy(), backing=0)
+            replace(each, data=_copy(each.data), surface=each.surface and each.surface.copy(), **_DETACHED)
             for each in allocations
         ]
+        self._by_address = {each.address: each for each in self.allocations}
+
+    def restore(self, original: Allocation, dwords: NDArray[np.uint8] | None = None) -> None:
+        """Put back what an allocation held: all of it, or the dwords whose bits are set."""
+        data, saved = _bytes(original.data), _bytes(self._by_address[original.address].data)
+        if dwords is None:
+            data[:] = saved
+            return
+        for start in range(0, len(data), _CHUNK):
+            if (part := dwords[start // 32 : (start + _CHUNK) // 32]).any():
+                target, mask = data[start : start + _CHUNK], np.unpackbits(part, bitorder="little").repeat(4)
+                np.copyto(target, saved[start : start + _CHUNK], where=mask[: len(target)].view(bool))
 
     def copy(self) -> "Snapshot":
         return Snapshot(self.allocations)
 
-    def memory(self) -> DeviceMemory:
+    def memory(self) -> AddressSpace:
         """A device's memory over these very arrays."""
-        memory = DeviceMemory(_UNLIMITED)
+        memory = AddressSpace(_UNLIMITED)
         for allocation in self.allocations:
             memory.adopt(allocation)
         return memory
+
+
+@contextmanager
+def restoring(allocations: Iterable[Allocation]) -> Iterator[None]:
+    """What is written to them within the block is taken back, however it ends."""
+    writable = [each for each in allocations if each.data.flags.writeable]
+    saved = Snapshot(writable)
+    try:
+        yield
+    finally:
+        for allocation in writable:
+            saved.restore(allocation)
 
 
 def reachable(request: Request, arrays: Iterable[Allocation]) -> list[Allocation]:

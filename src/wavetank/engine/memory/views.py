@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import Allocation, DeviceMemory, untouched
+from wavetank.engine.memory.address_space import AddressSpace, Allocation, untouched
 from wavetank.semantics.state import PAGE_BYTES
 
 
@@ -37,7 +37,7 @@ def families(views: Collection[View]) -> Iterable[list[View]]:
     return found.values()
 
 
-def place(memory: DeviceMemory, family: Sequence[View], backed: bool) -> list[Allocation]:
+def place(memory: AddressSpace, family: Sequence[View], backed: bool) -> list[Allocation]:
     """Allocations for one launch, in address order, which the memory has yet to `adopt`.
 
     If they are `backed`, a read that is let past the end of one gets what the owner holds there.

@@ -10,17 +10,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wavetank.engine.dispatch.execution import Execution
-from wavetank.engine.interpreter import BETWEEN_CHECKPOINTS, LONG_TURN
+from wavetank.engine.dispatch.resumable import Resumable
+from wavetank.engine.interpreter import LONG_TURN
 from wavetank.engine.jit.tier import Jit
 from wavetank.engine.threads import speculation, workers
 from wavetank.engine.threads.speculation import Speculation, Use
 from wavetank.engine.threads.workers import Worker
+from wavetank.isa.effects import Access, Space
+from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.semantics import mode
 from wavetank.semantics.state import Fault, Status, Wave
 from wavetank.support.errors import LaunchError
 
 LEAST_WORK = 1_000_000  # Instructions. Starting threads costs about a fifth of this.
 _ATTEMPTS = 8  # Each can find more arrays that are written.
+_SPACES = (Space.GLOBAL, Space.FLAT, Space.BUFFER)
 
 Report = Callable[[int, int], None]  # Told of the groups and the instructions that are done.
 
@@ -32,6 +36,7 @@ class Job(NamedTuple):
     work: int  # The instructions that the groups from there on are expected to take.
     budget: int  # The most that they may take.
     threads: int
+    may_rehearse: bool  # Whether the host would miss writes to shared pages that are taken back.
 
 
 def pays(job: Job) -> bool:
@@ -59,7 +64,8 @@ def run(job: Job, report: Report) -> int | None:
 def _is_affordable(job: Job, uses: dict[int, Use]) -> bool:
     """Saving a byte costs about what sharing an instruction gains."""
     memory = job.execution.request.memory
-    return memory.rows["size"][list(uses)].sum() <= job.work and speculation.is_possible(memory, uses)
+    is_cheap = memory.rows["size"][list(uses)].sum() <= job.work
+    return is_cheap and speculation.is_possible(memory, uses, job.may_rehearse)
 
 
 def _uses_so_far(execution: Execution) -> dict[int, Use]:
@@ -68,12 +74,17 @@ def _uses_so_far(execution: Execution) -> dict[int, Use]:
     uses: dict[int, Use] = {}
     ops = program.table(mode.table_index(program.kernel.descriptor.mode)).ops.numpy()
     for position, step in program.steps.items():
-        name = step.form.name
-        if "atomic" in name:
+        instruction = program.instruction_of(step)
+        if workers.is_atomic(instruction):
             uses.setdefault(int(ops["hint"][position]), Use.ATOMICS)
-        elif name.startswith(("global_store", "flat_store", "buffer_store")) and ops["paths"][position]:
+        elif _is_store(instruction) and ops["paths"][position]:
             uses[int(ops["hint"][position])] = Use.STORES
     return {index: use for index, use in uses.items() if index < len(execution.request.memory.rows)}
+
+
+def _is_store(instruction: Instruction) -> bool:
+    effects = instruction.effects
+    return instruction.pipe is Pipe.VMEM and effects.access is Access.STORE and effects.space in _SPACES
 
 
 class _Attempt:
@@ -81,7 +92,7 @@ class _Attempt:
         self._job, self._uses, self._report = job, uses, report
         self._memory = Speculation(job.execution.request.memory, uses)
         self._next, self._end = job.first_group, job.execution.plan.group_count
-        self._batch = max(BETWEEN_CHECKPOINTS * (self._end - self._next) // job.work, 1)
+        self._batch = max(Resumable.slice_length * (self._end - self._next) // job.work, 1)
         self._lock, self._has_failed = threading.Lock(), False
         self._logs: dict[int, tuple[Worker, int, int]] = {}  # By the first group of a batch.
         self._workers = [
@@ -144,7 +155,7 @@ class _Attempt:
         """Whether the batch is done."""
         scheduler = worker.scheduler
         before = scheduler.executed
-        wave = worker.advance(before + 2 * BETWEEN_CHECKPOINTS)
+        wave = worker.advance(before + 2 * Resumable.slice_length)
         with self._lock:
             self.executed += scheduler.executed - before
         if wave is not None and wave.status >= Status.UNTRANSLATED:

@@ -11,6 +11,8 @@ from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.interpreter import LONG_TURN, Scheduler, step
 from wavetank.engine.jit.tier import Tier
 from wavetank.engine.memory.address_space import untouched
+from wavetank.isa import effects
+from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.native import U8, Array, Struct, compiled
 from wavetank.native.primitives import copy
 from wavetank.native.structs import size_of
@@ -59,6 +61,11 @@ class Worker(Struct):
         return True
 
 
+def is_atomic(instruction: Instruction) -> bool:
+    """On device memory."""
+    return instruction.effects.access is effects.Access.ATOMIC and instruction.pipe is not Pipe.LDS
+
+
 def new(execution: Execution, tier: Tier | None) -> tuple[Worker, list[NDArray[Any]]]:
     """A worker with one slot of its own, and the host memory that must live as long as it does."""
     plan, dispatch = _twin(waves.Plan, execution.plan), _twin(Dispatch, execution.plan.dispatch)
@@ -67,7 +74,7 @@ def new(execution: Execution, tier: Tier | None) -> tuple[Worker, list[NDArray[A
     plan.slots, plan.scratch, log = (part.ctypes.data for part in storage)
     plan.dispatch, plan.access = dispatch, Access()
     resident = Array.zeros(Group | None, 1)
-    atomics = [each.size * ("atomic" in each.mnemonic) for each in execution.program.instructions]
+    atomics = [each.size if is_atomic(each) else 0 for each in execution.program.instructions]
     worker = Worker(
         scheduler=Scheduler(plan=plan, resident=resident, slot_count=1, turn=LONG_TURN, tier=tier),
         atomics=Array.of(np.array(atomics, np.uint8)),

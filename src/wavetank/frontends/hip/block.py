@@ -18,6 +18,7 @@ class Block:
     allocation: Allocation
     flags: int = 0
     number: int = 0  # Its place among the process's allocations.
+    is_freed: bool = False  # In a stream, which has not come that far.
 
     @property
     def on_device(self) -> bool:
@@ -28,4 +29,4 @@ class Block:
         return self.kind not in ("device", "code")
 
     def bytes_from(self, address: int) -> NDArray[np.uint8]:
-        return self.allocation.data[address - self.allocation.address :]
+        return self.allocation.bytes_from(address)

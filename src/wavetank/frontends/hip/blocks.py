@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.memory.address_space import BLANK, Allocation
+from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.registry import Registry
 from wavetank.frontends.hip.wire import Client, HipError, Order, require
@@ -35,23 +36,32 @@ _libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
 class Blocks:
     """With `blank`, device memory starts as never written, for `check`."""
 
-    def __init__(self, device: "Device", client: Client, blank: bool) -> None:
+    def __init__(self, device: "Device", client: Client, agents: Agents, blank: bool) -> None:
         self._memory, self._client, self._blank = device.memory, client, blank
         self._blocks: dict[int, Block] = {}
-        self.registry = Registry(device.memory, client)
-        self._count = 0
+        self.registry = Registry(device.memory, agents)
+        self._gpu, self._count = device.gpu.number, 0
+        self.has_shared = False  # Whether it has ever had memory that is meant for the host too.
+        self.variables: set[Allocation] = set()  # The __managed__ ones, which any kernel may use.
 
     def __iter__(self) -> Iterator[Block]:
         return iter(list(self._blocks.values()))
 
+    def has(self, allocation: Allocation) -> bool:
+        block = self._blocks.get(allocation.address)
+        return block is not None and block.allocation is allocation
+
     def find(self, address: int) -> Block | None:
         allocation = self._memory.holding(address)
         if allocation and allocation.address in self._blocks:
-            return self._blocks[allocation.address]
+            block = self._blocks[allocation.address]
+            return None if block.is_freed else block
         return self.registry.find(address) or (Block("code", allocation) if allocation else None)
 
     def check_alive(self, address: int) -> None:
-        if (freed := self._memory.freed(address)) and not freed.name.endswith("hipHostRegister"):
+        """Of an address that is in no block. Memory that is no longer registered is still the program's."""
+        freed = self._memory.holding(address) or self._memory.freed(address)
+        if freed and freed.address not in self.registry.released:
             raise HipError(reason=f"{freed.name} has been freed")
 
     def allocate(self, kind: Kind, size: int, origin: str, flags: int = 0) -> int:
@@ -59,22 +69,23 @@ class Blocks:
         self._count += 1
         name = f"allocation {self._count} from {origin}"
         try:
-            self._memory.check_room(name, size)
-            allocation = self._share(name, size)
+            self._memory.check_room(name, size, self._gpu)
+            allocation = self._share(name, size, kind != "device" or bool(flags))
         except (LaunchError, OSError) as error:
             raise HipError("OutOfMemory", str(error)) from None
+        self.has_shared |= allocation.is_shared
         if self._blank and kind == "device":
             allocation.data[: size & ~3].view(np.uint32).fill(BLANK)
             allocation.blank = True
         self._blocks[allocation.address] = Block(kind, allocation, flags, self._count)
         return allocation.address
 
-    def _share(self, name: str, size: int) -> Allocation:
+    def _share(self, name: str, size: int, is_shared: bool) -> Allocation:
         file = os.memfd_create("wavetank")
         try:
             os.ftruncate(file, size)
             data = _pages(file, size)
-            allocation = self._memory.map(name, data, persistent=True)
+            allocation = self._memory.map(name, data, persistent=True, gpu=self._gpu, is_shared=is_shared)
             address = self._client.map(file, allocation.address, size)
         finally:
             os.close(file)
@@ -83,7 +94,7 @@ class Blocks:
         self._memory.release(allocation)
         if not address:
             raise LaunchError(f"the program has no room to map {size:,} bytes")
-        return self._memory.map(name, data, address=address)
+        return self._memory.map(name, data, address=address, gpu=self._gpu, is_shared=is_shared)
 
     def register(self, address: int, size: int, flags: int) -> None:
         require(self._client.peek(address, 1) and self._client.peek(address + size - 1, 1))
@@ -93,7 +104,9 @@ class Blocks:
         self.registry.add(address, size, flags, self._count)
 
     def release(self, block: Block) -> None:
-        allocation = self._blocks.pop(block.allocation.address).allocation
+        if not self.has(allocation := block.allocation):
+            return  # Another thread was first.
+        del self._blocks[allocation.address]
         self._memory.release(allocation)
         self._client.order(Order.UNMAP, allocation.address, allocation.size)
 

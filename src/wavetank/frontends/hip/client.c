@@ -3,14 +3,18 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,7 +29,7 @@
 
 #include "majors.h"
 
-enum { RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT };
+enum { RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT, CONFIRM, START_AGENT, DROP_PAGES, COME_AGAIN };
 typedef struct { char name[64]; uint64_t thread, words[14], time; } Call;
 typedef struct { uint64_t kind, a, b, c, d, e, f; } Order;
 typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; } Shape;
@@ -36,26 +40,45 @@ __attribute__((weak, visibility("default"))) void wavetank_clock_release(int64_t
 
 static char* const own_server[] = {OWN_SERVER, NULL};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int wire = -1;
+// Threads take turns at the connection in the order in which they came, so that one that waits starves no other.
+static _Atomic unsigned next_turn, turn;
+static int connection = -1;
+static int has_pending_work;
 static pid_t owner;
 static int served_major;
 // Registrations wait for the first real call. They are kept, since a forked child starts afresh.
 static Call* notes;
 static size_t note_count, notes_sent;
 
+static __thread int is_agent, is_calling;
 static __thread hipError_t last_error;
 static __thread Shape shapes[NESTED_LAUNCHES];
 static __thread unsigned shape_count;
 
+static void take_turn(void) {
+  is_calling = 1;
+  for (unsigned mine = next_turn++, now; (now = turn) != mine;) syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, now, NULL);
+}
+
+static int try_turn(void) {
+  unsigned now = turn;
+  return atomic_compare_exchange_strong(&next_turn, &now, now + 1) && (is_calling = 1);
+}
+
+static void end_turn(void) {
+  if (++turn != next_turn) syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, INT_MAX);
+  is_calling = 0;
+}
+
 static _Noreturn void give_up(const char* cause) {
+  if (is_agent && !is_calling) pthread_exit(NULL);  // The program's next call will say so, if it makes one.
   fflush(stdout);
   fprintf(stderr, "wavetank: %s (%s)\n", cause, errno ? strerror(errno) : "it has ended");
   _exit(2);
 }
 
 // Returns the bytes that are left at the first that cannot be read.
-static size_t try_send(const char* data, size_t size) {
+static size_t try_send(int wire, const char* data, size_t size) {
   while (size) {
     ssize_t sent = send(wire, data, size, MSG_NOSIGNAL);
     if (sent < 0 && errno == EFAULT) break;
@@ -65,9 +88,9 @@ static size_t try_send(const char* data, size_t size) {
   return size;
 }
 
-static void put(const void* data, size_t size) { try_send(data, size); }
+static void put(int wire, const void* data, size_t size) { try_send(wire, data, size); }
 
-static void get(void* place, size_t size) {
+static void get(int wire, void* place, size_t size) {
   for (char* at = place; size;) {
     errno = 0;
     ssize_t got = recv(wire, at, size, MSG_WAITALL);
@@ -78,18 +101,18 @@ static void get(void* place, size_t size) {
 }
 
 // Pages that cannot be read go as zeros, and a last word counts their bytes.
-static void send_memory(const char* data, size_t size) {
+static void send_memory(int wire, const char* data, size_t size) {
   static const char zeros[PAGE];
   const char* end = data + size;
   uint64_t missing = 0;
-  for (data = end - try_send(data, size); data < end; data += size) {
+  for (data = end - try_send(wire, data, size); data < end; data += size) {
     size = PAGE - (uintptr_t)data % PAGE;
     if (size > (size_t)(end - data)) size = end - data;
-    size_t left = try_send(data, size);
-    put(zeros, left);
+    size_t left = try_send(wire, data, size);
+    put(wire, zeros, left);
     missing += left;
   }
-  put(&missing, sizeof missing);
+  put(wire, &missing, sizeof missing);
 }
 
 static char* room(size_t size) {
@@ -99,17 +122,17 @@ static char* room(size_t size) {
 }
 
 // A kernel's arguments, from an array of pointers, and an offset and a size for each.
-static void gather(char** arguments, size_t count, size_t size) {
+static void gather(int wire, char** arguments, size_t count, size_t size) {
   uint32_t(*slots)[2] = (void*)room(8 * count + size);
   char* segment = (char*)(slots + count);
-  get(slots, 8 * count);
+  get(wire, slots, 8 * count);
   for (size_t i = 0; i < count; ++i) memcpy(segment + slots[i][0], arguments[i], slots[i][1]);
-  put(segment, size);
+  put(wire, segment, size);
   free(slots);
 }
 
-// The pages of a file that comes with one byte. The address is only a wish.
-static void map(void* address, size_t size) {
+// It comes with one byte.
+static int receive_file(int wire) {
   char byte;
   union { struct cmsghdr header; char bytes[CMSG_SPACE(sizeof(int))]; } control = {0};
   struct iovec part = {&byte, 1};
@@ -117,41 +140,75 @@ static void map(void* address, size_t size) {
   while (recvmsg(wire, &message, MSG_CMSG_CLOEXEC) < 0 && errno == EINTR) {}
   int file = -1;
   if (control.header.cmsg_type == SCM_RIGHTS) memcpy(&file, CMSG_DATA(&control.header), sizeof file);
+  return file;
+}
+
+// The address is only a wish.
+static void map(int wire, void* address, size_t size) {
+  int file = receive_file(wire);
   void* mapped = mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
   close(file);
   if (mapped == MAP_FAILED) mapped = NULL;
-  put(&mapped, sizeof mapped);
+  put(wire, &mapped, sizeof mapped);
 }
 
-static void print(FILE* stream, size_t size) {
+static void print(int wire, FILE* stream, size_t size) {
   char* text = room(size);
-  get(text, size);
+  get(wire, text, size);
   fwrite(text, 1, size, stream);
   fflush(stream);
   free(text);
 }
 
-// A host function may make calls of its own, so it is left in `later` for when the lock is free.
-static Order converse(const Call* call, Order* later) {
-  put(call, sizeof *call);
+static Order obey(int wire);
+
+static void* serve_as_agent(void* wire) {
+  is_agent = 1;
+  obey((intptr_t)wire);
+  return NULL;
+}
+
+// The program's signals are for its own threads, but for those that an order may cause.
+static void start_agent(int wire) {
+  pthread_t thread;
+  sigset_t blocked, earlier;
+  sigfillset(&blocked);
+  for (const int* own = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, 0}; *own; ++own) sigdelset(&blocked, *own);
+  pthread_sigmask(SIG_SETMASK, &blocked, &earlier);
+  errno = pthread_create(&thread, NULL, serve_as_agent, (void*)(intptr_t)receive_file(wire));
+  if (errno) give_up("the HIP runtime cannot start a thread");
+  pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+  pthread_detach(thread);
+}
+
+// Until an order ends the call, or has it come again.
+static Order obey(int wire) {
   for (Order order;;) {
-    get(&order, sizeof order);
+    get(wire, &order, sizeof order);
     char* address = (char*)order.a;
     switch (order.kind) {
-      case RETURN: return order;
-      case READ: send_memory(address, order.b); break;
-      case WRITE: get(address, order.b); break;
-      case GATHER: gather((char**)address, order.b, order.c); break;
+      case RETURN: case COME_AGAIN: return order;
+      case READ: send_memory(wire, address, order.b); break;
+      case WRITE: get(wire, address, order.b); break;
+      case GATHER: gather(wire, (char**)address, order.b, order.c); break;
       case COPY:
         for (size_t row = 0; row < order.f; ++row) memmove(address + row * order.b, (char*)order.c + row * order.d, order.e);
         break;
-      case MAP: map(address, order.b); break;
+      case MAP: map(wire, address, order.b); break;
       case UNMAP: munmap(address, order.b); break;
-      case PRINT: print(order.a ? stderr : stdout, order.b); break;
-      case CALL_BACK: *later = order; break;
+      case DROP_PAGES: madvise(address, order.b, MADV_DONTNEED); break;
+      case PRINT: print(wire, order.a ? stderr : stdout, order.b); break;
+      case CALL_BACK: ((void (*)(uint64_t, uint64_t, uint64_t))order.a)(order.b, order.c, order.d); break;
+      case CONFIRM: put(wire, "", 1); break;
+      case START_AGENT: start_agent(wire); break;
       default: fflush(NULL), abort();
     }
   }
+}
+
+static Order converse(const Call* call) {
+  put(connection, call, sizeof *call);
+  return obey(connection);
 }
 
 // With no wavetank in front of it, a program gets a simulator of its own, which ends when the program does.
@@ -167,45 +224,58 @@ static void start_server(void) {
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {}  // It forks, so that it is no child of the program.
-  wire = ends[0];
+  connection = ends[0];
 }
 
 static void connect_to_server(int major) {
   const char* path = getenv("WAVETANK_HIP_SOCKET");
-  if (wire >= 0) close(wire);
+  if (connection >= 0) close(connection);
   if (path && *path) {
     struct sockaddr_un address = {AF_UNIX};
     strncpy(address.sun_path, path, sizeof address.sun_path - 1);
-    wire = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(wire, (struct sockaddr*)&address, sizeof address)) give_up("cannot reach the simulator");
+    connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connect(connection, (struct sockaddr*)&address, sizeof address)) give_up("cannot reach the simulator");
   } else {
     start_server();
   }
   owner = getpid();
   notes_sent = 0;
   uint64_t greeting[] = {PROTOCOL, served_major = major, owner};
-  put(greeting, sizeof greeting);
+  put(connection, greeting, sizeof greeting);
 }
 
-static void unlock_in_child(void) { lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; }
+static void start_in_child(void) { next_turn = turn = is_agent = has_pending_work = 0; }
 extern int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void* library);
-__attribute__((constructor)) static void start(void) { __register_atfork(NULL, NULL, unlock_in_child, NULL); }
+__attribute__((constructor)) static void start(void) { __register_atfork(NULL, NULL, start_in_child, NULL); }
 
-static int forward(Call* call, int major) {
-  Order later = {0};
-  int saved = errno;
+static Order take_one_turn(Call* call, int major) {
   call->thread = pthread_self();
   if (wavetank_clock_hold) call->time = wavetank_clock_hold(GLUE_NANOSECONDS, 0);
-  pthread_mutex_lock(&lock);
+  take_turn();
   if (owner != getpid()) connect_to_server(major);
-  if (major != served_major) converse(&(Call){"__hipServeMajor", 0, {served_major = major}}, &later);
-  while (notes_sent < note_count) converse(&notes[notes_sent++], &later);
-  Order result = converse(call, &later);
-  pthread_mutex_unlock(&lock);
+  if (major != served_major) converse(&(Call){"__hipServeMajor", 0, {served_major = major}});
+  while (notes_sent < note_count) converse(&notes[notes_sent++]);
+  Order result = converse(call);
+  has_pending_work = result.c;
+  end_turn();
   if (wavetank_clock_release) wavetank_clock_release(result.b);
-  if (later.kind) ((void (*)(uint64_t, uint64_t, uint64_t))later.a)(later.b, later.c, later.d);
+  return result;
+}
+
+static int forward(Call* call, int major) {
+  int saved = errno;
+  Order result = take_one_turn(call, major);
+  while (result.kind == COME_AGAIN) {
+    if (result.a) syscall(SYS_nanosleep, &(struct timespec){0, result.a}, NULL);
+    result = take_one_turn(&(Call){"__hipResume"}, major);
+  }
   errno = saved;
   return (int)result.a;
+}
+
+// As in AMD's runtime, a program's work ends before it does. Not so if it exits from within a call or a host function.
+__attribute__((destructor)) static void finish(void) {
+  if (has_pending_work && owner == getpid() && !is_calling && !is_agent) forward(&(Call){"__hipExit"}, served_major);
 }
 
 // Before HIP 7, a call that succeeds clears the last error.
@@ -253,10 +323,10 @@ static hipError_t lacking(const char* name, int major) {
 }
 
 static void note(Call call) {
-  pthread_mutex_lock(&lock);
+  take_turn();
   if (note_count % 1024 == 0 && !(notes = realloc(notes, (note_count + 1024) * sizeof call))) give_up("the HIP runtime is out of memory");
   notes[note_count++] = call;
-  pthread_mutex_unlock(&lock);
+  end_turn();
 }
 
 void* __hipRegisterFatBinary(void* binary) {
@@ -280,7 +350,7 @@ void __hipRegisterManagedVar(void* binary, void** pointer, void* initial, char* 
 
 // This runs at exit, perhaps while another thread waits for a kernel, so it must not wait.
 void __hipUnregisterFatBinary(void* binary) {
-  if (pthread_mutex_trylock(&lock)) return;
+  if (!try_turn()) return;
   size_t kept = 0, sent = notes_sent;
   for (size_t i = 0; i < note_count; ++i) {
     int is_farewell = !strcmp(notes[i].name, __func__);
@@ -288,7 +358,7 @@ void __hipUnregisterFatBinary(void* binary) {
     else if (i < sent) --notes_sent;
   }
   note_count = kept;
-  pthread_mutex_unlock(&lock);
+  end_turn();
   if (notes_sent != sent) note((Call){"__hipUnregisterFatBinary", 0, {(uint64_t)binary}});
 }
 

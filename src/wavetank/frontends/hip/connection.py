@@ -4,14 +4,18 @@ import functools
 import os
 import socket
 import struct
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from dataclasses import replace
 
 import wavetank.frontends.hip.calls  # noqa: F401
 from wavetank.engine.services import printf
 from wavetank.frontends.hip import interface, library
+from wavetank.frontends.hip.agents import is_readable
 from wavetank.frontends.hip.process import HANDLERS, Process
-from wavetank.frontends.hip.wire import CALL, Client, Gone, HipError, Order
+from wavetank.frontends.hip.wire import Client, Gone, HipError, Order
+from wavetank.frontends.hip.work import Goal, Work
 from wavetank.session.session import Session
 from wavetank.support.errors import Error, LoadError
 
@@ -19,6 +23,11 @@ from wavetank.support.errors import Error, LoadError
 _FATAL = ("hipErrorNoBinaryForGpu", "hipErrorUnknown")
 _AFTER_A_FAULT = ("hipDeviceReset", "__hip")
 _MAX_NOTICES = 10  # For each call and error, since their reasons hold addresses.
+_RESUME = b"__hipResume\0"
+_FUNCTION_PAUSE = 200_000  # Nanoseconds that a waiting thread sleeps while a host function runs.
+# In seconds.
+_TURN = 0.01  # Of a waiting thread, while no other makes calls.
+_NEXT_CALL, _LONGEST_PAUSE = 0.001, 0.02
 
 
 class Connection:
@@ -27,33 +36,115 @@ class Connection:
     def __init__(self, session: Session, connection: socket.socket, alone: bool = False) -> None:
         self._session, self._connection, self._alone = session, connection, alone
         self._reasons: dict[tuple[str, str], set[str]] = {}
+        self._waiting: dict[int, tuple[str, Goal]] = {}  # The calls that will come again, by thread.
+        self._others_call = False  # Another thread has made a call since a waiting one last came.
+        self._is_behind = False  # A call has come while work was pending.
+        self._next_slice = 0.0
 
     def run(self, working: AbstractContextManager[object] = nullcontext()) -> None:  # noqa: B008
         """Until the process ends. Within `working`, another thread may raise `Gone` in this one."""
         with self._session.process() as own, suppress(Gone), working:
             client = Client(self._connection)
             if client.protocol != library.PROTOCOL:
-                own.tally.add_fault("the program is linked with another release of wavetank; link it again")
+                message = "the program is linked with another release of wavetank; link it again"
+                own.tally.add_fault(message, is_kernels=False)
                 return
             process = Process(own, client)
-            printf.destination.set(client.print)
+            printf.destination.set(process.agents.print)
+            with closing(process.agents):
+                self._serve(process)
+
+    def _serve(self, process: Process) -> None:
+        try:
             while True:
-                name, process.thread, words, now = CALL.unpack(client.receive(CALL.size))
-                process.host_time.begin(now)
-                code = self._answer(process, name, words)
-                if self._alone and own.tally.faults:
-                    client.print("".join(f"wavetank: {fault}\n" for fault in own.tally.faults), True)
-                    client.order(Order.ABORT)
-                client.order(Order.RETURN, code, process.host_time.end())
+                if process.started_work is not None:
+                    self._work_until_call(process, process.started_work)
+                self._take_call(process)
+        except Gone:
+            if process.started_work is not None:
+                process.started_work.finish()
+
+    def _work_until_call(self, process: Process, work: Work) -> None:
+        """While a long kernel runs, a call that follows at once need not wait for a slice of it."""
+        connection, has_worked = self._connection, False
+        while (seconds := work.seconds_to_idle()) is not None:
+            if not seconds and not has_worked and self._is_behind and time.monotonic() < self._next_slice:
+                seconds = _NEXT_CALL
+            if (seconds or has_worked) and connection.fileno() in is_readable(
+                [connection, *process.agents.sockets], seconds
+            ):
+                self._is_behind = True
+                return
+            self._guarded(process, process.agents.take_returns, work.go_on)
+            has_worked, self._next_slice = True, time.monotonic() + _LONGEST_PAUSE
+        self._is_behind = False
+
+    def _take_call(self, process: Process) -> None:
+        client = process.client
+        name, process.thread, words, process.now = client.next_call()
+        process.agents.is_in_call = True
+        if name.startswith(_RESUME):
+            process.name, process.goal = self._waiting.pop(process.thread)
+            code = self._attempt(process, self._pursue)
+        else:
+            self._others_call = bool(self._waiting)
+            code = self._answer(process, name, words)
+        if self._alone and process.session.tally.faults and code:
+            client.print("".join(f"wavetank: {fault}\n" for fault in process.session.tally.faults), True)
+            client.order(Order.ABORT)
+        self._reply(process, code)
+        process.agents.is_in_call = False
+
+    def _reply(self, process: Process, code: int) -> None:
+        client, work, goal = process.client, process.started_work, process.goal
+        if work is None:
+            client.order(Order.RETURN, code)
+        elif goal is None:
+            client.order(Order.RETURN, code, work.return_time(False), work.end_call())
+        else:
+            self._waiting[process.thread], process.goal = (process.name, goal), None
+            pause = _FUNCTION_PAUSE if process.agents.runs_function else 0
+            client.order(Order.COME_AGAIN, pause, work.return_time(True), work.end_call())
+        client.flush()
 
     def _answer(self, process: Process, padded_name: bytes, words: bytes) -> int:
         process.name, handler, layout = _look_up(padded_name)
         if process.fault and not process.name.startswith(_AFTER_A_FAULT):
             return process.fault.code
+        if code := self._attempt(process, handler, *layout.unpack_from(words)):
+            return code
+        if (work := process.started_work) is not None and work.backlog is not None:
+            process.goal, work.backlog = process.goal or work.backlog, None
+        if process.goal is None or (process.goal.is_exit and self._waiting):
+            process.goal = None  # A program whose other thread still waits means to cut that short.
+            return 0
+        process.work.start_waiting()
+        return self._attempt(process, self._pursue)
+
+    def _pursue(self, process: Process) -> None:
+        """Leaves the `goal` of the process if the call must come again."""
+        while (goal := process.goal) is not None:
+            if process.fault and not process.name.startswith(_AFTER_A_FAULT):  # Another thread has met it.
+                raise process.fault
+            seconds, self._others_call = 0 if self._others_call else _TURN, False
+            if not process.work.pursue(goal, seconds):
+                return
+            process.goal = None
+            if not goal.outlasts_faults:
+                process.learn_of_fault()
+            if goal.then is not None:
+                goal.then()
+
+    def _guarded(self, process: Process, *steps: Callable[[], None]) -> None:
+        """There is no call to fail, so the next one that waits does."""
+        if self._attempt(process, lambda _: [step() for step in steps]):
+            process.work.fault = HipError("Unknown")
+
+    def _attempt(self, process: Process, handler: Callable[..., object], *arguments: int) -> int:
         try:
-            handler(process, *layout.unpack_from(words))
-        except HipError as refusal:
-            return self._refuse(process, refusal)
+            handler(process, *arguments)
+        except HipError as error:
+            return self._refuse(process, error)
         except LoadError as error:
             return self._refuse(process, HipError("InvalidImage", str(error)))
         except MemoryError:
@@ -68,16 +159,17 @@ class Connection:
             )
         return 0
 
-    def _refuse(self, process: Process, refusal: HipError) -> int:
-        given = self._reasons.setdefault((process.name, refusal.name), set())
-        if refusal.reason and refusal.reason not in given and len(given) < _MAX_NOTICES:
-            given.add(refusal.reason)
-            message = f"{process.name} returns {refusal.name}: {refusal.reason}"
-            if refusal.name in _FATAL:
-                process.session.tally.add_fault(message)
+    def _refuse(self, process: Process, error: HipError) -> int:
+        process.goal = None
+        given = self._reasons.setdefault((process.name, error.name), set())
+        if error.reason and error.reason not in given and len(given) < _MAX_NOTICES:
+            given.add(error.reason)
+            message = f"{process.name} returns {error.name}: {error.reason}"
+            if error.name in _FATAL:
+                process.session.tally.add_fault(message, is_kernels=False)
             else:
                 process.session.notice(message)
-        return refusal.code
+        return error.code
 
 
 @functools.lru_cache(maxsize=2048)
@@ -86,9 +178,15 @@ def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struc
     plain = name.removesuffix("_spt")  # Such a call takes stream 0 for the thread's own.
     if name == "__hipServeMajor":
         return name, lambda process, caller: process.client.serve(caller), struct.Struct("<i")
+    if name == "__hipExit":
+        return name, _exit, struct.Struct("")
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))
+
+
+def _exit(process: Process) -> None:
+    process.goal = replace(Goal.of(process.device.system.processor.busy_queues), is_exit=True)
 
 
 def _lacking(process: Process) -> None:

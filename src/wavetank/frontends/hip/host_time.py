@@ -1,58 +1,26 @@
 """When the device's work ends by the program's own clock, under `profile`.
 
-The device's clock leaves out the host's time, so that it repeats exactly. On the program's clock, work starts
+The system's clock leaves out the host's time, so that it repeats exactly. On the program's clock, work starts
 when it is asked for or when the device has got that far, and the host goes on beside it until it waits.
 """
 
-import bisect
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from wavetank.runtime import Stream
-    from wavetank.runtime.streams.clock import Clock
-
-_MAX_STARTS = 4096
-
-
-class _Start(NamedTuple):
-    """The device had been idle, and went on from this cycle at this time."""
-
-    cycle: int
-    nanoseconds: int
+from wavetank.system.queue import Queue
 
 
 class HostTime:
-    def __init__(self) -> None:
-        self._clock: Clock | None = None
-        self._starts: list[_Start] = []
-        self._now = self._cycles = self._host = self._awaited = 0
+    def __init__(self, clock_mhz: float) -> None:
+        self._nanoseconds_per_cycle = 1000 / clock_mhz
+        self._lead: float | None = None  # Of the program's clock over the system's, in nanoseconds.
 
-    def follow(self, clock: "Clock") -> None:
-        self._clock = clock
+    def stamp(self, queue: Queue, now: int) -> None:
+        """The queue's next command is asked for at this time of the program's."""
 
-    def begin(self, now: int) -> None:
-        """A call comes in, at this time of the program's."""
-        self._now, self._awaited = now, 0
+        def begin(queue: Queue) -> None:
+            lead = now - queue.time * self._nanoseconds_per_cycle
+            self._lead = lead if self._lead is None else max(self._lead, lead)
 
-    def wait_for(self, stream: "Stream") -> None:
-        """The call returns once the stream is idle, though later commands need not wait for that."""
-        self._awaited = stream.record().cycle
+        queue.call(begin)
 
-    def end(self) -> int:
-        """The earliest time at which the call returns."""
-        if (clock := self._clock) is None:
-            return 0
-        if clock.cycles > self._cycles and self._now > self._time_of(self._cycles):
-            self._starts.append(_Start(self._cycles, self._now))
-            del self._starts[:-_MAX_STARTS]
-        awaited = max(self._awaited, clock.host if clock.host > self._host else 0)
-        self._cycles, self._host = clock.cycles, clock.host
-        return self._time_of(awaited)
-
-    def _time_of(self, cycle: int) -> int:
-        """When work that ends in this cycle does."""
-        earlier = bisect.bisect_left(self._starts, (cycle,))
-        if self._clock is None or not earlier:
-            return 0
-        start = self._starts[earlier - 1]
-        return start.nanoseconds + round(self._clock.chip.seconds(cycle - start.cycle) * 1e9)
+    def time_of(self, cycle: int) -> int:
+        """The earliest at which a call that has waited for this cycle returns."""
+        return 0 if self._lead is None else round(self._lead + cycle * self._nanoseconds_per_cycle)

@@ -1,7 +1,7 @@
 """Occupancy as AMD's runtime reckons it. Programs size their grids by this, though a chip may hold more."""
 
 from wavetank.chips.residency import MAX_GROUP_SIZE
-from wavetank.runtime import Kernel
+from wavetank.runtime.code import Function
 
 
 def _rounded_up(value: int, unit: int) -> int:
@@ -11,7 +11,7 @@ def _rounded_up(value: int, unit: int) -> int:
 class Occupancy:
     """It gives a WGP the LDS of one workgroup, and heeds neither launch bounds nor the count of barriers."""
 
-    def __init__(self, kernel: Kernel, dynamic_lds: int) -> None:
+    def __init__(self, kernel: Function, dynamic_lds: int) -> None:
         chip, info = kernel.module.device.chip, kernel.info
         self._wave = info.descriptor.wave
         runtime = chip.isa.table("hip")

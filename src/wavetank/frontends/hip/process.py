@@ -3,17 +3,19 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.binaries import Binaries
 from wavetank.frontends.hip.blocks import Blocks
-from wavetank.frontends.hip.host_time import HostTime
-from wavetank.frontends.hip.queues import Queue, Queues
-from wavetank.frontends.hip.wire import Client, HipError
+from wavetank.frontends.hip.queues import Stream, Streams
+from wavetank.frontends.hip.wire import Client, HipError, require
+from wavetank.frontends.hip.work import Goal, Work
+from wavetank.system.queue import Queue
 
 if TYPE_CHECKING:
-    from wavetank.runtime import Device, Stream
+    from wavetank.runtime import Device
     from wavetank.session.session import Session
 
 Handler = TypeVar("Handler", bound=Callable[..., None])
@@ -37,34 +39,61 @@ class Process:
         self.session, self.client = session, client
         self.handles = itertools.count(_FIRST_HANDLE, 16)
         self.binaries = Binaries(client, self.handles)
-        self.host_time = HostTime()
+        self.agents = Agents(client)
         self.choices: dict[str, int] = {}  # What the program has set and can ask for again.
         self.contexts: Counter[int] = Counter()  # The depth of each thread's stack of them.
         self.fault: HipError | None = None  # After a kernel's fault, calls fail until the device is reset.
-        self.name = ""  # Of the call in progress.
-        self.thread = 0  # The one that made it.
+        self.started_work: Work | None = None
+        # Of the call in progress.
+        self.name = ""
+        self.thread = self.now = 0
+        self.goal: Goal | None = None
 
     @functools.cached_property
     def device(self) -> "Device":
         device = self.session.device(self.binaries.targets())
-        if self.session.mode == "profile":
-            self.host_time.follow(device.clock)
+        device.system.listeners.append(self.session.observe)
         return device
 
     @functools.cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.device, self.client, blank=self.session.mode == "check")
+        return Blocks(self.device, self.client, self.agents, blank=self.session.mode == "check")
 
     @functools.cached_property
-    def queues(self) -> Queues:
-        return Queues(self.device, self.handles)
+    def streams(self) -> Streams:
+        return Streams(self.device.system, self.device.gpu, self.handles)
 
-    def queue(self, stream: int) -> Queue:
-        return self.queues[self._resolved(stream)]
+    @functools.cached_property
+    def work(self) -> Work:
+        self.started_work = Work(self.session, self.client, self.device.system, self.blocks, self.agents)
+        return self.started_work
 
-    def enter(self, stream: int, if_missing: str = "ContextIsDestroyed") -> "Stream":
-        """The stream, ready for a command. Calls differ in their error for one that does not exist."""
-        return self.queues.enter(self._resolved(stream), if_missing)
+    def stream(self, handle: int, if_missing: str = "ContextIsDestroyed") -> Stream:
+        """Calls differ in their error for one that does not exist."""
+        resolved = self.streams.resolve(handle, self.thread, per_thread=self.name.endswith("_spt"))
+        return self.streams.find(resolved, if_missing)
 
-    def _resolved(self, handle: int) -> int:
-        return self.queues.resolve(handle, self.thread, per_thread=self.name.endswith("_spt"))
+    def enter(self, stream: Stream) -> Queue:
+        """Its queue, ready for a command."""
+        queue = self.streams.enter(stream.queue)
+        self.work.begin(queue, self.now)
+        return queue
+
+    def wait_for(self, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> None:
+        """The call returns when what they hold has ended, and `then` is done. It is a handler's last act."""
+        self.goal = Goal.of(queues, then)
+
+    def wait_for_all(self, then: Callable[[], None] | None = None) -> None:
+        self.wait_for(self.device.system.processor.busy_queues, then)
+
+    def require_reached(self, goal: Goal, is_patient: bool = False) -> None:
+        """For a query."""
+        require(self.work.ask(goal, is_patient), "NotReady")
+        self.learn_of_fault()
+
+    def learn_of_fault(self) -> None:
+        if (fault := self.work.fault) is not None:
+            self.fault, self.work.fault = fault, None
+            self.device.system.processor.abort()
+            self.agents.queued_functions = 0
+            raise fault

@@ -1,58 +1,72 @@
-"""A process's streams and events. Work is done when it is asked for; these order it in simulated time."""
+"""A process's streams and events, which are the system's queues and signals."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from wavetank.frontends.hip.wire import HipError
-
-if TYPE_CHECKING:
-    from wavetank.runtime import Device, Event, Stream
+from wavetank.system.gpu import Gpu
+from wavetank.system.queue import Queue
+from wavetank.system.signals import Signal
+from wavetank.system.system import System
 
 NULL, LEGACY, PER_THREAD = 0, 1, 2
 
 
 @dataclass
-class Queue:
-    stream: "Stream"
+class Stream:
+    """A hipStream_t."""
+
+    queue: Queue
     non_blocking: bool = False
     priority: int = 0
 
 
 @dataclass
-class Marker:
+class Event:
     """A hipEvent_t."""
 
     timed: bool
-    event: "Event | None" = None  # Its last recording.
+    signal: Signal | None = None  # Of its last recording.
 
 
-class Queues:
-    def __init__(self, device: "Device", handles: Iterator[int]) -> None:
-        self._device, self._handles = device, handles
-        self._queues = {NULL: Queue(device.stream("null stream"))}
+class Streams:
+    def __init__(self, system: System, gpu: Gpu, handles: Iterator[int]) -> None:
+        self._system, self._gpu, self._handles = system, gpu, handles
+        self._null = system.queue(gpu, "null stream")
+        self._streams = {NULL: Stream(self._null)}
+        self._blocking: dict[
+            Queue, int
+        ] = {}  # With the null stream's write index when it last waited for that.
+        self._awaited: dict[
+            Queue, int
+        ] = {}  # Each one's write index when the null stream last waited for it.
         self._of_threads: dict[int, int] = {}
         self._created = 0
-        self.markers: dict[int, Marker] = {}
+        self.events: dict[int, Event] = {}
 
-    def __getitem__(self, handle: int) -> Queue:
-        return self._find(handle, "ContextIsDestroyed")
+    def __getitem__(self, handle: int) -> Stream:
+        return self.find(handle, "ContextIsDestroyed")
 
-    def _find(self, handle: int, if_missing: str) -> Queue:
-        if handle not in self._queues:
+    def find(self, handle: int, if_missing: str) -> Stream:
+        if handle not in self._streams:
             raise HipError(if_missing, f"{handle:#x} is no stream, or one that has been destroyed")
-        return self._queues[handle]
+        return self._streams[handle]
 
     def create(self, non_blocking: bool = False, priority: int = 0) -> int:
         self._created += 1
-        handle = next(self._handles)
-        self._queues[handle] = Queue(self._device.stream(f"stream {self._created}"), non_blocking, priority)
+        handle, queue = next(self._handles), self._system.queue(self._gpu, f"stream {self._created}")
+        self._streams[handle] = Stream(queue, non_blocking, priority)
+        if not non_blocking:
+            self._blocking[queue] = self._awaited[queue] = 0
         return handle
 
     def destroy(self, handle: int) -> None:
-        if not self[handle].non_blocking:
-            self._queues[NULL].stream.wait(self[handle].stream)
-        del self._queues[handle]
+        """What it holds still runs, and the null stream still waits for that."""
+        queue = self[handle].queue
+        if queue in self._blocking:
+            self._follow(self._null, [queue])
+            del self._blocking[queue], self._awaited[queue]
+        del self._streams[handle]
 
     def resolve(self, handle: int, thread: int, per_thread: bool) -> int:
         if handle == PER_THREAD or (handle == NULL and per_thread):
@@ -61,18 +75,28 @@ class Queues:
             return self._of_threads[thread]
         return NULL if handle == LEGACY else handle
 
-    def enter(self, handle: int, if_missing: str) -> "Stream":
-        """The stream, ready for a command. The null stream and the blocking ones wait for each other."""
-        queue = self._find(handle, if_missing)
-        if handle == NULL:
-            for other in self._queues.values():
-                if other is not queue and not other.non_blocking:
-                    queue.stream.wait(other.stream)
-        elif not queue.non_blocking:
-            queue.stream.wait(self._queues[NULL].stream)
-        return queue.stream
+    def enter(self, queue: Queue) -> Queue:
+        """Make it ready for a command. The null stream and the blocking ones wait for each other."""
+        if queue is self._null:
+            if self._awaited:
+                others = [other for other, index in self._awaited.items() if other.write_index > index]
+                self._follow(queue, others)
+                self._awaited.update((other, other.write_index) for other in others)
+        elif self._null.write_index > self._blocking.get(queue, self._null.write_index):
+            self._follow(queue, [self._null])
+            self._blocking[queue] = self._null.write_index
+        return queue
 
-    def marker(self, handle: int) -> Marker:
-        if handle not in self.markers:
+    def covered_by(self, queue: Queue) -> list[Queue]:
+        """Those that must be empty for a stream to count as idle."""
+        return [queue, *self._blocking] if queue is self._null else [queue]
+
+    def event(self, handle: int) -> Event:
+        if handle not in self.events:
             raise HipError("InvalidHandle")
-        return self.markers[handle]
+        return self.events[handle]
+
+    def _follow(self, queue: Queue, others: list[Queue]) -> None:
+        """One that is empty has ended by the host's time, or else was not timed."""
+        if busy := [other for other in others if other.pending]:
+            queue.wait_for([self._system.marker(other) for other in busy])

@@ -1,20 +1,21 @@
 """Memory from hipHostRegister. The program's own pages cannot become shared ones, so kernels get a copy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import Allocation, DeviceMemory
+from wavetank.engine.memory.address_space import QUARANTINE, AddressSpace, Allocation
+from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.block import Block
-from wavetank.frontends.hip.wire import Client
+from wavetank.frontends.hip.wire import Channel
 
 # Larger blocks are mostly for fast copies, and exchanging them would slow every launch. Until one is exposed
 # it is not mapped, so that a kernel that finds its way there faults, and never reads a stale copy.
 _EXPOSED_BYTES = 1 << 20
 _MAX_RUNS = 4096
+_REREADS, _SETTLED_BYTES = 3, 1 << 16
 
 
 class _Registration(NamedTuple):
@@ -26,11 +27,15 @@ class _Registration(NamedTuple):
 class Registry:
     """Registrations may overlap. Those that do share a block."""
 
-    def __init__(self, memory: DeviceMemory, client: Client) -> None:
-        self._memory, self._client = memory, client
+    def __init__(self, memory: AddressSpace, agents: Agents) -> None:
+        self._memory, self._agents = memory, agents
         self._registrations: dict[int, _Registration] = {}  # By address.
         self._exposed: set[int] = set()  # Addresses for which the program has had a device pointer.
         self._blocks: dict[range, Block] = {}
+        self._agreed: dict[
+            range, NDArray[np.uint8]
+        ] = {}  # What both sides of a mapped one held when they last met.
+        self.released: deque[int] = deque(maxlen=QUARANTINE)  # The addresses of the latest that were mapped.
 
     def __bool__(self) -> bool:
         return bool(self._blocks)
@@ -44,7 +49,7 @@ class Registry:
         self._join()
 
     def remove(self, block: Block, address: int) -> None:
-        del self._registrations[address if address in self._registrations else block.allocation.address]
+        self._registrations.pop(address if address in self._registrations else block.allocation.address, None)
         self._join()
 
     def clear(self) -> None:
@@ -65,6 +70,10 @@ class Registry:
                 span = range(earlier.start, max(earlier.stop, span.stop))
             spans.append(span)
         for span in self._blocks.keys() - set(spans):
+            if span in self._agreed:
+                self.exchange()  # A kernel may be running.
+                del self._agreed[span]
+                self.released.append(span.start)
             self._memory.release(self._blocks.pop(span).allocation)
         for span in spans:
             if span not in self._blocks:
@@ -74,34 +83,50 @@ class Registry:
                 self._blocks[span] = Block("registered", unmapped, flags, number)
         self._exposed = {block.allocation.address for block in map(self.find, self._exposed) if block}
 
-    @contextmanager
-    def mirrored(self, arguments: bytes) -> Iterator[None]:
-        """Around a launch, bring in the blocks that it may use, and send back what it changed."""
+    def bring_in(self, arguments: bytes) -> None:
+        """Map the blocks that a kernel with these arguments may use."""
         words = np.frombuffer(arguments, np.uint64, len(arguments) // 8).tolist()
-        before = []
         for span, block in self._blocks.items():
             if len(span) <= _EXPOSED_BYTES or any(span.start <= word <= span.stop for word in words):
                 self.expose(block)
-            if span.start in self._exposed:
+            if span.start in self._exposed and span not in self._agreed:
                 own = block.allocation
-                if self._memory.holding(span.start) is not own:
-                    own = block.allocation = self._memory.map(own.name, own.data, address=span.start)
-                own.data[:] = old = self._read(span.start, len(span))
-                before.append((own, old))
-        try:
-            yield
-        finally:
-            for own, old in before:
-                self._send_back(own, own.data != old)
+                block.allocation = self._memory.map(own.name, own.data, address=span.start, is_shared=True)
+                self._agreed[span] = own.data.copy()
 
-    def _read(self, address: int, size: int) -> NDArray[np.uint8]:
-        return np.frombuffer(self._client.read(address, size), np.uint8)
+    @property
+    def is_mirrored(self) -> bool:
+        return bool(self._agreed)
 
-    def _send_back(self, own: Allocation, changed: NDArray[np.bool_]) -> None:
-        """Other threads may have written the bytes in between meanwhile."""
-        edges = np.flatnonzero(np.diff(changed, prepend=False, append=False))
-        data = own.data
-        if len(edges) > 2 * _MAX_RUNS:
-            data, edges = np.where(changed, data, self._read(own.address, own.size)), edges[[0, -1]]
-        for first, end in edges.reshape(-1, 2).tolist():
-            self._client.write(own.address + first, data[first:end].tobytes())
+    def exchange(self) -> None:
+        """Send the program what kernels have changed since the last time, and take in what it has."""
+        channel = self._agents.channel
+        for span, agreed in self._agreed.items():
+            own = self._blocks[span].allocation
+            changed = own.data != agreed
+            if (theirs := _read(channel, span)) is None:
+                continue
+            agreed[:] = own.data[:] = np.where(changed, own.data, theirs)
+            _send_back(channel, own, changed)
+        channel.confirm()
+
+
+def _read(channel: Channel, span: range) -> NDArray[np.uint8] | None:
+    """None if the program has unmapped it.
+
+    A small block is read until it holds still, so that a flag comes with the data that it stands for.
+    """
+    data = channel.peek(span.start, len(span))
+    for _ in range(_REREADS if len(span) <= _SETTLED_BYTES else 0):
+        earlier, data = data, channel.peek(span.start, len(span))
+        if data == earlier:
+            break
+    return np.frombuffer(data, np.uint8) if len(data) == len(span) else None
+
+
+def _send_back(channel: Channel, own: Allocation, changed: NDArray[np.bool_]) -> None:
+    """The host may have written the bytes in between meanwhile. The shortest runs, such as flags, go last."""
+    edges = np.flatnonzero(np.diff(changed, prepend=False, append=False))
+    runs = (edges[[0, -1]] if len(edges) > 2 * _MAX_RUNS else edges).reshape(-1, 2).tolist()
+    for first, end in sorted(runs, key=lambda run: run[0] - run[1]):
+        channel.write(own.address + first, own.data[first:end].tobytes())

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 VARIABLE = "WAVETANK_HIP_SOCKET"
 
 _LONGEST_FOLDER = 64  # A socket's path has at most 107 bytes.
+_LAST_WORK_SECONDS = 2  # For what a process has sent and not waited for.
 
 
 class Worker:
@@ -54,7 +55,7 @@ class Worker:
         from wavetank.frontends.hip.wire import Gone
 
         self._hang_up()
-        self.thread.join(0.2)  # Unless it runs a kernel, it notices by itself.
+        self.thread.join(_LAST_WORK_SECONDS)  # Unless it runs a long kernel, it ends by itself.
         with self._lock:
             if self._is_working:
                 thread = ctypes.c_ulong(self.thread.ident or 0)

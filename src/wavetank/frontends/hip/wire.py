@@ -1,7 +1,7 @@
 """The simulator's side of the connection to a program. client.c is the other side.
 
 The program sends a call, and then obeys orders until one tells it what to return. Orders that need no answer
-travel with the next that does, so most calls cost one round trip.
+travel with the next that does, so most calls cost one round trip. Between calls, orders go to `agents`.
 """
 
 import ctypes
@@ -32,6 +32,10 @@ class Order(enum.IntEnum):
     PRINT = 7
     CALL_BACK = 8
     ABORT = 9
+    CONFIRM = 10
+    START_AGENT = 11
+    DROP_PAGES = 12
+    COME_AGAIN = 13  # The call must wait. Other threads may make theirs meanwhile.
 
 
 class Gone(KeyboardInterrupt):
@@ -51,23 +55,12 @@ def require(condition: object, name: str = "InvalidValue") -> None:
         raise HipError(name)
 
 
-class Client:
-    """A program's process, and its memory."""
+class Channel:
+    """The way to a thread of the program's that obeys orders."""
 
     def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
+        self.socket = connection
         self._pending = bytearray()
-        self.protocol: int
-        self.pid: int
-        self.protocol, caller, self.pid = _GREETING.unpack(self.receive(_GREETING.size))
-        self.serve(caller)
-
-    def serve(self, caller: int) -> None:
-        """The calls that follow come from this kind of code, as majors.h tells it."""
-        is_own, major = divmod(caller, _OWN_CODE)
-        self.major = min(max(major, 5), 7)  # Of the HIP that it was built for.
-        # The major whose results it gets. Ours has HIP 6's types, but need not have its mistakes.
-        self.rules = 7 if is_own else self.major
 
     def order(
         self, kind: Order, a: int = 0, b: int = 0, c: int = 0, d: int = 0, e: int = 0, f: int = 0
@@ -76,11 +69,19 @@ class Client:
 
     def receive(self, size: int) -> bytes:
         """Send the orders so far, and wait for an answer."""
+        self.flush()
+        return self._take(size)
+
+    def confirm(self) -> None:
+        """Wait until the orders so far have been obeyed."""
+        self.order(Order.CONFIRM)
+        self.receive(1)
+
+    def _take(self, size: int) -> bytes:
         try:
-            self.flush()
-            parts = [self._connection.recv(size, socket.MSG_WAITALL) if size else b""]
+            parts = [self.socket.recv(size, socket.MSG_WAITALL) if size else b""]
             while (size := size - len(parts[-1])) and parts[-1]:
-                parts.append(self._connection.recv(size, socket.MSG_WAITALL))
+                parts.append(self.socket.recv(size, socket.MSG_WAITALL))
         except OSError:
             raise Gone from None
         if size:
@@ -91,7 +92,7 @@ class Client:
         pending, self._pending = self._pending, bytearray()
         try:
             if pending:
-                self._connection.sendall(pending, socket.MSG_NOSIGNAL)
+                self.socket.sendall(pending, socket.MSG_NOSIGNAL)
         except OSError:
             raise Gone from None
 
@@ -146,15 +147,48 @@ class Client:
         self._pending += data
         self.flush()
 
+
+class Client(Channel):
+    """A program's process, through whichever of its threads is making a call."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__(connection)
+        self.protocol: int
+        self.pid: int
+        self.protocol, caller, self.pid = _GREETING.unpack(self.receive(_GREETING.size))
+        self.serve(caller)
+
+    def serve(self, caller: int) -> None:
+        """The calls that follow come from this kind of code, as majors.h tells it."""
+        is_own, major = divmod(caller, _OWN_CODE)
+        self.major = min(max(major, 5), 7)  # Of the HIP that it was built for.
+        # The major whose results it gets. Ours has HIP 6's types, but need not have its mistakes.
+        self.rules = 7 if is_own else self.major
+
+    def next_call(self) -> tuple[bytes, int, bytes, int]:
+        """Orders that have come up since the last call stay here until this one is answered."""
+        return CALL.unpack(self._take(CALL.size))
+
     def map(self, file: int, address: int, size: int) -> int:
         """Map a file, at `address` if that is free. Returns where it lies, or 0."""
         self.order(Order.MAP, address, size)
+        self._send_file(file)
+        return int.from_bytes(self.receive(_WORD.size), "little")
+
+    def start_agent(self) -> Channel:
+        """A new thread, which obeys orders at any time."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self.order(Order.START_AGENT)
+            self._send_file(theirs.fileno())
+        return Channel(ours)
+
+    def _send_file(self, file: int) -> None:
         self.flush()
         try:
-            socket.send_fds(self._connection, [b"\0"], [file])
+            socket.send_fds(self.socket, [b"\0"], [file], socket.MSG_NOSIGNAL)
         except OSError:
             raise Gone from None
-        return int.from_bytes(self.receive(_WORD.size), "little")
 
     def mapped_files(self) -> list[tuple[range, str]]:
         """The program and its libraries, with their addresses."""

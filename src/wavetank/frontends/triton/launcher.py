@@ -138,5 +138,7 @@ def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
     start, size = storage.data_ptr(), storage.nbytes()
     taken = (each for each in device.memory.allocations if each.address < start + size)
     if size and not any(start < each.address + each.size for each in taken):
-        allocation = device.memory.map(f"the tensor at {start:#x}", _bytes(storage), address=start)
+        allocation = device.memory.map(
+            f"the tensor at {start:#x}", _bytes(storage), address=start, gpu=device.gpu.number
+        )
         mappings.callback(device.memory.release, allocation)

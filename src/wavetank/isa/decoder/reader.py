@@ -1,8 +1,8 @@
 """The bytes of one instruction, read as fields and operands."""
 
-from wavetank.isa import constants, encodings, memory_model
+from wavetank.isa import constants, encodings, memory_model, operand_codes
 from wavetank.isa.encodings import EncodingLayout
-from wavetank.isa.instruction import Instruction, Kind, Operand, Scalar, Special
+from wavetank.isa.instruction import Instruction, Kind, Operand, Scalar
 from wavetank.isa.opcodes import Opcode, Slot, opcodes
 from wavetank.isa.targets import Target
 
@@ -27,31 +27,9 @@ class InstructionSet:
         self.by_prefix = encodings.by_prefix(target)
         self.opcodes = opcodes(target)
         self.memory_model = memory_model.of(target)
-        self.scalars = _scalar_numbers(target.generation)
-        self.specials = _specials(target.generation)
+        self.scalars = operand_codes.scalar_numbers(target)
+        self.specials = operand_codes.specials(target)
         self.joined: dict[tuple[str, str], EncodingLayout] = {}
-
-
-def _scalar_numbers(generation: int) -> list[int | None]:
-    """The `Scalar` number for each scalar operand code."""
-    numbers: list[int | None] = list(range(128))
-    if generation < 10:
-        numbers[102:106] = range(Scalar.FLAT_SCRATCH, Scalar.FLAT_SCRATCH + 4)
-        numbers[Scalar.NULL] = None
-    if generation == 8:
-        numbers[108:124] = (*range(Scalar.TBA, Scalar.TBA + 4), *range(Scalar.TTMP, Scalar.TTMP + 12))
-    if generation == 11:
-        numbers[124:126] = int(Scalar.NULL), int(Scalar.M0)
-    return numbers
-
-
-def _specials(generation: int) -> frozenset[int]:
-    codes = set(Special)
-    if generation == 8:
-        codes = {code for code in codes if code >= Special.VCCZ}
-    if generation == 11:
-        codes -= {Special.POPS_EXITING_WAVE_ID, Special.VCCZ, Special.EXECZ, Special.LDS_DIRECT}
-    return frozenset(codes)
 
 
 class Reader:

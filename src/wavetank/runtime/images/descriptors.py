@@ -1,16 +1,15 @@
 """What AMD's runtime hands a kernel for an image: the hardware's descriptor, and three dwords after it."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.isa import formats, images
 from wavetank.isa.images import Dimension
+from wavetank.isa.targets import Target
 from wavetank.runtime.images.formats import ImageFormat
-
-if TYPE_CHECKING:
-    from wavetank.runtime.images.image import Image
+from wavetank.runtime.images.layout import SurfaceLayout
 
 DIMENSIONS = {
     "1d": Dimension.LINE,
@@ -34,10 +33,20 @@ def dwords(bits: int, count: int) -> NDArray[np.uint32]:
     return np.frombuffer(bits.to_bytes(4 * count, "little"), np.uint32)
 
 
-def describe(image: "Image") -> NDArray[np.uint32]:
+class View(NamedTuple):
+    """What a descriptor says of an image."""
+
+    target: Target
+    address: int
+    format: ImageFormat
+    kind: str
+    layout: SurfaceLayout
+
+
+def describe(image: View) -> NDArray[np.uint32]:
     format = image.format
     order = _CHANNEL_ORDERS[f"s{format.order}" if format.numeric == "srgb" else format.order]
-    extra = _CHANNEL_TYPES[format.numeric, format.bits] | order << 32 | image.width << 64
+    extra = _CHANNEL_TYPES[format.numeric, format.bits] | order << 32 | image.layout.width << 64
     return dwords((_of_buffer(image) if image.kind == "1d_buffer" else _of_image(image)) | extra << 256, 12)
 
 
@@ -49,8 +58,8 @@ def _selectors(format: ImageFormat) -> int:
     return sum(pick << 3 * index for index, pick in enumerate(picks))
 
 
-def _of_image(image: "Image") -> int:
-    target, layout = image.device.target, image.layout
+def _of_image(image: View) -> int:
+    target, layout = image.target, image.layout
     has_pitch = not target.has("image_pitch_in_depth") or (not layout.tiled and image.kind in ("1d", "2d"))
     values = {
         "base": image.address // images.BLOCK_BYTES,
@@ -71,13 +80,13 @@ def _of_image(image: "Image") -> int:
     return images.pack(target.fields("image_descriptor"), values)
 
 
-def _of_buffer(image: "Image") -> int:
+def _of_buffer(image: View) -> int:
     """A typed buffer's, whose records are texels."""
-    target, size = image.device.target, image.format.texel_bytes
+    target, size = image.target, image.format.texel_bytes
     values = {
         "base": image.address,
         "stride": size,
-        "records": image.width * (size if target.has("buffer_records_in_bytes") else 1),
+        "records": image.layout.width * (size if target.has("buffer_records_in_bytes") else 1),
         "selectors": _selectors(image.format),
         "format": formats.number(target, *image.format.hardware),
         "resource_level": 1,

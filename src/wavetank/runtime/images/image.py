@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,14 +13,13 @@ from wavetank.engine.memory.surface import Surface
 from wavetank.isa.images import BLOCK_BYTES, MAX_LAYERS, MAX_SIDE, MAX_TEXELS
 from wavetank.runtime import conversions
 from wavetank.runtime.arrays import DeviceArray
+from wavetank.runtime.context import Context
 from wavetank.runtime.images import descriptors, formats, png
 from wavetank.runtime.images.formats import ImageFormat
 from wavetank.runtime.images.layout import SurfaceLayout
 from wavetank.support import files, output_files
 from wavetank.support.errors import FileError, LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.device import Device
+from wavetank.support.numbers import whole
 
 # Which of layers, rows and columns each kind has. Those that shrink from level to level are capitals.
 _AXES = {"1d": "X", "2d": "YX", "3d": "ZYX", "1d_array": "zX", "2d_array": "zYX", "1d_buffer": "X"}
@@ -34,14 +33,14 @@ class Image:
     """Made by `Device.image`. Its memory is freed when nothing refers to it."""
 
     def __init__(
-        self, device: "Device", format: ImageFormat, kind: str, layout: SurfaceLayout, dcc: bool = True
+        self, device: Context, format: ImageFormat, kind: str, layout: SurfaceLayout, dcc: bool = True
     ) -> None:
-        if "images" not in device.target.features:
+        if not device.target.has("images"):
             raise LaunchError(f"{device.name} ({device.target.name}) has no image instructions; use arrays")
         self.device, self.format, self.kind, self.layout = device, format, kind, layout
         self.dcc = dcc and layout.tiled  # Whether a chip that has colour compression uses it here.
         with device.lock:
-            device.memory.check_room("an image", layout.nbytes)
+            device.check_room("an image", layout.nbytes)
             try:
                 self.memory = DeviceArray(device, np.zeros(layout.nbytes, np.uint8))  # In tiled order.
             except MemoryError:
@@ -50,7 +49,9 @@ class Image:
         if self.dcc and device.chip.dcc:
             bits = (format.bits,) * format.channels
             self.memory.allocation.surface = Surface.plain(layout.nbytes, format.texel_bytes, bits)
-        self.descriptor = descriptors.describe(self)
+        self.descriptor = descriptors.describe(
+            descriptors.View(device.target, self.address, format, kind, layout)
+        )
 
     def __repr__(self) -> str:
         size = "x".join(map(str, reversed(self._extent(0))))
@@ -103,7 +104,7 @@ class Image:
         """The device's own memory, with a row for each 256 B block."""
         return self.allocation.data.reshape(-1, BLOCK_BYTES)
 
-    def copy(self, device: "Device | None" = None) -> "Image":
+    def copy(self, device: Context | None = None) -> "Image":
         """Another with the same contents, on this device or on another."""
         other = Image(device or self.device, self.format, self.kind, self.layout, self.dcc)
         with self.device.lock:
@@ -125,7 +126,7 @@ class Image:
 
     def texels_of(self, data: Source, level: int = 0) -> NDArray[Any]:
         """What `write` would store: by layer, row, column and channel."""
-        level = conversions.whole(level, "level", 0, self.levels - 1)
+        level = whole(level, "level", 0, self.levels - 1)
         format, shape = self.format, self._shape(level)
         values = _from_png(data, format) if isinstance(data, str | os.PathLike) else _array(data)
         given, texels = values.shape, format.stored(values) if format.numeric != "srgb" else values
@@ -134,10 +135,10 @@ class Image:
             texels = np.concatenate([texels, np.full_like(texels[..., :1], opaque)], axis=-1)
         if texels.shape not in (shape, (*self._extent(level), format.channels), (), (format.channels,)):
             raise LaunchError(f"level {level} of the image has the shape {shape}, not {given}")
-        whole = (self._layers(level), *self.layout.size(level), format.channels)
+        shape = (self._layers(level), *self.layout.size(level), format.channels)
         if texels.size > format.channels:
-            return format.stored(texels.reshape(whole))
-        return np.broadcast_to(format.stored(np.resize(texels, format.channels)), whole)
+            return format.stored(texels.reshape(shape))
+        return np.broadcast_to(format.stored(np.resize(texels, format.channels)), shape)
 
     def make_levels(self) -> None:
         """Fill each smaller level with the averages of the one above it."""
@@ -178,13 +179,13 @@ class Image:
         return (*self._extent(level), *[self.format.channels] * (self.format.channels > 1))
 
     def _texels(self, level: int) -> NDArray[Any]:
-        level = conversions.whole(level, "level", 0, self.levels - 1)
+        level = whole(level, "level", 0, self.levels - 1)
         with self.device.lock:
             return self.layout.read(self.allocation.data, level)[: self._layers(level)].view(self.dtype)
 
 
 def make(
-    device: "Device",
+    device: Context,
     source: Source,
     format: str | ImageFormat | None = None,
     kind: str | None = None,
@@ -196,7 +197,7 @@ def make(
     kind = None if kind is None else _kind(kind)
     values = None
     if isinstance(source, tuple):
-        extent = [conversions.whole(length, "an image's size", 1) for length in source]
+        extent = [whole(length, "an image's size", 1) for length in source]
         chosen = chosen or formats.named("rgba8_unorm")
     else:
         values = _from_png(source, chosen) if isinstance(source, str | os.PathLike) else _array(source)
@@ -263,9 +264,7 @@ def _layout(
         most = 1
         if format.numeric == "srgb":
             raise LaunchError("a buffer has no sRGB formats")
-    count = (
-        most if isinstance(levels, str) and levels == "all" else conversions.whole(levels, "levels", 1, most)
-    )
+    count = most if isinstance(levels, str) and levels == "all" else whole(levels, "levels", 1, most)
     sizes = lengths["x"], lengths.get("y", 1), lengths.get("z", 1)
     layout = SurfaceLayout(*sizes, count, format.texel_bytes, tiled and "Y" in axes)
     if (texels := layout.nbytes // format.texel_bytes) > MAX_TEXELS:

@@ -1,10 +1,11 @@
 """Streams and events.
 
-Every command of a `stream` takes effect at once, in the order of the calls. For a timed stream, `queues` then
-works out what it costs, and places it on the device's `clock`: after the stream's earlier commands, and as
-soon as its engine is free. So streams overlap there.
+Every command of a `stream` takes effect at once, in the order of the calls, since each returns its result. A
+timed stream has an immediate queue of the system's, in which the command then gets its place on the clock:
+after the stream's earlier commands, and as soon as its engine is free. So streams overlap there, as
+`timeline` shows.
 """
 
-from wavetank.runtime.streams.stream import CopyKind, Event, Stream
+from wavetank.runtime.streams.stream import Event, Stream
 
-__all__ = ["CopyKind", "Event", "Stream"]
+__all__ = ["Event", "Stream"]

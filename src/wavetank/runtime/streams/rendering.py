@@ -11,6 +11,7 @@ from wavetank.engine.memory.surface import BLOCK_BYTES
 from wavetank.runtime import conversions
 from wavetank.runtime.images import Image
 from wavetank.support.errors import LaunchError
+from wavetank.support.numbers import whole
 
 Mask = NDArray[np.bool_]
 
@@ -63,6 +64,6 @@ def _inside(image: Image, box: Sequence[int] | None) -> Mask:
     if box is not None:
         if not isinstance(box, Sequence | np.ndarray) or len(box) != 4:
             raise LaunchError("a box is (x, y, width, height)")
-        x, y, width, height = (conversions.whole(each, "each number of a box", 0, 2**31) for each in box)
+        x, y, width, height = (whole(each, "each number of a box", 0, 2**31) for each in box)
         inside[y : y + height, x : x + width] = True
     return inside

@@ -3,27 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavetank.engine.memory.address_space import Allocation
+from wavetank.record.events import CopyKind
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.arrays import DeviceArray
+from wavetank.runtime.context import Context
 from wavetank.runtime.images import Image, Source
 from wavetank.runtime.launch import Launch, Result
 from wavetank.runtime.streams import rendering
+from wavetank.runtime.watching import Call
 from wavetank.support.errors import LaunchError
+from wavetank.support.numbers import whole
+from wavetank.system import copying, dispatching
+from wavetank.system.clock import Interval
+from wavetank.system.options import Mode
 
 if TYPE_CHECKING:
-    from wavetank.record import schema
-    from wavetank.runtime.device import Device
     from wavetank.runtime.profiling import Profile
-    from wavetank.runtime.streams.clock import Interval
-    from wavetank.runtime.streams.queues import Queue
+    from wavetank.runtime.streams.timeline import Timeline
 
-CopyKind = Literal["host to device", "device to host", "device to device", "fill"]
 Buffer = DeviceArray | Image
 MAX_WRITE_BYTES = 1 << 16  # About what one packet of commands can carry.
 
@@ -32,7 +35,7 @@ MAX_WRITE_BYTES = 1 << 16  # About what one packet of commands can carry.
 class Event:
     """A point in a stream, from `Stream.record`. In an untimed stream its `cycle` is 0."""
 
-    device: "Device"
+    device: Context
     cycle: int
 
     @property
@@ -46,95 +49,94 @@ class Event:
     def synchronize(self) -> None:
         """Let the host wait for it: no later command starts before it."""
         if self.cycle:
-            self.device.clock.host = max(self.device.clock.host, self.cycle)
+            self.device.system.clock.wait_until(self.cycle)
 
 
 class Stream:
     """Made by `Device.stream`."""
 
-    def __init__(self, device: "Device", name: str, timed: bool = True) -> None:
-        self.device, self.name = device, name
-        self._queue: Queue | None = None
-        if timed:
-            from wavetank.runtime.streams import queues
+    def __init__(self, device: Context, name: str, timeline: "Timeline | None") -> None:
+        """It is timed if it has a `timeline`."""
+        self.device, self.name, self._timeline = device, name, timeline
+        self._queue = device.system.queue(device.gpu, name, immediate=True)
+        self._transfers = None
+        if timeline is not None:
+            from wavetank.system.transfers import Transfers
 
-            with device.lock:  # Two threads must not each make a clock.
-                self._queue = queues.Queue(device.clock, name)
+            self._transfers = Transfers(self._queue)
 
     def __repr__(self) -> str:
         return f"<wavetank.Stream {self.name!r} on {self.device.name}>"
 
     @property
     def timed(self) -> bool:
-        return self._queue is not None
+        return self._timeline is not None
 
     def record(self) -> Event:
         """An event that comes when all commands so far have ended."""
-        return Event(self.device, self._queue.ready if self._queue else 0)
+        return Event(self.device, self._queue.ready if self.timed else 0)
 
     def wait(self, other: "Event | Stream") -> None:
         """Hold later commands until an event, or until those that another stream has so far have ended."""
         event = other.record() if isinstance(other, Stream) else other
         if not isinstance(event, Event):
             raise LaunchError(f"a stream waits for an event or a stream, not {conversions.describe(other)}")
-        if self._queue:
+        if self.timed:
             ratio = self.device.chip.clock_mhz / event.device.chip.clock_mhz
-            self._queue.wait(round(event.cycle * ratio))
+            self._queue.time = max(self._queue.time, round(event.cycle * ratio))
 
     def synchronize(self) -> None:
         """Let the host wait for this stream: no later command, in any stream, starts before its end."""
         self.record().synchronize()
 
-    @watching.watched
+    @watching.watched(Call.STREAM_LAUNCH)
     def launch(self, launch: Launch, *arguments: object, sample: bool = False) -> "Profile | Result":
         """Run `kernel[grid, block]`. A timed stream returns its profile."""
         if not isinstance(launch, Launch) or launch.device is not self.device:
             raise LaunchError("a stream launches kernel[grid, block], of a module on its own device")
-        if self._queue is None:
+        if self._timeline is None or self._transfers is None:
             return launch(*arguments)
-        from wavetank.runtime import profiling
-
         with self.device.lock:
             written = _written_images(launch, arguments)
             for image in written:
-                self._queue.before_shader_write(image)
-            caches = profiling.memory_of(self.device)
-            caches.clock = max(caches.clock, self._queue.ready)  # It is what the kernel's timers read.
-            profile = launch.profile(*arguments, sample=sample)
+                self._transfers.before_shader_write(image)
+            profile = launch.time(arguments, Mode.SAMPLE if sample else Mode.PROFILE, True, self._queue)
             for image in written if sample else ():
-                self._queue.after_sample(image)
-            self._queue.launch(profile)
-            self.device.clock.keep_for_advice(profile)
+                self._transfers.after_sample(image)
+            self._timeline.keep_for_advice(profile)
         return profile
 
-    @watching.watched
-    def upload(self, target: Buffer, data: Source) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def upload(self, target: Buffer, data: Source) -> Interval | None:
         """Replace the contents of an array, or an image's largest level, by the copy engine."""
         with self.device.lock:
             allocation = self._own(target, "upload")
-            target.write(data)  # type: ignore[arg-type]
+            if isinstance(target, Image):
+                target.write(data)
+            else:
+                target.assign(data)  # type: ignore[arg-type]
             return self.place_copy("host to device", _size(target), target=allocation)
 
-    @watching.watched
+    @watching.watched(Call.COMMAND)
     def download(self, source: Buffer) -> NDArray[Any]:
         """A copy on the host, by the copy engine."""
         with self.device.lock:
             allocation = self._own(source, "download")
             self.place_copy("device to host", _size(source), source=allocation)
-            return source.numpy()
+            return source.numpy() if isinstance(source, Image) else allocation.data.copy()
 
-    @watching.watched
-    def copy(self, target: Buffer, source: Buffer) -> "Interval | None":
-        """Copy an array to one of its shape and type, or an image to one like it."""
+    @watching.watched(Call.COMMAND)
+    def copy(self, target: Buffer, source: Buffer) -> Interval | None:
+        """Copy an array to one of its shape and type, or an image to one like it. Either may be a peer's."""
         with self.device.lock:
-            to, of = self._own(target, "copy"), self._own(source, "copy")
+            to, of = self._own(target, "copy", of_peers=True), self._own(source, "copy", of_peers=True)
             if _form(target) != _form(source):
                 raise LaunchError(f"copy needs two buffers that are alike, not {target!r} and {source!r}")
             to.data[...] = of.data
-            return self.place_copy("device to device", of.size, of, to)
+            return self.place_copy(copying.kind_of(of, to), of.size, of, to)
 
-    @watching.watched
-    def fill(self, target: Buffer, value: ArrayLike, box: Sequence[int] | None = None) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def fill(self, target: Buffer, value: ArrayLike, box: Sequence[int] | None = None) -> Interval | None:
         """Set an array to one value, or the `box` (x, y, width, height) of an image to one colour."""
         with self.device.lock:
             allocation = self._own(target, "fill")
@@ -142,77 +144,86 @@ class Stream:
                 return self._render("render fill", target, value, box)
             if box is not None or not rendering.is_flat(value, 0):
                 raise LaunchError("fill takes one value for an array, and no box")
-            target.write(value)
+            target.assign(value)
             return self.place_copy("fill", allocation.size, target=allocation)
 
-    def clear(self, image: Image, colour: ArrayLike = 0) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def clear(self, image: Image, colour: ArrayLike = 0) -> Interval | None:
         """Set an image's largest level to one colour, by the render backends."""
         with self.device.lock:
             self._own(image, "clear", Image)
             return self._render("clear", image, colour, None)
 
-    def write(self, target: DeviceArray, data: ArrayLike, start: int = 0) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def write(self, target: DeviceArray, data: ArrayLike, start: int = 0) -> Interval | None:
         """Set a few elements from the flat index `start` on, by the command processor."""
         with self.device.lock:
             allocation = self._own(target, "write", DeviceArray)
             values = conversions.to_array(data, target.dtype, "the device array")
-            first = conversions.whole(start, "start", 0) * target.dtype.itemsize
+            first = whole(start, "start", 0) * target.dtype.itemsize
             if values.nbytes > MAX_WRITE_BYTES:
                 raise LaunchError(f"write takes at most {MAX_WRITE_BYTES:,} bytes; use upload for more")
             if first + values.nbytes > allocation.size:
                 raise LaunchError(f"{values.nbytes:,} bytes from element {start:,} do not fit in {target!r}")
             memory = allocation.data.reshape(-1).view(np.uint8)
             memory[first : first + values.nbytes] = np.frombuffer(values.tobytes(), np.uint8)
-            return self._queue.write(allocation, values.nbytes) if self._queue else None
+            return self._transfers.write(allocation, values.nbytes) if self._transfers else None
 
-    def barrier(self, *images: Image) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def barrier(self, *images: Image) -> Interval | None:
         """Make images ready for shaders to write. `launch` does so itself for those among its arguments."""
         with self.device.lock:
             allocations = [self._own(image, "barrier", Image) for image in images]
-            if self._queue is None:
+            if self._transfers is None:
                 return None
-            interval = self._queue.barrier()
+            interval = self._transfers.barrier()
             for allocation in allocations:
-                self._queue.before_shader_write(allocation)
+                self._transfers.before_shader_write(allocation)
             return interval._replace(end=self._queue.ready)
 
-    def present(self, image: Image) -> "Interval | None":
+    @watching.watched(Call.COMMAND)
+    def present(self, image: Image) -> Interval | None:
         """Hand an image to the display."""
         with self.device.lock:
             allocation = self._own(image, "present", Image)
-            return self._queue.present(allocation) if self._queue else None
+            return self._transfers.present(allocation) if self._transfers else None
 
-    def place_launch(self, timed: "Profile | schema.Launch") -> "Interval | None":
+    def place_launch(self, profile: "Profile") -> Interval | None:
         """Put a launch that has been timed on the clock. This sets the `start` and `queue` of its record."""
-        if self._queue is None:
+        if self._timeline is None:
             return None
         with self.device.lock:
-            return self._queue.launch(timed)
+            dispatching.book(self._queue, profile.event)
+            self._timeline.add(profile.event)
+        return Interval(profile.start, profile.start + profile.cycles)
 
+    @watching.watched(Call.COMMAND)
     def place_copy(
         self, kind: CopyKind, size: int, source: Allocation | None = None, target: Allocation | None = None
-    ) -> "Interval | None":
+    ) -> Interval | None:
         """Put a copy whose bytes have been moved on the clock. The allocations are its ends on the device."""
-        if self._queue is None:
-            return None
+        size = whole(size, "the size of a copy", 0)
         with self.device.lock:
-            return self._queue.copy(kind, conversions.whole(size, "the size of a copy", 0), source, target)
+            if self._transfers is not None:
+                return self._transfers.copy(kind, size, source, target)
+            self.device.note_copy(kind, size)
+        return None
 
     def _render(
         self, kind: str, image: Image, colour: ArrayLike, box: Sequence[int] | None
-    ) -> "Interval | None":
+    ) -> Interval | None:
         inside = rendering.fill(image, colour, box)
-        if self._queue is None:
+        if self._transfers is None:
             return None
-        return self._queue.render(kind, image.allocation, *rendering.coverage(image, inside))
+        return self._transfers.render(kind, image.allocation, *rendering.coverage(image, inside))
 
-    def _own(self, buffer: Buffer, command: str, kind: Any = Buffer) -> Allocation:
+    def _own(self, buffer: Buffer, command: str, kind: Any = Buffer, of_peers: bool = False) -> Allocation:
         if not isinstance(buffer, kind):
             wanted = {Image: "an image", DeviceArray: "a device array"}.get(
                 kind, "a device array or an image"
             )
             raise LaunchError(f"{command} takes {wanted}, not {conversions.describe(buffer)}")
-        if buffer.device is not self.device:
+        if buffer.device is not self.device and not (of_peers and buffer.device.system is self.device.system):
             raise LaunchError(f"{command} got {buffer!r}, which lives on another device")
         allocation: Allocation = buffer.allocation
         return allocation

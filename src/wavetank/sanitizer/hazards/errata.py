@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 
-from wavetank.code.listing import EXEC, M0, SGPRS, VCC, VGPRS, Line, Listing
+from wavetank.code.listing import Action, Line, Listing
 from wavetank.isa.instruction import Pipe
+from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
 from wavetank.sanitizer.hazards.rules import UNTIL_ENDED, Hazard, Rule, broken, violations
-from wavetank.sanitizer.shadow.state import Action
 
 # The fields of s_waitcnt_depctr.
 _SALU_RESULTS, _MEMORY_SOURCES, _VALU_RESULTS = 0x0001, 0x001C, 0xF000

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable, Iterator
 
 from wavetank.chips import Chip
-from wavetank.code.listing import EXEC, M0, SGPRS, VCC, VGPRS, Line, Listing
+from wavetank.code.listing import Action, Line, Listing
 from wavetank.isa.instruction import Kind, Select, Special
+from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
 from wavetank.isa.targets import Table
 from wavetank.sanitizer.hazards.rules import Hazard, Rule, broken
-from wavetank.sanitizer.shadow.state import Action
 from wavetank.support.errors import ChipError
 
 _HARDWARE_REGISTER = 63  # The bits of s_setreg's immediate that name it.

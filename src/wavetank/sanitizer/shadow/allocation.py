@@ -9,12 +9,12 @@ import numpy as np
 from wavetank.engine import interpreter
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U8, U32, Array
 from wavetank.native.structs import size_of, slot_for
 from wavetank.sanitizer.shadow import log, ordering, padding
 from wavetank.sanitizer.shadow.loop import LDS_MARGIN
 from wavetank.sanitizer.shadow.state import (
-    FIRST_VGPR,
     LINE_BITS,
     MAX_OPERANDS,
     WAVE_BITS,
@@ -58,10 +58,14 @@ class ShadowAllocation:
         if plan.group_count << self.wave_shift > 1 << WAVE_BITS:
             raise LaunchError(f"check can follow {1 << WAVE_BITS:,} waves; give it a smaller grid")
         self.checker = self._checker(execution, end + -end % _PAGE)
-        self.map_regions()
+        self._version = -1
+        self.follow_regions()
 
-    def map_regions(self) -> None:
-        """Call it again if arrays have been made or freed."""
+    def follow_regions(self) -> None:
+        """Arrays may be made or freed between slices. New ones get no shadow, and keep their bounds."""
+        if self._version == self._memory.version:
+            return
+        self._version = self._memory.version
         starts, allocations = dict(zip(self._followed, self._starts, strict=True)), self._memory.allocations
         buffers = self.checker.buffers = Array.zeros(Buffer, len(allocations))
         rows = buffers.numpy()

@@ -1,7 +1,9 @@
 """The interpreter's loop, with the checks around each instruction."""
 
+from wavetank.code.listing import Action
 from wavetank.engine.interpreter import step
 from wavetank.isa.instruction import Scalar
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U32, Array, compiled
 from wavetank.native.primitives import clear, lowest_bit
 from wavetank.native.structs import offset_of, size_of
@@ -10,10 +12,8 @@ from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
     AFTER_FIRST,
     BEFORE,
-    FIRST_VGPR,
     QUEUES,
     WAVE_BITS,
-    Action,
     Channel,
     Checker,
     InstructionInfo,
@@ -28,7 +28,7 @@ from wavetank.semantics.state import OP_BYTES, Fault, Op, Status, Wave
 
 LDS_MARGIN = 64  # After each group's LDS in the shadow, for widened reads.
 _REGISTER_BYTES = size_of(Register)
-_WATCH_HEADER_BYTES = offset_of(WaveShadow, "queues")
+_SHADOW_HEADER_BYTES = offset_of(WaveShadow, "queues")
 
 
 @compiled
@@ -39,7 +39,7 @@ def advance(c: Checker, until: int, only: Wave | None) -> Wave | None:
         wave = scheduler.next_wave() if only is None else only
         if wave is None:
             return None
-        wave_shadow, limit = _watch_of(c, wave), until - scheduler.executed
+        wave_shadow, limit = _shadow_of(c, wave), until - scheduler.executed
         if wave_shadow.waiting:
             barriers.meet(c, wave_shadow)
         stalls.look(c, wave_shadow)
@@ -54,7 +54,7 @@ def advance(c: Checker, until: int, only: Wave | None) -> Wave | None:
 
 
 @compiled
-def _watch_of(c: Checker, wave: Wave) -> WaveShadow:
+def _shadow_of(c: Checker, wave: Wave) -> WaveShadow:
     plan, group = c.scheduler.plan, wave.group
     slot = (group.address - plan.slots) // plan.slot_bytes
     group_shadow = c.group_shadows[slot]
@@ -85,7 +85,7 @@ def _start(c: Checker, wave: Wave, place: int) -> None:
     wave_shadow, plan = c.wave_shadows[place], c.scheduler.plan
     scratch = c.shadow.lds_end + place * plan.scratch_stride
     _undefine(c, scratch, wave_shadow.scratch_used)
-    clear(wave_shadow.address, _WATCH_HEADER_BYTES)
+    clear(wave_shadow.address, _SHADOW_HEADER_BYTES)
     for channel in range(QUEUES):
         queue = wave_shadow.queues[channel]
         queue.count = queue.last = queue.done = 0

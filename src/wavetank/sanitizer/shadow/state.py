@@ -3,10 +3,9 @@
 from enum import IntEnum
 from typing import Annotated
 
-from wavetank.code.listing import Action as Action
 from wavetank.engine.interpreter import Scheduler
 from wavetank.isa.instruction import Scalar
-from wavetank.isa.registers import FIRST_VGPR as FIRST_VGPR
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import I16, U8, U16, U32, Array, Length, Struct, compiled
 from wavetank.sanitizer.shadow.log import Log
 from wavetank.semantics.state import Wave

@@ -15,9 +15,9 @@ from wavetank.session import clocks
 from wavetank.session.settings import SESSION_VARIABLE, Settings
 
 if TYPE_CHECKING:
+    from wavetank.record.tally import Tally
     from wavetank.runtime.watching import Watcher
     from wavetank.session.session import Session
-    from wavetank.session.tally import Tally
 
 _lock = threading.RLock()
 _session: "Session | None" = None

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wavetank.record.tally import Tally
 from wavetank.session.settings import Settings
-from wavetank.session.tally import Tally
 from wavetank.support import files
 from wavetank.support.errors import FileError
 

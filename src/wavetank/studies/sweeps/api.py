@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from wavetank.runtime import conversions
 from wavetank.session.settings import DEFAULT_CHIP
 from wavetank.studies.sweeps import formulas, functions, jobs, running, space
 from wavetank.studies.sweeps.results import SweepResults
 from wavetank.support.errors import Error
 from wavetank.support.files import PathLike
+from wavetank.support.numbers import whole
 
 
 def sweep(
@@ -39,7 +39,7 @@ def sweep(
     devices, overrides = space.chip_axes(device, chip)
     own, macros = space.section("parameters", parameters), space.section("defines", defines)
     axes = space.joined(devices, own, macros, overrides)
-    limit = None if budget is None else conversions.whole(budget, "budget", 1)
+    limit = None if budget is None else whole(budget, "budget", 1)
 
     def common(point: space.Point) -> dict[str, Any]:
         return {"device": point["device"], "overrides": space.part(point, overrides), "budget": limit}

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from wavetank import chips
-from wavetank.runtime import conversions
 from wavetank.session.session import to_stderr
 from wavetank.session.settings import DEFAULT_CHIP
 from wavetank.studies.sweeps import destinations, jobs, journal, plot, resuming, space, workers
@@ -24,6 +23,7 @@ from wavetank.studies.sweeps.workers import Outcome, Pool
 from wavetank.support import cache, progress
 from wavetank.support.errors import Error, FileError
 from wavetank.support.files import PathLike
+from wavetank.support.numbers import whole
 from wavetank.version import __version__
 
 MAX_WORKERS = 1024
@@ -96,7 +96,7 @@ def run(
 
 def _check(plan: SweepPlan, processes: object, cluster: object) -> None:
     if processes is not None:
-        conversions.whole(processes, "workers", 1, MAX_WORKERS)
+        whole(processes, "workers", 1, MAX_WORKERS)
         if cluster is not None:
             raise Error("workers counts local processes, so it cannot go with a cluster")
     if plan.timeout is not None and not (

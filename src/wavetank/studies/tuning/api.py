@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.binary import CodeObject
+from wavetank.code import fetch_window
 from wavetank.code.flow import Flow, Loop
 from wavetank.code.listing import Listing
+from wavetank.engine.memory import snapshot
 from wavetank.report import words
 from wavetank.runtime import Launch, Module, Profile, watching
+from wavetank.runtime.code import Executable
 from wavetank.sanitizer.hazards import search as hazards
 from wavetank.studies.tuning import Declined, banks, loops
 from wavetank.support import files, output_files, progress
@@ -51,7 +54,7 @@ class Tuning:
         return self.after.cycles < self.before.cycles
 
     @property
-    def module(self) -> Module:
+    def module(self) -> Executable:
         return self.launch.kernel.module
 
     def save(self, path: files.PathLike) -> None:
@@ -108,14 +111,11 @@ class _Bench:
         self._variables = _changed_bytes(kernel.module, kernel.code)
         # A kernel can reach any array of the device through a stored pointer, so all of them count.
         with launch.bind(arguments):
-            self._memory = [
-                each.data for each in self._device.memory.allocations if each.data.flags.writeable
-            ]
-        self._saved = [data.copy() for data in self._memory]
+            self._memory = [each for each in self._device.memory.allocations if each.data.flags.writeable]
 
     def launch(self, code: CodeObject) -> Launch:
         """In a module of its own, whose variables are as the user's are."""
-        module = self._device.load(code)
+        module = Module(self._device, [code])
         places, values = self._variables
         module.image(code).data[places] = values
         return Launch(module[self.original.kernel.info.name], self.original.geometry, self.original.lds_bytes)
@@ -126,7 +126,7 @@ class _Bench:
         with self._undone(budget) as printed:
             profile = launch.profile(*self._arguments, snapshot=False)
             digest = hashlib.sha256(printed.getvalue().encode(errors="replace"))
-            for data in (*self._memory, *_changed_bytes(launch.kernel.module, code)):
+            for data in (*(each.data for each in self._memory), *_changed_bytes(launch.kernel.module, code)):
                 digest.update(data.reshape(-1).view(np.uint8).data)
         return _Run(launch, profile, digest.digest())
 
@@ -145,15 +145,13 @@ class _Bench:
         device, usual = self._device, self._device.instruction_budget
         device.instruction_budget = budget or usual
         try:
-            with redirect_stdout(io.StringIO()) as printed:
+            with snapshot.restoring(self._memory), redirect_stdout(io.StringIO()) as printed:
                 yield printed
         finally:
             device.instruction_budget = usual
-            for data, copy in zip(self._memory, self._saved, strict=True):
-                data[...] = copy
 
 
-def _changed_bytes(module: Module, code: CodeObject) -> tuple[np.ndarray, np.ndarray]:
+def _changed_bytes(module: Executable, code: CodeObject) -> tuple[np.ndarray, np.ndarray]:
     """Where a module's memory differs from its file, and what it holds there."""
     image = module.image(code)
     places = np.flatnonzero(image.data != np.frombuffer(code.image(image.address), np.uint8))
@@ -181,7 +179,7 @@ class _Tuner:
         return Flow(kernel.code, kernel.info)
 
     def _obstacle(self) -> str | None:
-        if not self._chip.rdna:
+        if not self._chip.has("inst_prefetch"):
             return "both passes are for RDNA, whose register banks and fetch window GCN and CDNA lack"
         flow = self._flow()
         if obstacle := next(iter(flow.obstacles), None) or _trespass(flow):
@@ -208,7 +206,7 @@ class _Tuner:
         }
         stalling = sorted((loop for loop in stalls if stalls[loop]), key=lambda loop: -stalls[loop])
         if not stalling:
-            most = loops.most_bytes(self._chip)
+            most = fetch_window.most_bytes(self._chip)
             self._steps.append(Step("Loops", False, f"no loop of up to {most} bytes waits for its code"))
         for loop in stalling[:MOST_LOOPS]:
             where = flow.code.line(flow.addresses[loop.header]) or hex(flow.addresses[loop.header])

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 from wavetank import chips
 from wavetank.binary import CodeObject
-from wavetank.code.fetch_window import LEAST_AHEAD
-from wavetank.code.fetch_window import most_bytes as most_bytes
+from wavetank.code.fetch_window import LEAST_AHEAD, most_bytes
 from wavetank.code.flow import Flow, Loop
 from wavetank.code.listing import Line
 from wavetank.isa import Scalar

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from wavetank.chips.schema import BUILT_IN
 from wavetank.native import U8, U32, Array, Length, Struct, compiled
 from wavetank.native.primitives import lowest_bit
 
@@ -10,7 +9,6 @@ LANES = 64
 HALF = 32
 HALF_MASK = (1 << HALF) - 1
 MAX_BANKS = 64
-CROSSED_BYTES = BUILT_IN["lds_crossed_bytes"]  # Until its users ask `Chip.crossed_lanes`.
 QUARTER = 16
 
 

@@ -11,6 +11,7 @@ from wavetank.semantics.state import OP_BYTES, Status, Wave
 from wavetank.timing.costs import Action, Cost, Issue, Side, Use
 from wavetank.timing.cu import dispatch, lookahead, usage
 from wavetank.timing.cu.accesses import invalidate
+from wavetank.timing.cu.grid import Grid
 from wavetank.timing.cu.machine import Machine, charge
 from wavetank.timing.cu.parts import PRIORITY_SHIFT, Arbiter, Counter, Stage, TimedWave
 from wavetank.timing.cu.registers import set_results, sources_ready
@@ -23,24 +24,28 @@ MOST_CYCLES = 20_000_000  # In one call, so that Ctrl-C is seen even when hardly
 
 
 @compiled
-def run(machine: Machine, instructions: int, dispatched: int) -> None:
-    """Go on until either count is reached, every wave has ended, or the host is needed."""
-    if machine.dispatched == 0:
-        dispatch.fill_places(machine)
-    timed, pause = machine.held, machine.now + MOST_CYCLES
+def run(machine: Machine, instructions: int, dispatched: int, cycle: int) -> None:
+    """Go on until a count or the cycle is reached, a kernel has ended, or the host is needed.
+
+    `dispatched` counts the workgroups of the first kernel.
+    """
+    timed, pause, first = machine.held, min(machine.now + MOST_CYCLES, cycle), machine.grids
     machine.held = None
+    assert first is not None
     while machine.held is None:
         if timed is None:
             timed = _next_to_go(machine)
         if timed is not None:
-            machine.latest = timed.wave
+            machine.grid = Grid.at(timed.grid)
+            machine.grid.latest = timed.wave
             lookahead.moving(timed)
             _advance(machine, timed)
             timed = None
-        elif machine.resident_waves == 0 or machine.now >= pause:
+        elif machine.has_ended or machine.now >= pause:
+            machine.has_ended = False
             return
-        elif machine.instructions < instructions and machine.dispatched < dispatched:
-            _next_cycle(machine)
+        elif machine.instructions < instructions and first.dispatched < dispatched:
+            _next_cycle(machine, cycle)
         else:
             return
 
@@ -69,12 +74,16 @@ def _next_to_go(machine: Machine) -> TimedWave | None:
 
 
 @compiled
-def _next_cycle(machine: Machine) -> None:
-    machine.now = machine.calendar.next_cycle(machine.now)
+def _next_cycle(machine: Machine, latest: int) -> None:
+    machine.now = min(machine.calendar.next_cycle(machine.now), latest)
     machine.waves = machine.calendar.take_waves(machine.now)
-    while machine.samples.due <= machine.now:
-        dram_bytes = machine.dram.bytes_read + machine.dram.bytes_written
-        machine.samples.add(machine.resident_waves, machine.valu_cycles, dram_bytes)
+    grid = machine.grids
+    while grid is not None:
+        while grid.samples.due <= machine.now - grid.origin:
+            dram, meter = machine.dram, grid.meter
+            dram_bytes = dram.bytes_read + dram.bytes_written if meter is None else meter.dram_bytes
+            grid.samples.add(grid.resident_waves, grid.valu_cycles, dram_bytes)
+        grid = grid.next
 
 
 @compiled
@@ -110,7 +119,7 @@ def _reserve_side(machine: Machine, timed: TimedWave) -> None:
     charge(machine.params, timed, simd.side_free[cost.side], reason)
     cycles = cost.side_cycles * _passes(timed.wave, cost)
     simd.side_free[cost.side] = timed.cycle + cycles
-    simd.side_busy[cost.side] += cycles
+    Grid.at(timed.grid).side_cycles[cost.side] += cycles
     timed.stage = Stage.ISSUE
 
 
@@ -138,6 +147,7 @@ def _execute(machine: Machine, timed: TimedWave) -> bool:
     wave.status = Status.READY
     timed.executed += 1
     machine.instructions += 1
+    machine.grid.instructions += 1
     cost.executions += 1
     return True
 
@@ -190,7 +200,7 @@ def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
     set_results(timed.registers, cost, timed.cycle)
     arbiter = _arbiter(timed)
     arbiter.free = timed.cycle + cycles
-    machine.valu_cycles += cycles
+    machine.grid.valu_cycles += cycles
     _spend(machine, timed, params.issue_cycles if cost.side == Side.MATRIX else cycles)
 
 
@@ -200,18 +210,32 @@ def _issue_other(machine: Machine, timed: TimedWave) -> None:
     set_results(timed.registers, cost, timed.cycle)
     if cost.issue == Issue.SALU:
         _arbiter(timed).free = timed.cycle + machine.params.issue_cycles
-        machine.salu_cycles += machine.params.issue_cycles
+        machine.grid.salu_cycles += machine.params.issue_cycles
+    meter = machine.grid.meter
+    if meter is None:
+        _access(machine, timed)
+    elif cost.action != Action.SALU:
+        # A neighbour in the other mode may have used this LDS last.
+        timed.simd.lds.path = timed.simd.cu.lds_path if machine.grid.uses_lds_path else None
+        meter.read(timed.simd, -1)
+        _access(machine, timed)
+        meter.read(timed.simd, 1)
+
+
+@compiled
+def _access(machine: Machine, timed: TimedWave) -> None:
+    cost = timed.cost
     if cost.action == Action.LDS:
         lds = timed.simd.lds
         busy, conflict_cycles, misaligned_cycles = lds.busy, lds.conflict_cycles, lds.misaligned_cycles
-        machine.router.lds(timed, cost, machine.now)
+        machine.grid.router.lds(timed, cost, machine.now)
         usage.meter_lds(timed, busy, conflict_cycles, misaligned_cycles)
     elif cost.action == Action.VMEM:
         usage.meter_vector(timed, machine.dram, -1)
-        machine.router.vector(timed, cost, machine.now)
+        machine.grid.router.vector(timed, cost, machine.now)
         usage.meter_vector(timed, machine.dram, 1)
     elif cost.action == Action.SMEM:
-        machine.router.scalar(timed, cost, machine.now)
+        machine.grid.router.scalar(timed, cost, machine.now)
     elif cost.action == Action.INVALIDATE:
         invalidate(timed, cost.hints)
 
@@ -225,10 +249,10 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
         index = timed.wave.op.index
         if not timed.wave.op.handler:
             timed.wave.status = Status.UNTRANSLATED
-        if timed.wave.status != Status.READY or machine.costs[index].action == Action.UNKNOWN:
+        if timed.wave.status != Status.READY or machine.grid.costs[index].action == Action.UNKNOWN:
             machine.held = timed
             return
-        timed.cost = cost = machine.costs[index]
+        timed.cost = cost = machine.grid.costs[index]
         if cost.idealised & idealisations.FREEING and idealisations.is_free(timed, cost):
             if not _execute(machine, timed):
                 return
@@ -255,11 +279,17 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
 @compiled
 def _fetch(machine: Machine, timed: TimedWave) -> None:
     cost, window, icache = timed.cost, timed.window, timed.simd.icache
-    last = cost.code + cost.size - 1 >> icache.line_shift
+    code = cost.code + machine.grid.code_shift
+    last = code + cost.size - 1 >> icache.line_shift
     if last != window.current:
-        for line in range(cost.code >> icache.line_shift, last + 1):
+        meter = machine.grid.meter
+        if meter is not None:
+            meter.read(timed.simd, -1)
+        for line in range(code >> icache.line_shift, last + 1):
             ready = window.enter(machine.params, icache, line, timed.cycle, machine.now)
             charge(machine.params, timed, ready, Reason.FETCH)
+        if meter is not None:
+            meter.read(timed.simd, 1)
 
 
 @compiled

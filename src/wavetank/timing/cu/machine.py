@@ -1,30 +1,22 @@
-"""Everything that one timed launch works on."""
+"""The timed chip, for as long as any kernel is on it."""
 
-from wavetank.engine.dispatch.waves import Plan
 from wavetank.engine.memory.undo import Undo
 from wavetank.native import Array, Struct, compiled
-from wavetank.semantics.state import Wave
-from wavetank.timing.costs import Cost
-from wavetank.timing.cu.accesses import Router
 from wavetank.timing.cu.calendar import Calendar
-from wavetank.timing.cu.parts import Arbiter, Place, TimedWave
+from wavetank.timing.cu.grid import Grid
+from wavetank.timing.cu.parts import Arbiter, Capacity, Cu, TimedWave
 from wavetank.timing.memory.cache import Cache
 from wavetank.timing.params import TimingParams
-from wavetank.timing.trace import ChargeLog, Log, Samples
 
 
 class Machine(Struct):
     now: int
-    clock: int  # The device's cycle when `now` was 0.
+    clock: int  # The system's cycle when `now` was 0.
     params: TimingParams
-    plan: Plan
     calendar: Calendar
     undo: Undo | None
-    router: Router
-    costs: Array[Cost]  # By `Op.index`.
     instructions: int
-    valu_cycles: int
-    salu_cycles: int
+    grid: Grid  # That of the wave in hand.
 
     # What is left of this cycle. They are fields so that the host can serve a wave in the middle of one.
     waves: TimedWave | None
@@ -32,28 +24,15 @@ class Machine(Struct):
     arbitrated: int  # The last cycle whose arbiters were taken from the calendar.
     held: TimedWave | None  # The wave that the host must serve.
 
-    places: Array[Place]
-    place_count: int
-    dies: int
-    groups: int  # How many to run.
-    stride: int  # See `dispatch.group_number`.
-    run_length: int
-    dispatched: int
-    dispatch_cycles: int  # The sum, over the places, of when each was last filled.
-    finished: int
-    work: int  # The instructions of the groups that have finished, and the sum of their squares.
-    work_squared: float
-    resident_waves: int
+    grids: Grid | None  # The first of those on the chip.
+    turn: Grid | None  # The next to be offered room that comes free.
+    has_ended: bool  # One of them has, in this cycle.
     started_waves: int
-    wave_cycles: int  # The lifetimes of the waves that have ended.
-    end: int
-
-    wave_log: Log
-    group_log: Log
-    charge_log: ChargeLog
-    samples: Samples
+    cus: Array[Cu]
+    cu_count: int
+    dies: int
+    capacity: Capacity
     dram: Cache
-    latest: Wave | None  # For an error to point at.
 
 
 @compiled
@@ -69,6 +48,6 @@ def charge(params: TimingParams, timed: TimedWave, until: int, reason: int) -> N
 
 @compiled
 def _log(timed: TimedWave, until: int, reason: int) -> None:
-    entry = timed.simd.charge_log.add()
+    entry = timed.place.charge_log.add()
     entry.start, entry.end, entry.pc, entry.reason = timed.cycle, until, timed.cost.pc, reason
     entry.simd, entry.place, entry.wave = timed.simd.number, timed.place.index, timed.wave.index

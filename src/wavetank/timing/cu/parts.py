@@ -105,33 +105,65 @@ class Simd(Struct):
     pair: int
     phase: int  # On GCN, the SIMDs of a CU issue in turn, which is how they share its scalar unit.
     side_free: Annotated[Array[int], Length(Side.NONE)]
-    side_busy: Annotated[Array[int], Length(Side.NONE)]
     vector: VectorPipe
     scalar_cache: Cache
     scalar_return: Port
     number: int
-    charge_log: ChargeLog  # The chip's.
+    hardware_id: int  # What HW_ID reads in its first wave slot.
+    cu: "Cu"
+    # What is taken of it. As in `Cu`, this is counted only once kernels share the chip.
+    slots: int  # A bit for each.
+    vgprs: int
+    sgprs: int
+
+
+class Cu(Struct):
+    simds: Array[Simd]
+    die: int
+    engine: Port  # Its shader engine's, which starts waves.
+    lds_path: Port  # Its WGP's.
+    lds: int
+    barriers: float
+    waves: int
+
+
+class Capacity(Struct):
+    """What a CU has, or each of its SIMDs."""
+
+    cus_per_wgp: int
+    lds: int
+    barriers: float
+    simds: int
+    slots: int
+    slot_mask: int  # The bits that HW_ID has for a slot's number.
+    vgprs: int
+    sgprs: int  # 0 if every slot has its own.
 
 
 class Die(Struct):
+    """One kernel's share of a die."""
+
     dispatcher: Port
     next_group: int  # Its place in the order of dispatch.
+    free: "Place | None"  # The first that holds no group, once kernels share the chip.
 
 
 class Place(Struct):
-    """Room for one workgroup on a CU or a WGP. All groups of a launch need the same, so places never move."""
+    """Room for one workgroup on a CU or a WGP. It moves only while kernels share the chip."""
 
     group: Group
     waves: "Array[TimedWave]"
     die: Die
     engine: Port
     alive: int
-    arrived: int  # At the barrier.
     number: int  # Of the workgroup that is here.
     started: int
     filled: int
     index: int
     work: int  # The instructions of its waves that have ended.
+    cu: int  # The first, in WGP mode.
+    next: "Place | None"  # Among the free ones.
+    charge_log: ChargeLog  # Its kernel's.
 
 
 class TimedWave(Struct):
@@ -145,14 +177,14 @@ class TimedWave(Struct):
     simd: Simd
     registers: Array[Register]
     stage: U8
-    at_barrier: bool
     traced: bool
+    grid: int  # The address of its `Grid`, which in turn holds the waves.
     window: Window
     counters: Array[WaitCounter]
     executed: int
     place: Place
     started: int
-    hardware_id: int
+    slot: int  # On its SIMD.
     # For `idealised`.
     draws: int
     drawn_by: int  # The wave that started then.

@@ -8,9 +8,9 @@ from wavetank.support import progress
 from wavetank.timing.estimate import slices
 from wavetank.timing.hardware import Level, Memory
 from wavetank.timing.outcome import Outcome
-from wavetank.timing.simulation import Simulation
+from wavetank.timing.timed_run import TimedRun
 
-Restart = Callable[[Memory], AbstractContextManager[Simulation]]
+Restart = Callable[[Memory], AbstractContextManager[TimedRun]]
 
 
 class Start(NamedTuple):
@@ -45,8 +45,8 @@ class Start(NamedTuple):
         self.memory.clock += 2 * self.cycles  # By then, all that was on its way has come.
         for level in self.memory.shared:
             level.caches.rows["keeps"] = level in kept
-        with restart(self.memory) as simulation:
+        with restart(self.memory) as run:
             for level, epoch in zip(kept, epochs, strict=True):
                 level.caches.rows["epoch"] = epoch
-            simulation.advance(task, self.instructions)
-            return simulation.machine.now * self.instructions / simulation.machine.instructions
+            run.run_until(task, self.instructions)
+            return run.cycle * self.instructions / run.executed

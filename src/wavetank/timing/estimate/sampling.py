@@ -15,15 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.chips import Chip
-from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.undo import undoing
 from wavetank.support import progress
+from wavetank.timing import counts
 from wavetank.timing.estimate import slices
 from wavetank.timing.estimate.reuse import Start
 from wavetank.timing.hardware import Level, Memory
 from wavetank.timing.outcome import Counts, Outcome
-from wavetank.timing.simulation import Simulation
+from wavetank.timing.timed_run import TimedRun
 
 # Effort, in wave-instructions.
 LEAST_WORK = 1_000_000
@@ -88,12 +87,12 @@ class Sampler:
         part = slices.slice_of(self.chip, private=probed.spills)
         if part is None or probed.mean * min(self.total / 2, 4 * self.resident_groups) < USUAL_WORK:
             return None
-        size = 2 if self.chip.rdna and self.request.program.kernel.descriptor.wgp_mode else 1
+        size = self.chip.cus_per_wgp if self.request.program.kernel.descriptor.wgp_mode else 1
         # As many for each unit as the chip's busiest gets.
         groups = -(-self.total * size // self.chip.cus) * part.cus // size
-        timed = self.resident_groups * part.cus // self.chip.cus
-        sampler = Sampler(part, self.request, groups, timed, None, self.task)
-        if not probed.spills and 2 * timed * probed.mean > USUAL_WORK and not sampler._starts_well():
+        resident = self.resident_groups * part.cus // self.chip.cus
+        sampler = Sampler(part, self.request, groups, resident, None, self.task)
+        if not probed.spills and 2 * resident * probed.mean > USUAL_WORK and not sampler._starts_well():
             return None
         outcome = sampler._typical(probed)
         if not (slices.mostly_scratch(outcome) if probed.spills else slices.bound_by_cus(part, outcome)):
@@ -110,11 +109,9 @@ class Sampler:
 
     def _starts_well(self) -> bool:
         """A look at a slice that would itself take long, before all that is spent on it."""
-        with self._simulation(0, self.resident_groups) as simulation:
-            simulation.advance(self.task, instructions=USUAL_WORK // 3)
-            return slices.bound_by_cus(
-                self.chip, replace(simulation.outcome(), cycles=simulation.machine.now)
-            )
+        with self._rehearsal(0, self.resident_groups) as run:
+            run.run_until(self.task, instructions=USUAL_WORK // 3)
+            return slices.bound_by_cus(self.chip, replace(run.outcome(), cycles=run.cycle))
 
     def _typical(self, probed: Work | None) -> Outcome:
         """From the first workgroups if the probes agree with them, and else from some of all."""
@@ -135,68 +132,64 @@ class Sampler:
         return MOST_WORK // 3 if probed.mean * 2 * self.resident_groups > MOST_WORK else MOST_WORK
 
     @contextmanager
-    def _simulation(self, run_length: int, slots: int, memory: Memory | None = None) -> Iterator[Simulation]:
+    def _rehearsal(self, run_length: int, slots: int, memory: Memory | None = None) -> Iterator[TimedRun]:
         """On a cold chip, unless given one. With a run length, runs come from all over the grid."""
-        with (
-            Execution(self.request, slots, silent=True) as execution,
-            undoing(self.request.memory.native) as undo,
-        ):
-            simulation = Simulation(memory or Memory(self.chip), execution, undo)
-            simulation.stop_after(self.total)
+        with TimedRun(self.request, slots, memory or Memory(self.chip), rehearsal=True) as run:
+            run.stop_after(self.total)
             if run_length:
-                simulation.machine.run_length = run_length
-                simulation.machine.stride = _scattering(execution.plan.group_count // run_length)
-            yield simulation
+                run.grid.run_length = run_length
+                run.grid.stride = _scattering(run.execution.plan.group_count // run_length)
+            yield run
 
     def _probe(self, groups: int, limit: int) -> Work | None:
-        with self._simulation(1, min(groups, self.resident_groups)) as simulation:
-            simulation.stop_after(groups)
-            simulation.advance(self.task, instructions=limit)
-            if not simulation.done:
+        with self._rehearsal(1, min(groups, self.resident_groups)) as run:
+            run.stop_after(groups)
+            run.run_until(self.task, instructions=limit)
+            if not run.done:
                 return None
-            return _work(simulation)._replace(spills=slices.mostly_scratch(simulation.outcome()))
+            return _work(run)._replace(spills=slices.mostly_scratch(run.outcome()))
 
     def _sample(self, run_length: int, limit: int) -> tuple[Outcome, Work | None]:
-        with self._simulation(run_length, self.resident_groups) as simulation:
-            marks, unsettled = self._settle(simulation, limit)
-            if simulation.done or len(marks) >= 2 or self.total <= PROBES:
-                return self._finish(simulation, marks, unsettled, run_length), _work(simulation)
-            begun = Start(simulation.outcome(), simulation.machine.now, simulation.memory)
+        with self._rehearsal(run_length, self.resident_groups) as run:
+            marks, unsettled = self._settle(run, limit)
+            if run.done or len(marks) >= 2 or self.total <= PROBES:
+                return self._finish(run, marks, unsettled, run_length), _work(run)
+            begun = Start(run.outcome(), run.cycle, run.memory)
         if (probed := self._probe(FEWEST_PROBES, 4 * MOST_WORK)) is not None:
             return self._from_throughput(begun, probed), None
-        with self._simulation(0, self.resident_groups) as simulation:
-            simulation.advance(self.task)
-            return simulation.outcome(), None
+        with self._rehearsal(0, self.resident_groups) as run:
+            run.run_until(self.task)
+            return run.outcome(), None
 
-    def _settle(self, simulation: Simulation, limit: int) -> tuple[list[Mark], list[Level]]:
+    def _settle(self, run: TimedRun, limit: int) -> tuple[list[Mark], list[Level]]:
         """Run whole rounds until the last two stretches agree. Returns marks, and the caches in doubt."""
-        machine, size = simulation.machine, self.resident_groups
+        grid, size = run.grid, self.resident_groups
         marks: list[Mark] = []
         unsettled: list[Level] = []
         rounds, prepaid = 2, False
         while True:
             # Near the grid's end, there is little to save.
             goal = rounds * size if (rounds + 2) * size < self.total else self.total + 1
-            simulation.advance(self.task, limit, goal)
-            if machine.dispatched < goal:
+            run.run_until(self.task, limit, goal)
+            if grid.dispatched < goal:
                 return marks, unsettled
             marks = [
                 *marks[-2:],
                 Mark(
-                    machine.dispatch_cycles / size,
-                    machine.dispatched,
-                    machine.instructions,
-                    simulation.memory_counts(),
+                    grid.dispatch_cycles / size,
+                    grid.dispatched,
+                    grid.instructions,
+                    counts.of_memory(run.memory),
                 ),
             ]
             rounds += max(rounds // 3, 1)
             if len(marks) < 2:
                 continue
-            unsettled = [level for level in simulation.memory.shared if self._in_doubt(level, marks)]
+            unsettled = [level for level in run.memory.shared if self._in_doubt(level, marks)]
             if len(marks) == 3:
                 marks[-1] = marks[-1]._replace(drift=_drift(marks))
-            if (_is_steady(marks) or machine.instructions >= USUAL_WORK) and not unsettled:
-                if prepaid or not self._prepay(simulation.memory, marks):
+            if (_is_steady(marks) or grid.instructions >= USUAL_WORK) and not unsettled:
+                if prepaid or not self._prepay(run.memory, marks):
                     return marks, []
                 marks, prepaid = [], True  # The queues take a stretch to fill.
 
@@ -228,30 +221,28 @@ class Sampler:
                 level.caches.rows["early_write_backs"], any_will = 1 - capacity / projected, True
         return any_will
 
-    def _finish(self, simulation: Simulation, marks: list[Mark], unsettled: list[Level], run: int) -> Outcome:
+    def _finish(self, run: TimedRun, marks: list[Mark], unsettled: list[Level], run_length: int) -> Outcome:
         """End on a last round as full as the whole grid's, and add the rounds in between."""
-        machine = simulation.machine
+        grid = run.grid
         if len(marks) >= 2:
-            simulation.stop_after(
-                machine.dispatched + (self.total - machine.dispatched) % self.resident_groups
-            )
-        simulation.advance(self.task)
-        outcome, left = simulation.outcome(), self.total - machine.finished
-        if machine.finished == self.request.geometry.group_count and not run:
+            run.stop_after(grid.dispatched + (self.total - grid.dispatched) % self.resident_groups)
+        run.run_until(self.task)
+        outcome, left = run.outcome(), self.total - grid.finished
+        if grid.finished == self.request.geometry.group_count and not run_length:
             return outcome
-        rates = _rates(marks) if left else dict.fromkeys(["cycle", *simulation.memory_counts()], 0.0)
-        added, work = left * rates.pop("cycle"), _work(simulation)
+        rates = _rates(marks) if left else dict.fromkeys(["cycle", *counts.of_memory(run.memory)], 0.0)
+        added, work = left * rates.pop("cycle"), _work(run)
         memory = {key: outcome.counts[key] + left * rate for key, rate in rates.items()}
-        spread = 2 * work.deviation / work.mean / math.sqrt(max(work.groups / max(run, 1), 1))
-        outcome = _scaled(outcome, self.total / machine.finished, outcome.cycles + added, machine.finished)
+        spread = 2 * work.deviation / work.mean / math.sqrt(max(work.groups / max(run_length, 1), 1))
+        outcome = _scaled(outcome, self.total / grid.finished, outcome.cycles + added, grid.finished)
         outcome.counts |= memory
         # The sample stopped because the last drift was small, which may have been luck.
         drift = max(marks[-1].drift, marks[-2].drift) if len(marks) == 3 else LEAST_UNCERTAINTY
         # A scattered sample also hides the order of the work, which sets the length of the tail.
         outcome.uncertainty = (
-            LEAST_UNCERTAINTY * (2 if run else 1) + (drift + spread) * added / outcome.cycles
+            LEAST_UNCERTAINTY * (2 if run_length else 1) + (drift + spread) * added / outcome.cycles
         )
-        if any(level.caches.rows["early_write_backs"].any() for level in simulation.memory.shared):
+        if any(level.caches.rows["early_write_backs"].any() for level in run.memory.shared):
             outcome.uncertainty += LEAST_UNCERTAINTY
         for level in unsettled:
             name = "L2" if level.key == "l2" else "the Infinity Cache"
@@ -268,7 +259,7 @@ class Sampler:
         slack = (math.ceil(rounds) / rounds - 1) / 2
         least = most = float(begun.cycles)
         if self.footprint is not None and not work.spills:
-            restart = functools.partial(self._simulation, 0, self.resident_groups)
+            restart = functools.partial(self._rehearsal, 0, self.resident_groups)
             least, most = begun.bounds(scale, rounds, self.footprint, restart, self.task)
         cycles = self.chip.launch_cycles + (least + most) / 2 * scale * (1 + slack)
         outcome = _scaled(begun.outcome, scale, cycles, min(self.resident_groups, self.total))
@@ -289,10 +280,10 @@ def _scattering(runs: int) -> int:
     return stride if runs > 2 else 1
 
 
-def _work(simulation: Simulation) -> Work:
-    machine = simulation.machine
-    mean = machine.work / machine.finished
-    return Work(mean, math.sqrt(max(machine.work_squared / machine.finished - mean**2, 0)), machine.finished)
+def _work(run: TimedRun) -> Work:
+    grid = run.grid
+    mean = grid.work / grid.finished
+    return Work(mean, math.sqrt(max(grid.work_squared / grid.finished - mean**2, 0)), grid.finished)
 
 
 def _rates(marks: list[Mark]) -> Counts:

@@ -25,7 +25,7 @@ def slice_of(chip: Chip, private: bool) -> Chip | None:
     Data that is `private` to its waves competes for the shared caches, so those shrink too.
     """
     arrays = chip.shader_engines * chip.arrays_per_engine
-    together = 2 * round(chip.cus / arrays / 2) if chip.rdna else chip.icache_cus
+    together = 2 * round(chip.cus / arrays / 2) if chip.has("wgp") else chip.icache_cus
     cus = chip.dies * max(together, LEAST_CUS // chip.dies, 2)
     if 2 * cus > chip.cus:
         return None

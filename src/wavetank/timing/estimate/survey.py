@@ -6,8 +6,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.dispatch.execution import Execution
+from wavetank.engine.dispatch import barrier
 from wavetank.engine.dispatch.request import Request
+from wavetank.engine.dispatch.resumable import Resumable
 from wavetank.engine.dispatch.waves import start_group
 from wavetank.engine.memory.address_space import untouched
 from wavetank.engine.memory.undo import Undo, undoing
@@ -74,19 +75,9 @@ class Surveyor(Struct):
                 assert wave is not None
                 if not self._turn(wave):
                     return wave
-            if self.executed == before and not self._open_barrier():
+            if self.executed == before and not barrier.release(self.group):
                 break
         return None
-
-    @compiled
-    def _open_barrier(self) -> bool:
-        opened = False
-        for index in range(self.group.wave_count):
-            wave = self.group.waves[index]
-            assert wave is not None
-            if wave.status == Status.AT_BARRIER:
-                wave.status, opened = Status.READY, True
-        return opened
 
     @compiled
     def _turn(self, wave: Wave) -> bool:
@@ -122,23 +113,48 @@ class Surveyor(Struct):
             copy(touch.offsets.address, access.offsets.address, 8 * MAX_LANES)
 
 
-def survey(request: Request, numbers: Iterable[int]) -> Survey:
-    """Of the workgroups with these numbers. Memory is left as it was."""
-    execution, faulted = Execution(request, 1, silent=True), False
-    room = (max(span.stop for span in request.program.code.code) // 4 + 1) * _MAX_WAVES
-    with execution, undoing(request.memory.native) as undo:
-        surveyor = Surveyor(
-            undo=undo,
+class _SurveyRun(Resumable):
+    """One workgroup at a time, in the first slot."""
+
+    def _set_up(self) -> None:
+        self.surveyor = Surveyor(
             steps=Array.over(Step, untouched(MAX_STEPS * size_of(Step), "a survey")),
             touches=Array.over(Touch, untouched(MAX_TOUCHES * size_of(Touch), "a survey")),
         )
+
+    def start(self, position: int, number: int) -> None:
+        room = (max(span.stop for span in self.execution.program.code.code) // 4 + 1) * _MAX_WAVES
+        self.surveyor.repeats = Array.over(U8, untouched(room, "a survey"))
+        self.surveyor.group = start_group(self.execution.plan, 0, number)
+        self.surveyor.position, self.surveyor.executed = position, 0
+
+    @property
+    def executed(self) -> int:
+        return self.surveyor.executed
+
+    @property
+    def finished_groups(self) -> int:
+        return self.surveyor.position
+
+    def _run(self, until: int) -> Wave | None:
+        return self.surveyor.run()
+
+    def _attend(self, wave: Wave, until: int) -> bool:
+        """The surveyor has a limit of its own."""
+        self.execution.serve(wave)
+        return True
+
+
+def survey(request: Request, numbers: Iterable[int]) -> Survey:
+    """Of the workgroups with these numbers. Memory is left as it was."""
+    faulted = False
+    with _SurveyRun(request, 1, silent=True) as run, undoing(request.memory.native) as undo:
+        surveyor = run.surveyor
+        surveyor.undo = undo
         for position, number in enumerate(numbers):
-            surveyor.repeats = Array.over(U8, untouched(room, "a survey"))
-            surveyor.group = start_group(execution.plan, 0, number)
-            surveyor.position, surveyor.executed = position, 0
+            run.start(position, number)
             try:
-                while (wave := surveyor.run()) is not None:
-                    execution.serve(wave)
+                run.finish()
             except Error:
                 faulted = True
     steps, touches = surveyor.steps.numpy(), surveyor.touches.numpy()

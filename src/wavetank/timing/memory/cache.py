@@ -6,10 +6,9 @@ with different lines pass requests to each other unchanged.
 
 from enum import IntEnum
 
-from wavetank.chips.schema import BUILT_IN
 from wavetank.native import Array, Struct, compiled
 from wavetank.timing.memory.dram import Dram
-from wavetank.timing.memory.fabric import IO_DIE_HASH, STACK_HASH, STACKS, Fabric, hashed
+from wavetank.timing.memory.fabric import Fabric, hashed
 from wavetank.timing.memory.port import Port
 
 BLOCK_SHIFT = 8
@@ -20,9 +19,6 @@ ALL_SECTORS = (1 << SECTORS) - 1
 KEPT = 1 << 46  # Marks the address of data that stays on the device, and so in its caches, between launches.
 EPOCH_BITS = 20
 EPOCHS = (1 << EPOCH_BITS) - 1
-UNHASHED_SETS = BUILT_IN[
-    "unhashed_sets"
-]  # It stands in for a column that timing/hardware.py does not fill yet.
 _GOLDEN = 0x61C8864680B583EB
 
 
@@ -121,10 +117,7 @@ class Cache(Struct):
     @compiled
     def first_way(self, address: int) -> int:
         number = (address & ~KEPT) >> self.line_shift
-        if (
-            self.sets <= (self.unhashed_sets if self.unhashed_sets else UNHASHED_SETS)
-            and self.sets & self.sets - 1 == 0
-        ):
+        if self.sets <= self.unhashed_sets and self.sets & self.sets - 1 == 0:
             return (number & self.sets - 1) * self.ways
         return spread(number, self.sets) * self.ways
 
@@ -205,8 +198,6 @@ class Cache(Struct):
             return 0
         if self.io_dies == 0:
             return spread((address & ~KEPT) >> self.channel_shift, self.channels)
-        if self.stacks == 0:
-            self.stacks, self.io_die_hash, self.stack_hash = STACKS, IO_DIE_HASH, STACK_HASH
         io_die = hashed(address, self.io_die_hash, self.io_dies)
         stack = self.stacks * io_die + hashed(address, self.stack_hash, self.stacks)
         each = self.channels // (self.stacks * self.io_dies)

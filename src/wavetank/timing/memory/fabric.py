@@ -3,15 +3,10 @@
 The dies lie in a row of two or a square of four. Each has a link to each neighbour, one for each direction.
 """
 
-from wavetank.chips.schema import BUILT_IN
 from wavetank.native import Array, Struct, compiled
 from wavetank.timing.memory.port import Timetable
 
 SIDES = 2  # The most neighbours that one has.
-# These stand in for the columns that timing/hardware.py does not fill yet.
-STACKS, IO_DIE_HASH, STACK_HASH = (
-    BUILT_IN[key] for key in ("stacks_per_io_die", "io_die_hash", "stack_hash")
-)
 
 
 @compiled
@@ -35,7 +30,7 @@ class Fabric(Struct):
     @compiled
     def owner(self, address: int) -> int:
         """The I/O die that holds an address."""
-        return hashed(address, self.io_die_hash if self.io_die_hash else IO_DIE_HASH, self.io_dies)
+        return hashed(address, self.io_die_hash, self.io_dies)
 
     @compiled
     def carry(self, source: int, target: int, cycles: float, start: int) -> int:

@@ -30,7 +30,7 @@ def thinned(share: float, idealised: Idealisation = Idealisation.THINNED) -> Edi
 FREE = thinned(0)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Rerun(Request):
     """A request that `Simulation` times with some of its costs changed."""
 

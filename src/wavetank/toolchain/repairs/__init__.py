@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from wavetank.binary.targets import generation
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.repairs import clamps, fence_waits, scalar_offsets, sdwa
@@ -30,7 +29,7 @@ class Audit:
     """The repairs of one compilation."""
 
     def __init__(self, target: str) -> None:
-        alike = _COUNTS_LIKE.get(generation(target.partition(":")[0]))
+        alike = _COUNTS_LIKE.get(targets.generation_of(target.partition(":")[0]))
         self._target = targets.target(alike) if alike else None
         self._losses: dict[str, fence_waits.DroppedWaits] = {}
         self._splits_addresses = False

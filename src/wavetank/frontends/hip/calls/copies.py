@@ -1,6 +1,6 @@
 """Copies and fills, of one to three dimensions."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,17 +11,15 @@ from wavetank.frontends.hip.calls.devices import check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.properties import INT_MAX
+from wavetank.frontends.hip.queues import Stream
 from wavetank.frontends.hip.wire import HipError, Order, require
-from wavetank.runtime.streams import CopyKind
+from wavetank.system import copying
+from wavetank.system.queue import Queue
 
 _WITHIN_HOST, _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _DEFAULT, _WITHOUT_CUS = ENUMS[
     "hipMemcpyKind"
 ].values()
-_KINDS: dict[tuple[bool, bool], CopyKind] = {
-    (False, True): "host to device",
-    (True, False): "device to host",
-    (True, True): "device to device",
-}
+_DEVICE_ONLY = ("device", "code")
 
 
 class Extent(NamedTuple):
@@ -88,50 +86,76 @@ def _check_sides(process: Process, to: End, source: End, extent: Extent, kind: i
 
 
 def _transfer(process: Process, to: End, source: End, extent: Extent, stream: int) -> None:
-    queue = process.enter(stream)
+    found = process.stream(stream)
     if not extent.size:
         return
     target, origin = _locate(process, to, extent), _locate(process, source, extent)
-    _move(process, to, target, source, origin, extent)
-    ends = [block.allocation if block and block.on_device else None for block in (origin, target)]
-    if direction := _KINDS.get((ends[0] is not None, ends[1] is not None)):
-        process.session.copy(queue, direction, extent.size, *ends)
-    # The host also waits for an asynchronous copy of memory that is not pinned.
-    if ("Async" not in process.name and None in ends) or not (target and origin):
-        queue.synchronize()
-    elif "Async" not in process.name:
-        process.host_time.wait_for(queue)
+    queue = _enter(process, found, target)
+    start, end = (block.allocation if block and block.on_device else None for block in (origin, target))
+
+    def move() -> None:
+        _move(process, to, target, source, origin, extent)
+
+    if start or end:
+        copying.submit(
+            queue, copying.kind_of(start, end), extent.size, (start, end), move, process.session.timing
+        )
+    else:
+        queue.call(lambda _: move())
+    # As in AMD's runtime, the host waits for any copy of pageable memory, and for none within the device.
+    is_within = target and origin and target.kind in _DEVICE_ONLY and origin.kind in _DEVICE_ONLY
+    if not (target and origin) or not (is_within or "Async" in process.name):
+        process.wait_for([queue])
+
+
+def _enter(process: Process, stream: Stream, target: Block | None) -> Queue:
+    if target is not None:
+        process.work.detector.expect(target)
+    return process.enter(stream)
+
+
+def _is_ours(block: Block | None) -> TypeGuard[Block]:
+    """Whether the simulator has its very pages."""
+    return block is not None and block.kind != "registered"
 
 
 def _move(
     process: Process, to: End, target: Block | None, source: End, origin: Block | None, extent: Extent
 ) -> None:
-    """The program has all the pages but a module's, so it can do most copies by itself."""
-    client = process.client
-    if origin and origin.kind == "code":
-        data = source.view(origin, extent).copy()
-    elif target and target.kind == "code":
-        rows = b"".join(client.read(row, extent.width) for row in source.rows(extent))
-        data = np.frombuffer(rows, np.uint8).reshape(extent[::-1])
-    else:
-        for z in range(extent.depth):
-            places = (
-                to.address + z * to.slice_pitch,
-                to.pitch,
-                source.address + z * source.slice_pitch,
-                source.pitch,
-            )
-            client.order(Order.COPY, *places, extent.width, extent.height)
+    """The program has all the pages but a module's, so it can do the copies that we cannot."""
+    if _is_ours(origin) and (_is_ours(target) or origin.kind == "code"):
+        _store(process, to, target, extent, source.view(origin, extent))
         return
-    _store(process, to, target, extent, data)
+    channel = process.agents.channel
+    if target and target.kind == "code":
+        rows = b"".join(channel.read(row, extent.width) for row in source.rows(extent))
+        _store(process, to, target, extent, np.frombuffer(rows, np.uint8).reshape(extent[::-1]))
+        return
+    for z in range(extent.depth):
+        places = (
+            to.address + z * to.slice_pitch,
+            to.pitch,
+            source.address + z * source.slice_pitch,
+            source.pitch,
+        )
+        channel.order(Order.COPY, *places, extent.width, extent.height)
+    _confirm(process)
 
 
 def _store(process: Process, to: End, block: Block | None, extent: Extent, data: NDArray[np.uint8]) -> None:
-    if block and block.kind != "registered":
+    if _is_ours(block):
         to.view(block, extent)[...] = data
-    else:
-        for address, row in zip(to.rows(extent), data.reshape(-1, extent.width), strict=True):
-            process.client.write(address, row.tobytes())
+        return
+    for address, row in zip(to.rows(extent), data.reshape(-1, extent.width), strict=True):
+        process.agents.channel.write(address, row.tobytes())
+    _confirm(process)
+
+
+def _confirm(process: Process) -> None:
+    """A calling thread obeys before it returns, which is soon enough if no other packet is waiting."""
+    queues = process.device.system.processor.busy_queues
+    if not process.agents.is_in_call or sum(len(queue.pending) for queue in queues) > 1:
+        process.agents.channel.confirm()
 
 
 @call("hipMemcpy", "hipMemcpyAsync", "hipMemcpyWithStream")
@@ -170,7 +194,7 @@ def copy_rows(
     stream: int = 0,
 ) -> None:
     _check_kind(process, kind)
-    process.enter(stream, "InvalidValue")
+    process.stream(stream, "InvalidValue")
     require(width <= min(to_pitch, pitch) or not height, "InvalidPitchValue")
     ends = End(to, to_pitch), End(source, pitch), Extent(width, height)
     _check_sides(process, *ends, kind)
@@ -274,7 +298,7 @@ def copy_from_symbol(
 
 def _fill(process: Process, to: End, value: int, extent: Extent, stream: int) -> None:
     """The call's name gives the size of an element, in which the width counts."""
-    queue = process.enter(stream)
+    found = process.stream(stream)
     if not extent.size:
         return
     element = np.dtype(next((f"u{bits // 8}" for bits in (16, 32) if f"D{bits}" in process.name), "u1"))
@@ -284,19 +308,21 @@ def _fill(process: Process, to: End, value: int, extent: Extent, stream: int) ->
     if block is None:
         raise HipError(reason="the pointer is not into memory that HIP allocated")
     value &= (1 << 8 * element.itemsize) - 1
-    if block.kind == "registered":
-        _store(
-            process,
-            to,
-            block,
-            extent,
-            np.full(extent.size // element.itemsize, value, element).view(np.uint8),
-        )
-    else:
-        to.view(block, extent).view(element).fill(value)
-    process.session.copy(queue, "fill", extent.size, None, block.allocation)
-    if "Async" not in process.name:
-        process.host_time.wait_for(queue)
+
+    def move() -> None:
+        if block.kind == "registered":
+            values = np.full(extent.size // element.itemsize, value, element)
+            _store(process, to, block, extent, values.view(np.uint8))
+        else:
+            to.view(block, extent).view(element).fill(value)
+
+    queue = _enter(process, found, block)
+    copying.submit(queue, "fill", extent.size, (None, block.allocation), move, process.session.timing)
+    # AMD's runtime does not wait for a fill from the start of device memory.
+    if "Async" not in process.name and not (
+        block.kind == "device" and to.address == block.allocation.address
+    ):
+        process.wait_for([queue])
 
 
 @call(*(f"hipMemset{unit}{end}" for unit in ("", "D8", "D16", "D32") for end in ("", "Async")))

@@ -1,9 +1,12 @@
 """The one device, its properties and limits, and contexts."""
 
+from dataclasses import replace
+
 from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import HipError, require
+from wavetank.frontends.hip.work import Goal
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}
 _RESIZE_IN_5 = 0x16  # There, hipDeviceLmemResizeToMax overlaps the scheduling flags.
@@ -105,7 +108,7 @@ def get_limit(process: Process, out: int, limit: int) -> None:
     require(out)
     device = process.device
     if _is_stack(process, limit):
-        value = _DEFAULT_STACK_BYTES if device.chosen_stack_bytes is None else device.stack_bytes
+        value = _DEFAULT_STACK_BYTES if device.gpu.stack_bytes is None else device.stack_bytes
     elif process.client.rules == 5:
         value = device.memory.capacity
     else:
@@ -188,14 +191,19 @@ def synchronize_context(process: Process) -> None:
 
 @call("hipDeviceSynchronize")
 def synchronize(process: Process) -> None:
-    process.device.clock.synchronize()
+    process.wait_for_all()
 
 
 @call("hipDeviceReset")
 def reset(process: Process) -> None:
-    process.fault = None
-    process.device.clock.synchronize()
-    vars(process).pop("queues", None)
+    queues = process.device.system.processor.busy_queues
+    process.goal = replace(Goal.of(queues, lambda: _reset(process)), outlasts_faults=True)
+
+
+def _reset(process: Process) -> None:
+    process.fault = process.work.fault = None
+    process.device.system.processor.abort()
+    vars(process).pop("streams", None)
     for block in process.blocks:
         if block.allocation.address not in process.binaries.managed:
             process.blocks.release(block)

@@ -6,16 +6,17 @@ import struct
 
 from wavetank.binary.kernels import MAX_KERNARG_BYTES
 from wavetank.chips.residency import MAX_GROUP_SIZE
+from wavetank.engine.dispatch import abi
 from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.binaries import Function
 from wavetank.frontends.hip.calls import streams
 from wavetank.frontends.hip.occupancy import Occupancy
 from wavetank.frontends.hip.process import Process, call
+from wavetank.frontends.hip.queues import Stream
 from wavetank.frontends.hip.wire import HipError, require
-from wavetank.runtime import Launch, Stream
-from wavetank.runtime.arguments import RawArguments
+from wavetank.runtime import Launch
 from wavetank.runtime.geometry import MAX_ITEMS
-from wavetank.support.errors import BudgetExceeded, KernelFault, LaunchError, UnsupportedInstruction
+from wavetank.support.errors import LaunchError
 
 _SHAPES_KEPT = 256
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3
@@ -24,7 +25,7 @@ _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3
 @call("hipLaunchKernel", "hipLaunchCooperativeKernel", "hipExtLaunchKernel")
 def launch_kernel(process: Process, kernel: int, *rest: int) -> None:
     arguments, lds, stream, start, stop = (*rest[6:], 0, 0)[:5]
-    require(all(event in process.queues.markers for event in (start, stop) if event))
+    require(all(event in process.streams.events for event in (start, stop) if event))
     _launch(process, kernel, (*rest[:6], lds), stream, arguments, 0, start, stop)
 
 
@@ -55,7 +56,7 @@ def _launch(
     stop: int,
 ) -> None:
     """`shape` is the grid, the block and the dynamic LDS."""
-    queue = process.enter(
+    found = process.stream(
         stream, "ContextIsDestroyed" if "hipLaunchCooperative" in process.name else "InvalidValue"
     )
     function = _function(process, handle)
@@ -64,9 +65,13 @@ def _launch(
     if "Cooperative" in process.name:
         _check_resident(launch)
     arguments = _arguments(process, function, pointers, extra)
+    try:
+        head = launch.packet_head()
+    except LaunchError as error:
+        raise HipError("LaunchOutOfResources", str(error)) from None
     if start:
         streams.record(process, start, stream)
-    _run(process, launch, arguments, queue)
+    _send(process, launch, head, arguments, found)
     if stop:
         streams.record(process, stop, stream)
 
@@ -77,9 +82,9 @@ def _function(process: Process, handle: int) -> Function:
         return process.binaries.function(
             process.device, handle, "InvalidSymbol" if is_symbol else "InvalidDeviceFunction"
         )
-    except HipError as refusal:
-        reason = refusal.reason or f"{handle:#x} is no kernel with code in this program"
-        raise HipError(refusal.name.removeprefix("hipError"), reason) from None
+    except HipError as error:
+        reason = error.reason or f"{handle:#x} is no kernel with code in this program"
+        raise HipError(error.name.removeprefix("hipError"), reason) from None
 
 
 def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts_items: bool) -> Launch:
@@ -89,10 +94,8 @@ def _shaped(process: Process, function: Function, shape: tuple[int, ...], counts
     try:
         launch = kernel.ndrange(grid, block, lds_bytes=lds) if counts_items else kernel[grid, block, lds]
     except LaunchError as error:
-        raise HipError(
-            _error_for(process, function, shape, counts_items),
-            str(error) if kernel.name in str(error) else f"{kernel.name}: {error}",
-        ) from None
+        reason = f"cannot launch {kernel.name}: {error}"
+        raise HipError(_error_for(process, function, shape, counts_items), reason) from None
     if len(function.launches) == _SHAPES_KEPT:
         function.launches.clear()
     function.launches[*shape, counts_items] = launch
@@ -145,7 +148,8 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
             )
         # Programs often round the size up, or give that of a struct with padding at its end.
         size = min(client.word(length), info.kernarg_size or MAX_KERNARG_BYTES)
-        return client.read(buffer, size) if size else b""
+        data = client.read(buffer, size) if size else b""
+        return abi.with_offset(info, data.ljust(info.kernarg_size, b"\0"), (0, 0, 0))
     if info.stated_arguments is None and pointers:
         raise HipError(reason=f"{info.source_name} has no metadata, so pass its arguments in `extra`")
     if not function.slots:
@@ -154,22 +158,13 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
     return client.gather(pointers, function.slots, function.size)
 
 
-def _run(process: Process, launch: Launch, arguments: bytes, queue: Stream) -> None:
-    """A fault shows from the next call on, since the launch would have returned before it."""
-    packed = RawArguments(arguments.ljust(launch.kernel.info.kernarg_size, b"\0"))
-    try:
-        if process.blocks.registry:
-            with process.blocks.registry.mirrored(arguments):
-                process.session.launch(launch, packed, stream=queue)
-        else:
-            process.session.launch(launch, packed, stream=queue)
-    except (KernelFault, UnsupportedInstruction) as fault:
-        process.fault = HipError(_error_of(fault))
-    except LaunchError as error:
-        raise HipError("LaunchOutOfResources", str(error)) from None
-
-
-def _error_of(fault: Exception) -> str:
-    if isinstance(fault, BudgetExceeded):
-        return "LaunchTimeOut"
-    return "IllegalAddress" if "out-of-bounds" in str(fault).partition("\n")[0] else "LaunchFailure"
+def _send(process: Process, launch: Launch, head: bytes, arguments: bytes, stream: Stream) -> None:
+    options, registry = process.session.options(launch), process.blocks.registry
+    queue = process.enter(stream)
+    process.work.detector.expect_arguments(arguments)
+    if registry:
+        registry.bring_in(arguments)
+        queue.call(lambda _: registry.exchange())
+    queue.dispatch(head, arguments.ljust(launch.kernel.info.kernarg_size, b"\0"), options, launch)
+    if registry:
+        queue.call(lambda _: registry.exchange())

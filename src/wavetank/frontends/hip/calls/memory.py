@@ -27,7 +27,15 @@ _TYPES_IN_5 = {"Host": 0, "Device": 1, "Managed": 0}  # There, only isManaged te
 
 def _allocate(process: Process, out: int, kind: Kind, size: int, flags: int = 0) -> None:
     require(out)
-    process.client.give_word(out, size and process.blocks.allocate(kind, size, process.name, flags))
+    name, device = process.name, process.device
+
+    def give() -> None:
+        process.client.give_word(out, size and process.blocks.allocate(kind, size, name, flags))
+
+    if size > device.memory.free(device.gpu.number) and any(block.is_freed for block in process.blocks):
+        process.wait_for_all(give)
+    else:
+        give()
 
 
 def _block(process: Process, address: int, missing: str = "InvalidValue") -> Block:
@@ -46,7 +54,7 @@ def allocate(process: Process, out: int, size: int, flags: int = 0) -> None:
 @call("hipMallocAsync")
 def allocate_in_stream(process: Process, out: int, size: int, stream: int) -> None:
     require(out)
-    process.enter(stream, "InvalidHandle")
+    process.stream(stream, "InvalidHandle")
     _allocate(process, out, "device", size)
 
 
@@ -90,25 +98,27 @@ def _pitch(width: int) -> int:
 @call("hipFree", "hipHostFree", "hipFreeHost")
 def free(process: Process, address: int) -> None:
     if address:
-        _free(process, address)
-        process.device.clock.synchronize()
+        block = _allocated(process, address)
+        process.wait_for_all(lambda: process.blocks.release(block))
 
 
 @call("hipFreeAsync")
 def free_in_stream(process: Process, address: int, stream: int) -> None:
     require(address or process.client.rules > 6)
-    process.enter(stream, "InvalidHandle")
+    found = process.stream(stream, "InvalidHandle")
     if address:
-        _free(process, address)
+        block = _allocated(process, address)
+        block.is_freed = True
+        process.enter(found).call(lambda _: process.blocks.release(block))
 
 
-def _free(process: Process, address: int) -> None:
+def _allocated(process: Process, address: int) -> Block:
     block = process.blocks.find(address)
     if block is None:
         process.blocks.check_alive(address)
     if block is None or block.kind in ("registered", "code") or block.allocation.address != address:
         raise HipError(reason="the pointer is not one that an allocation returned")
-    process.blocks.release(block)
+    return block
 
 
 @call("hipHostRegister")
@@ -122,8 +132,7 @@ def unregister(process: Process, address: int) -> None:
     require(address)
     block = _block(process, address, "HostMemoryNotRegistered")
     require(block.kind == "registered", "HostMemoryNotRegistered")
-    process.blocks.registry.remove(block, address)
-    process.device.clock.synchronize()
+    process.wait_for_all(lambda: process.blocks.registry.remove(block, address))
 
 
 @call("hipHostGetDevicePointer")
@@ -144,7 +153,10 @@ def host_flags(process: Process, out: int, address: int) -> None:
 def room(process: Process, free: int, total: int) -> None:
     memory = process.device.memory
     if free:
-        process.client.give_word(free, memory.capacity - sum(each.size for each in memory.allocations))
+        # What running kernels hold, or a stream is about to free, would make it depend on the host's speed.
+        freed = {block.allocation for block in process.blocks if block.is_freed}
+        used = (each.size for each in memory.allocations if each.persistent and each not in freed)
+        process.client.give_word(free, memory.capacity - sum(used))
     if total:
         process.client.give_word(total, memory.capacity)
 
@@ -226,7 +238,7 @@ def advise(process: Process, address: int, size: int, advice: int, device: int) 
 @call("hipMemPrefetchAsync")
 def prefetch(process: Process, address: int, size: int, device: int, stream: int) -> None:
     _check_range(process, address, size)
-    process.enter(stream)
+    process.stream(stream)
     check_device(device != _CPU and device)
     require(device == _CPU or process.blocks.find(address), "NotSupported")
 
@@ -239,7 +251,7 @@ def _check_range(process: Process, address: int, size: int) -> None:
 @call("hipStreamAttachMemAsync")
 def attach(process: Process, stream: int, address: int, size: int, flags: int) -> None:
     require(address)
-    process.enter(stream)
+    process.stream(stream)
     scopes = ("Global", "Host", "Single") if stream else ("Global", "Host")
     require(flags in (CONSTANTS[f"hipMemAttach{scope}"] for scope in scopes))
     block = _block(process, address)

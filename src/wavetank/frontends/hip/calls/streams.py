@@ -6,7 +6,8 @@ import struct
 from wavetank.frontends.hip import queues
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.wire import Client, Order, require
+from wavetank.frontends.hip.wire import Client, require
+from wavetank.frontends.hip.work import Goal
 from wavetank.session import elf_files
 
 _LOWEST, _HIGHEST = 1, -1  # Priorities.
@@ -19,13 +20,13 @@ _EVENT_FLAGS = sum(value for name, value in CONSTANTS.items() if name.startswith
 @call("hipStreamCreate", "hipStreamCreateWithFlags", "hipStreamCreateWithPriority")
 def create(process: Process, out: int, flags: int = 0, priority: int = 0) -> None:
     require(out and flags in (0, CONSTANTS["hipStreamNonBlocking"]))
-    process.client.give_word(out, process.queues.create(bool(flags), max(_HIGHEST, min(priority, _LOWEST))))
+    process.client.give_word(out, process.streams.create(bool(flags), max(_HIGHEST, min(priority, _LOWEST))))
 
 
 @call("hipStreamDestroy")
 def destroy(process: Process, stream: int) -> None:
     require(stream > queues.PER_THREAD, "InvalidHandle")
-    process.queues.destroy(stream)
+    process.streams.destroy(stream)
 
 
 @call("hipDeviceGetStreamPriorityRange")
@@ -38,53 +39,61 @@ def priorities(process: Process, least: int, greatest: int) -> None:
 @call("hipStreamGetFlags")
 def get_flags(process: Process, stream: int, out: int) -> None:
     require(out and (stream or process.name.endswith("_spt")))
-    process.client.give_int(out, process.queue(stream).non_blocking)
+    process.client.give_int(out, process.stream(stream).non_blocking)
 
 
 @call("hipStreamGetPriority")
 def get_priority(process: Process, stream: int, out: int) -> None:
-    process.client.give_int(out, process.queue(stream).priority)
+    process.client.give_int(out, process.stream(stream).priority)
 
 
 @call("hipStreamGetDevice", "hipStreamIsCapturing")
 def get_zero(process: Process, stream: int, out: int) -> None:
     """There is one device, and no stream captures a graph."""
-    process.queue(stream)
+    process.stream(stream)
     process.client.give_int(out, 0)
 
 
 @call("hipGetStreamDeviceId")
 def device_of(process: Process, stream: int) -> None:
     """client.c makes a device's number of the result."""
-    process.queue(stream)
+    process.stream(stream)
 
 
-@call("hipStreamSynchronize", "hipStreamQuery")
+@call("hipStreamSynchronize")
 def synchronize(process: Process, stream: int) -> None:
-    """A query succeeds, so the host has in effect waited."""
-    process.enter(stream).synchronize()
+    process.wait_for(process.streams.covered_by(process.stream(stream).queue))
+
+
+@call("hipStreamQuery")
+def query(process: Process, stream: int) -> None:
+    process.require_reached(Goal.of(process.streams.covered_by(process.stream(stream).queue)))
 
 
 @call("hipStreamWaitEvent")
 def wait(process: Process, stream: int, event: int, flags: int) -> None:
-    queue, marker = process.enter(stream, "InvalidHandle"), process.queues.marker(event)
+    found, signal = process.stream(stream, "InvalidHandle"), process.streams.event(event).signal
     require(not flags)
-    if marker.event:
-        queue.wait(marker.event)
+    if signal is not None:
+        process.enter(found).wait_for([signal])
 
 
 @call("hipStreamAddCallback")
 def add_callback(process: Process, stream: int, function: int, data: int, flags: int) -> None:
     require(function and not flags)
-    process.host_time.wait_for(process.enter(stream))
-    process.client.order(Order.CALL_BACK, function, stream, CONSTANTS["hipSuccess"], data)
+    _call_back(process, stream, function, stream, CONSTANTS["hipSuccess"], data)
 
 
 @call("hipLaunchHostFunc")
 def host_function(process: Process, stream: int, function: int, data: int) -> None:
     require(function)
-    process.host_time.wait_for(process.enter(stream))
-    process.client.order(Order.CALL_BACK, function, data)
+    _call_back(process, stream, function, data)
+
+
+def _call_back(process: Process, stream: int, function: int, *arguments: int) -> None:
+    process.agents.call(
+        process.enter(process.stream(stream)), process.device.system.signals, function, *arguments
+    )
 
 
 @call("hipEventCreate", "hipEventCreateWithFlags")
@@ -93,27 +102,27 @@ def create_event(process: Process, out: int, flags: int = 0) -> None:
     require(out and not flags & ~_EVENT_FLAGS and not (timed and flags & CONSTANTS["hipEventInterprocess"]))
     require((flags & _RELEASE_FLAGS).bit_count() <= 1)
     handle = next(process.handles)
-    process.queues.markers[handle] = queues.Marker(timed)
+    process.streams.events[handle] = queues.Event(timed)
     process.client.give_word(out, handle)
 
 
 @call("hipEventDestroy")
 def destroy_event(process: Process, event: int) -> None:
     require(event, "InvalidHandle")
-    require(event in process.queues.markers, "ContextIsDestroyed")
-    del process.queues.markers[event]
+    require(event in process.streams.events, "ContextIsDestroyed")
+    del process.streams.events[event]
 
 
 @call("hipEventRecord", "hipEventRecordWithFlags")
 def record(process: Process, event: int, stream: int, flags: int = 0) -> None:
-    marker = process.queues.marker(event)
-    if marker.timed and not process.session.timing:
+    recorded = process.streams.event(event)
+    if recorded.timed and not process.session.timing:
         # Timing must be on before the work, but most events only order streams.
         if "reads times" not in process.choices:
             process.choices["reads times"] = _may_read_times(process.client)
         if process.choices["reads times"]:
             process.session.start_timing()
-    marker.event = process.enter(stream).record()
+    recorded.signal = process.device.system.marker(process.enter(process.stream(stream)))
 
 
 def _may_read_times(client: Client) -> bool:
@@ -122,17 +131,25 @@ def _may_read_times(client: Client) -> bool:
     return not paths or any(elf_files.mentions(path, b"hipEventElapsedTime") for path in paths)
 
 
-@call("hipEventSynchronize", "hipEventQuery")
+@call("hipEventSynchronize")
 def synchronize_event(process: Process, event: int) -> None:
-    if recorded := process.queues.marker(event).event:
-        recorded.synchronize()
+    process.goal = Goal(signal=process.streams.event(event).signal)
+
+
+@call("hipEventQuery")
+def query_event(process: Process, event: int) -> None:
+    process.require_reached(Goal(signal=process.streams.event(event).signal))
 
 
 @call("hipEventElapsedTime")
 def elapsed(process: Process, out: int, start: int, stop: int) -> None:
+    """Many programs ask without waiting first, which on a card works if they have been slow enough."""
     require(out)
-    first, last = process.queues.marker(start), process.queues.marker(stop)
-    require(first.timed and last.timed and first.event and last.event, "InvalidHandle")
-    assert first.event and last.event
+    first, last = process.streams.event(start), process.streams.event(stop)
+    require(first.timed and last.timed and first.signal and last.signal, "InvalidHandle")
+    assert first.signal and last.signal
     process.session.start_timing("the program reads a timer whose earlier work was not timed")
-    process.client.write(out, struct.pack("<f", last.event.since(first.event) * 1000))
+    for signal in (first.signal, last.signal):
+        process.require_reached(Goal(signal=signal), is_patient=True)
+    milliseconds = (last.signal.cycle - first.signal.cycle) / (process.device.chip.clock_mhz * 1000)
+    process.client.write(out, struct.pack("<f", milliseconds))

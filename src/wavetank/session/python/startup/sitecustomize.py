@@ -19,11 +19,11 @@ _HOOKS = {
 _HELD = {
     f"wavetank.{package}{module}"
     for package, modules in {
-        "": "chips support.progress report",
-        "runtime.": "arrays debugging device launch module profiling",
+        "": "chips debugger.stepping support.progress report",
+        "runtime.": "arrays context device launch module profiling",
         "runtime.images.": "image",
-        "runtime.streams.": "clock stream",
-        "npu.": "calls compiler.layers compiler.pytorch device llm.model profile",
+        "runtime.streams.": "stream timeline",
+        "npu.": "calls compiler.layers compiler.pytorch device host llm.model profile",
         "frontends.": "torch.device triton.launcher",
         "studies.": "comparing portability products tuning.api",
     }.items()

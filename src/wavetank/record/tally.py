@@ -27,6 +27,7 @@ class Tally:
     copies: Counter[str] = field(default_factory=Counter)  # By kind.
     copied_bytes: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)  # By message.
+    runtime_errors: set[str] = field(default_factory=set)  # Those of the faults that are no kernel's.
     record: schema.Record = field(default_factory=schema.Record)
     _findings: "dict[object, Finding]" = field(default_factory=dict)
     _detailed: dict[KernelKey, schema.Launch] = field(default_factory=dict)
@@ -45,10 +46,12 @@ class Tally:
         self.copies[kind] += 1
         self.copied_bytes[kind] += size
 
-    def add_fault(self, message: str, count: int = 1) -> None:
+    def add_fault(self, message: str, count: int = 1, is_kernels: bool = True) -> None:
         if message not in self.faults and len(self.faults) >= MAX_FAULTS:
             message = "other faults"
         self.faults[message] += count
+        if not is_kernels:
+            self.runtime_errors.add(message)
 
     def add_findings(self, findings: "Iterable[Finding]") -> None:
         """Launches differ in their offsets and work-items, so a bug is known by its kind and places."""
@@ -87,7 +90,7 @@ class Tally:
         self.copies.update(other.copies)
         self.copied_bytes.update(other.copied_bytes)
         for message, count in other.faults.items():
-            self.add_fault(message, count)
+            self.add_fault(message, count, message not in other.runtime_errors)
         self.add_findings(other.findings)
         end = max((each.chip.seconds(each.start + each.cycles) for each in _entries(self.record)), default=0)
         for each in _entries(other.record):

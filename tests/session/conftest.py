@@ -7,11 +7,6 @@ SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.hip"
 
 
 @pytest.fixture
-def saxpy_source():
-    return SAXPY
-
-
-@pytest.fixture
 def saxpy():
     """Gives a launch of 64 work-items on a device, and its arguments, with `room` elements in y."""
 

@@ -1,90 +1,92 @@
-"""The timed side of a stream: what each command costs, and the flushes and decompressions that it needs."""
+"""What copies and graphics commands cost, with the flushes and decompressions that they need."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.chips import Chip
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.engine.memory.surface import BLOCK_BYTES, PLAIN, SECTOR_BYTES
-from wavetank.record import schema
-from wavetank.runtime.streams.clock import Clock, EngineName, Interval
+from wavetank.record.events import CommandEvent, CopyEvent, CopyKind
 from wavetank.support.errors import LaunchError
-from wavetank.timing import queues
-
-if TYPE_CHECKING:
-    from wavetank.runtime.profiling import Profile
+from wavetank.system.clock import Interval
+from wavetank.system.gpu import Gpu
+from wavetank.system.queue import Queue
+from wavetank.timing import durations
 
 Blocks = NDArray[np.bool_] | slice  # Some of an image's.
 
 
-class Queue:
-    """Its users hold the device's lock, and have already changed the memory that a command writes."""
+def lone_cycles(chip: Chip, kind: CopyKind, size: int) -> int:
+    """Of a copy that is in no stream, which leaves the caches alone."""
+    if kind in ("device to device", "fill"):
+        return chip.launch_cycles + durations.dram_cycles(chip, 0 if kind == "fill" else size, size)
+    return durations.pcie_cycles(chip, size)
 
-    def __init__(self, clock: Clock, name: str) -> None:
-        self._clock, self._chip, self._name, self._end = clock, clock.device.chip, name, 0
 
-    @property
-    def ready(self) -> int:
-        """The first cycle in which another command could start."""
-        return max(self._end, self._clock.host)
+class Transfers:
+    """Books commands for a queue, on the engines and the caches of its GPU or of another.
 
-    def wait(self, cycle: int) -> None:
-        self._end = max(self._end, cycle)
+    What a command writes to a compressed image must be in memory already.
+    """
 
-    def book(self, engine: EngineName, cycles: int, share: float = 1) -> Interval:
-        interval = self._clock.book(engine, self._end, cycles, share)
-        self._end = interval.end
-        return interval
+    def __init__(self, queue: Queue, gpu: Gpu | None = None) -> None:
+        self._queue, self._gpu, self._chip = queue, gpu or queue.gpu, queue.gpu.chip
 
-    def launch(self, timed: "Profile | schema.Launch") -> Interval:
-        launch = timed if isinstance(timed, schema.Launch) else timed.record.launches[0]
-        interval = self.book("compute", launch.cycles, self._clock.share_of(launch))
-        launch.start, launch.queue = interval.start, self._name
-        self._clock.flushed_for.clear()
-        sources = {}
-        if not isinstance(timed, schema.Launch):
-            timed.start, sources = interval.start, timed.record.sources
-        self._clock.counters["dcc_bytes_saved"] += int(launch.counters.get("dcc_bytes_saved", 0))
-        self._clock.add(schema.Record(launches=[launch], sources=sources))
-        return interval
-
-    def copy(self, kind: str, size: int, source: Allocation | None, target: Allocation | None) -> Interval:
+    def copy(
+        self, kind: CopyKind, size: int, source: Allocation | None, target: Allocation | None
+    ) -> Interval:
         if kind == "host to device":
-            return self._upload(size, target)
+            return self._owning(target)._upload(kind, size, target)
         if kind == "device to host":
-            return self._download(size, source)
+            owner = self._owning(source)
+            owner._before_download(source)
+            return owner._copy(kind, "download", durations.pcie_cycles(self._chip, size), size)
+        if kind == "peer to peer":
+            self._owning(source)._before_download(source)
+            return self._owning(target)._upload(kind, size, target)
         if kind not in ("device to device", "fill"):
             raise LaunchError(f"{kind!r} is no kind of copy")
-        # The driver does these with a kernel of its own.
-        self._clock.flushed_for.clear()
-        read = 0 if kind == "fill" else self._moved(source, size)
-        self._store(target, slice(None), self._chip.dcc_shader_writes)
-        cycles = self._chip.launch_cycles + queues.dram_cycles(self._chip, read, self._moved(target, size))
-        self._overwrite(target, size)
-        return self._copy(kind, "compute", cycles, size)
+        return self._owning(target)._with_a_kernel(kind, size, source, target)
 
-    def _upload(self, size: int, target: Allocation | None) -> Interval:
+    def _owning(self, buffer: Allocation | None) -> "Transfers":
+        return Transfers(self._queue, self._gpu.peers[buffer.gpu]) if buffer else self
+
+    def _with_a_kernel(
+        self, kind: CopyKind, size: int, source: Allocation | None, target: Allocation | None
+    ) -> Interval:
+        """The driver has kernels of its own for these."""
+        self._gpu.flushed_for.clear()
+        read = 0 if kind == "fill" else _moved(source, size)
+        self._store(target, slice(None), self._chip.dcc_shader_writes)
+        written = _moved(target, size)
+        cycles = durations.dram_cycles(self._chip, read, written)
+        if self._gpu.timed_runs:
+            self._gpu.timed_runs[0].simulation.occupy_dram(cycles)
+        self._overwrite(target, size)
+        saved = (size if kind == "fill" else 2 * size) - read - written
+        return self._copy(kind, "compute", self._chip.launch_cycles + cycles, size, saved)
+
+    def _upload(self, kind: CopyKind, size: int, target: Allocation | None) -> Interval:
         self._store(target, slice(None), False)
         with self._writing("the copy engine", self._chip.copy_engine_in_l2, target, size):
-            return self._copy("host to device", "upload", queues.pcie_cycles(self._chip, size), size)
+            return self._copy(kind, "upload", durations.pcie_cycles(self._chip, size), size)
 
-    def _download(self, size: int, source: Allocation | None) -> Interval:
+    def _before_download(self, source: Allocation | None) -> None:
         if not self._chip.copy_engine_in_l2:
             if source:
                 self.decompress(source, "a download")
             if self._dirty_bytes(source):
                 self._flush("the copy engine reads around L2", invalidate=False)
-        return self._copy("device to host", "download", queues.pcie_cycles(self._chip, size), size)
 
     def write(self, target: Allocation, size: int) -> Interval:
         """The data comes with the command, over the link."""
         chip = self._chip
         with self._writing("the command processor", chip.command_processor_in_l2, target, size):
-            cycles = chip.command_cycles + queues.link_cycles(chip, size)
+            cycles = chip.command_cycles + durations.link_cycles(chip, size)
             return self._command("write", "command processor", cycles, size)
 
     def render(self, kind: str, target: Allocation, blocks: Blocks, pixels: int, partial: Blocks) -> Interval:
@@ -92,9 +94,8 @@ class Queue:
         read = _stored_bytes(target, partial)
         self._store(target, blocks, True)
         size, written = len(_keys(target)[blocks]) * BLOCK_BYTES, _stored_bytes(target, blocks)
-        self._clock.counters["dcc_bytes_saved"] += size - written
         with self._writing("a render backend", self._chip.render_backend_in_l2, target, size):
-            cycles = queues.render_cycles(self._chip, pixels, read, written)
+            cycles = durations.render_cycles(self._chip, pixels, read, written)
             return self._command(kind, "compute", cycles, read + written, dcc_bytes_saved=size - written)
 
     def barrier(self) -> Interval:
@@ -113,12 +114,12 @@ class Queue:
         if not self._chip.dcc_present:
             self.decompress(image, "present")
         dirty = 0
-        if caches := self._clock.caches:
+        if caches := self._gpu.caches:
             from wavetank.timing.memory import clients
 
             dirty = clients.write_back(caches, image)
-        size = self._moved(image, image.size)
-        cycles = self._chip.command_cycles + queues.dram_cycles(self._chip, written=dirty)
+        size = _moved(image, image.size)
+        cycles = self._chip.command_cycles + durations.dram_cycles(self._chip, written=dirty)
         details = {"bytes_displayed": size, "dcc_bytes_saved": image.size - size}
         return self._command("present", "command processor", cycles, dirty, **details)
 
@@ -129,8 +130,7 @@ class Queue:
         blocks = image.surface.keys < PLAIN
         read, written = _stored_bytes(image, blocks), image.surface.compressed_blocks * BLOCK_BYTES
         image.surface.keys[:] = PLAIN
-        cycles = queues.render_cycles(self._chip, written // image.surface.texel_bytes, read, written)
-        self._clock.counters["decompressions"] += 1
+        cycles = durations.render_cycles(self._chip, written // image.surface.texel_bytes, read, written)
         with self._writing("a render backend", self._chip.render_backend_in_l2, image, written):
             self._command("decompress", "compute", cycles, read + written, reason=f"before {before}")
 
@@ -140,20 +140,11 @@ class Queue:
             target.surface.keys[blocks] = 0 if compressed else PLAIN
             _repack(target)
 
-    def _moved(self, buffer: Allocation | None, size: int) -> int:
-        """What crosses the bus for so many of a buffer's bytes. What DCC spares is counted."""
-        if buffer is None or buffer.surface is None:
-            return size
-        _repack(buffer)
-        moved = math.ceil(size * buffer.surface.stored_bytes / buffer.size)
-        self._clock.counters["dcc_bytes_saved"] += size - moved
-        return moved
-
     @contextmanager
     def _writing(self, who: str, in_l2: bool, target: Allocation | None, size: int) -> Iterator[None]:
         """A write around L2 needs one flush. It must come first if dirty lines could land on the new data."""
         reason = f"{who} writes around L2"
-        needed = not in_l2 and target not in self._clock.flushed_for
+        needed = not in_l2 and target not in self._gpu.flushed_for
         first = needed and self._dirty_bytes(target) > 0
         if first:
             self._flush(reason, invalidate=True)
@@ -161,19 +152,19 @@ class Queue:
         if needed and not first:
             self._flush(reason, invalidate=True)
         if target and in_l2:
-            self._clock.flushed_for.discard(target)
+            self._gpu.flushed_for.discard(target)
         elif target:
-            self._clock.flushed_for.add(target)
+            self._gpu.flushed_for.add(target)
         self._overwrite(target, size)
 
     def _overwrite(self, target: Allocation | None, size: int) -> None:
-        if target and size >= target.size and (caches := self._clock.caches):
+        if target and size >= target.size and (caches := self._gpu.caches):
             from wavetank.timing.memory import clients
 
             clients.forget(caches, target)
 
     def _dirty_bytes(self, buffer: Allocation | None) -> int:
-        if (caches := self._clock.caches) is None:
+        if (caches := self._gpu.caches) is None:
             return 0
         from wavetank.timing.memory import clients
 
@@ -181,34 +172,34 @@ class Queue:
 
     def _flush(self, reason: str, invalidate: bool) -> None:
         size = 0
-        if caches := self._clock.caches:
+        if caches := self._gpu.caches:
             from wavetank.timing.memory import clients
 
             size = clients.flush(caches) if invalidate else clients.write_back(caches)
-        self._clock.counters.update(l2_flushes=1, l2_flush_bytes=size)
-        cycles = self._chip.l2_flush_cycles + queues.dram_cycles(self._chip, written=size)
+        cycles = self._chip.l2_flush_cycles + durations.dram_cycles(self._chip, written=size)
         self._command("L2 flush", "L2", cycles, size, reason=reason)
 
-    def _copy(self, kind: str, engine: EngineName, cycles: int, size: int) -> Interval:
-        interval, chip = self.book(engine, cycles), self._clock.chip
-        row = schema.Copy(
-            kind=kind, chip=chip, bytes=size, cycles=cycles, start=interval.start, queue=self._name
-        )
-        if engine != "compute":
-            self._clock.counters[f"{engine}_bytes"] += size
-        self._clock.add(schema.Record(copies=[row]))
+    def _copy(self, kind: CopyKind, engine: str, cycles: int, size: int, saved: int = 0) -> Interval:
+        interval = self._queue.book(engine, cycles, gpu=self._gpu)
+        self._gpu.emit(CopyEvent(self._chip, self._queue.name, kind, size, interval.start, cycles, saved))
         return interval
 
     def _command(
-        self, kind: str, engine: EngineName, cycles: int, size: int = 0, **details: int | str
+        self, kind: str, engine: str, cycles: int, size: int = 0, **details: int | float | str
     ) -> Interval:
-        interval, chip = self.book(engine, cycles), self._clock.chip
-        row = schema.Command(
-            kind=kind, chip=chip, bytes=size, cycles=cycles, start=interval.start, queue=self._name
+        interval = self._queue.book(engine, cycles, gpu=self._gpu)
+        self._gpu.emit(
+            CommandEvent(self._chip, self._queue.name, kind, size, interval.start, cycles, details)
         )
-        row.details.update(details)
-        self._clock.add(schema.Record(commands=[row]))
         return interval
+
+
+def _moved(buffer: Allocation | None, size: int) -> int:
+    """What crosses the bus for so many of a buffer's bytes."""
+    if buffer is None or buffer.surface is None:
+        return size
+    _repack(buffer)
+    return math.ceil(size * buffer.surface.stored_bytes / buffer.size)
 
 
 def _keys(image: Allocation) -> NDArray[np.uint8]:

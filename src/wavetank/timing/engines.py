@@ -1,7 +1,6 @@
-"""When a command can have the engine that it needs, and how long a transfer takes. Plain Python."""
+"""When a command can have the engine that it needs."""
 
 import bisect
-import math
 
 from wavetank.chips import Chip
 
@@ -16,7 +15,8 @@ class Engine:
 
     def book(self, ready: int, cycles: int, share: float = 1) -> int:
         """The first cycle from `ready` on at which so much is free for so long."""
-        times, taken, start = self._times, self._taken, ready
+        times, taken = self._times, self._taken
+        start = ready = max(ready, times[0])
         index = bisect.bisect_right(times, ready) - 1
         while index < len(times) and times[index] < start + cycles:
             if taken[index] + share > 1 + _SLACK:
@@ -30,9 +30,16 @@ class Engine:
                 del times[index], taken[index]
         return start
 
+    def free_from(self, time: int) -> int:
+        """The first cycle from this one on in which nothing of it is taken."""
+        index = max(bisect.bisect_right(self._times, time) - 1, 0)
+        while self._taken[index] > _SLACK:
+            index += 1
+        return max(time, self._times[index])
+
     def forget_before(self, time: int) -> None:
         """Nothing earlier will be asked for."""
-        index = bisect.bisect_right(self._times, time) - 1
+        index = max(bisect.bisect_right(self._times, time) - 1, 0)
         del self._times[:index], self._taken[:index]
 
     def _split(self, time: int) -> int:
@@ -43,29 +50,17 @@ class Engine:
         return index
 
 
-def _cycles(chip: Chip, nanoseconds: float) -> int:
-    return math.ceil(nanoseconds * chip.clock_mhz / 1000)
+class Engines:
+    """Those of one GPU, by name."""
 
+    def __init__(self, chip: Chip) -> None:
+        self._engines = {name: Engine() for name in ("compute", "upload", "command processor", "L2")}
+        self._engines["download"] = Engine() if chip.copy_engines > 1 else self._engines["upload"]
 
-def link_cycles(chip: Chip, size: int) -> int:
-    """For bytes to cross the link to the host, or to pass through DRAM if that is slower."""
-    rate = min(chip.pcie_gbps * chip.pcie_efficiency, chip.dram_gbps * chip.dram_write_efficiency)
-    return _cycles(chip, size / rate)
+    def book(self, name: str, ready: int, cycles: int, share: float, forgotten: int) -> int:
+        """As `Engine.book`. Nothing before the cycle `forgotten` will be asked for again."""
+        self._engines[name].forget_before(forgotten)
+        return self._engines[name].book(ready, cycles, share)
 
-
-def pcie_cycles(chip: Chip, size: int) -> int:
-    """For the copy engine to move bytes to or from the host."""
-    return _cycles(chip, chip.copy_latency_ns) + link_cycles(chip, size)
-
-
-def render_cycles(chip: Chip, pixels: int, read: int, written: int) -> int:
-    """For a pass of the render backends, which starts as a launch does."""
-    drawing = math.ceil(pixels / max(chip.render_pixels_per_cycle, 1))
-    return chip.launch_cycles + max(drawing, dram_cycles(chip, read, written))
-
-
-def dram_cycles(chip: Chip, read: int = 0, written: int = 0) -> int:
-    """For DRAM to move bytes that are spread over all its channels."""
-    return _cycles(
-        chip, (read / chip.dram_read_efficiency + written / chip.dram_write_efficiency) / chip.dram_gbps
-    )
+    def free_from(self, name: str, time: int) -> int:
+        return self._engines[name].free_from(time)

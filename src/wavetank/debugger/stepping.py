@@ -1,9 +1,9 @@
 """A debugger for one launch. The checks run under it, so it can also stop at a finding."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,16 +11,13 @@ from numpy.typing import DTypeLike, NDArray
 from wavetank.debugger import breakpoints, inspection
 from wavetank.debugger.breakpoints import Breakpoint
 from wavetank.native import Array
-from wavetank.runtime import checking, conversions
+from wavetank.sanitizer.checked_run import CheckedRun
 from wavetank.sanitizer.findings.finding import KINDS, Finding, Site, Triple
-from wavetank.sanitizer.session import Session
 from wavetank.sanitizer.shadow import log
 from wavetank.sanitizer.shadow.state import AFTER_FIRST, BEFORE, Step, WaveShadow
 from wavetank.semantics.state import Status
 from wavetank.support.errors import LaunchError
-
-if TYPE_CHECKING:
-    from wavetank.runtime.launch import Launch
+from wavetank.support.numbers import whole
 
 MAX_TRACE = 10_000_000
 _STATES = {Status.AT_BARRIER: "at a barrier", Status.ENDED: "ended"}
@@ -42,14 +39,14 @@ class Executed:
 class Debugger:
     """Made by `Launch.debug`. Registers and LDS are those of the selected wave: the one that stopped last."""
 
-    def __init__(self, launch: "Launch", arguments: Sequence[object]) -> None:
-        self._launch, self._breakpoints, self._kinds = launch, list[Breakpoint](), set[str]()
+    def __init__(self, dispatch: AbstractContextManager[CheckedRun]) -> None:
+        self._breakpoints, self._kinds = list[Breakpoint](), set[str]()
         self._reported: set[object] = set()
         self._armed: tuple[object, dict[int, list[Breakpoint]]] = None, {}
         with ExitStack() as self._cleanup:
-            self._open: Session | None = self._cleanup.enter_context(checking.started(launch, arguments))
-            self._session.checker.debugging = True
-            self._watch: WaveShadow | None = None
+            self._open: CheckedRun | None = self._cleanup.enter_context(dispatch)
+            self._dispatch.checker.debugging = True
+            self._shadow: WaveShadow | None = None
             self.stop = self._start()
             self._cleanup = self._cleanup.pop_all()
 
@@ -80,15 +77,15 @@ class Debugger:
     ) -> Breakpoint:
         """Stop before a line (12, or "scan.hip:12") or an address, in any wave or only in those named."""
         program, group = (
-            self._session.execution.program,
+            self._dispatch.execution.program,
             None if workgroup is None else self._group(workgroup),
         )
         if wave is not None:
-            conversions.whole(wave, "wave", 0, self._session.execution.plan.waves_per_group - 1)
+            whole(wave, "wave", 0, self._dispatch.execution.plan.waves_per_group - 1)
         if line is not None and address is None:
             point = Breakpoint(None, *breakpoints.find_line(program.code, program.entry, line), group, wave)
         elif line is None and address is not None:
-            self._check_address(conversions.whole(address, "address", 0))
+            self._check_address(whole(address, "address", 0))
             point = Breakpoint(address, None, None, group, wave)
         else:
             raise LaunchError("give a breakpoint either a line or an address")
@@ -116,7 +113,7 @@ class Debugger:
 
     def step(self, count: int = 1) -> Stop:
         """Run the selected wave alone. While it waits at a barrier, the others run."""
-        for _ in range(conversions.whole(count, "count", 1)):
+        for _ in range(whole(count, "count", 1)):
             self.stop = self._step()
             if self.stop.reason != "step":
                 break
@@ -136,8 +133,8 @@ class Debugger:
 
     def trace(self, limit: int = 1000) -> list[Executed]:
         """As `resume`, but for at most `limit` instructions, which it returns. `stop` says where it ended."""
-        checker, names = self._session.checker, self._session.explainer.names
-        room = conversions.whole(limit, "limit", 1, MAX_TRACE)
+        checker, names = self._dispatch.checker, self._dispatch.explainer.names
+        room = whole(limit, "limit", 1, MAX_TRACE)
         checker.trace, checker.trace_count, checker.trace_room = Array.zeros(Step, room), 0, room
         try:
             self.resume()
@@ -156,7 +153,7 @@ class Debugger:
     @property
     def findings(self) -> list[Finding]:
         """What `check` has found so far."""
-        return self._session.findings()
+        return self._dispatch.findings()
 
     @property
     def site(self) -> Site:
@@ -165,12 +162,12 @@ class Debugger:
 
     def waves(self) -> list[Site]:
         """The resident waves. Each one's `role` is "ready", "at a barrier" or "ended"."""
-        return [self._site(wave_shadow) for wave_shadow in self._session.wave_shadows()]
+        return [self._site(wave_shadow) for wave_shadow in self._dispatch.wave_shadows()]
 
     def select(self, workgroup: int | Sequence[int], wave: int = 0) -> Site:
         group = self._group(workgroup)
-        for wave_shadow in self._session.wave_shadows():
-            if self._session.explainer.names.wave(wave_shadow.number) == (group, wave):
+        for wave_shadow in self._dispatch.wave_shadows():
+            if self._dispatch.explainer.names.wave(wave_shadow.number) == (group, wave):
                 self._select(wave_shadow)
                 return self._site(wave_shadow)
         raise LaunchError(
@@ -183,7 +180,9 @@ class Debugger:
 
     def register(self, name: str, dtype: DTypeLike | None = None) -> Any:
         """ "v3", "v[4:5]" or "a0" as an array by lane; "s7", "vcc", "exec", "scc" or "m0" as a number."""
-        return inspection.register(self._selected.wave, self._launch.kernel.info.descriptor, name, dtype)
+        return inspection.register(
+            self._selected.wave, self._dispatch.execution.program.kernel.descriptor, name, dtype
+        )
 
     def lds(self, offset: int = 0, count: int | None = None, dtype: DTypeLike = np.uint32) -> NDArray[Any]:
         """Elements of the workgroup's LDS, from a byte offset on."""
@@ -202,8 +201,8 @@ class Debugger:
 
     def memory(self, address: int, count: int | None = None, dtype: DTypeLike = np.uint32) -> NDArray[Any]:
         """Elements of device memory, from an address such as a register pair holds."""
-        address = conversions.whole(address, "address", 0)
-        allocation = self._session.execution.request.memory.nearest(address)
+        address = whole(address, "address", 0)
+        allocation = self._dispatch.execution.request.memory.nearest(address)
         if allocation is None:
             raise LaunchError(f"{address:#x} is in no buffer")
         allocation = allocation.view_near(address)
@@ -212,30 +211,30 @@ class Debugger:
 
     def instructions(self, count: int = 8) -> list[Site]:
         """The selected wave's next instructions, as they lie in memory."""
-        here, names = self._site(self._selected).pc, self._session.explainer.names
+        here, names = self._site(self._selected).pc, self._dispatch.explainer.names
         addresses = (address for address in self._function_addresses(here) if address >= here)
         return [names.site_at("", pc) for pc, _ in zip(addresses, range(count), strict=False)]
 
     # The workings.
 
     @property
-    def _session(self) -> Session:
+    def _dispatch(self) -> CheckedRun:
         if self._open is None:
             raise LaunchError("the debugger has been closed")
         return self._open
 
     @property
     def _selected(self) -> WaveShadow:
-        if self._session.finished and self._watch is None:
+        if self._dispatch.finished and self._shadow is None:
             raise LaunchError("the launch has finished, so there is no wave to look at")
-        assert self._watch is not None
-        return self._watch
+        assert self._shadow is not None
+        return self._shadow
 
     def _select(self, wave_shadow: WaveShadow) -> None:
-        self._watch, wave_shadow.resumed = wave_shadow, True
+        self._shadow, wave_shadow.resumed = wave_shadow, True
 
     def _group(self, workgroup: int | Sequence[int]) -> Triple:
-        given, grid = np.atleast_1d(workgroup).tolist(), self._launch.geometry.grid
+        given, grid = np.atleast_1d(workgroup).tolist(), self._dispatch.execution.request.geometry.grid
         padded = given + [0] * (3 - len(given))
         if len(padded) > 3 or not all(
             isinstance(n, int) and 0 <= n < size for n, size in zip(padded, grid, strict=True)
@@ -244,7 +243,7 @@ class Debugger:
         return padded[0], padded[1], padded[2]
 
     def _function_addresses(self, inside: int) -> Iterator[int]:
-        program = self._session.execution.program
+        program = self._dispatch.execution.program
         for function in program.code.functions:
             if 0 <= inside - function.address < function.size:
                 yield from breakpoints.addresses(program, function.address, function.address + function.size)
@@ -254,41 +253,42 @@ class Debugger:
             raise LaunchError(f"no instruction starts at {address:#x}")
 
     def _site(self, wave_shadow: WaveShadow) -> Site:
-        wave, program = wave_shadow.wave, self._session.execution.program
+        wave, program = wave_shadow.wave, self._dispatch.execution.program
         pc = program.address_of(wave.table, wave.op)
         if wave.status is Status.AT_BARRIER:
             pc = program.addresses[wave_shadow.barrier]
-        elif wave.status is Status.ENDED and pc not in self._session.explainer.stops:
+        elif wave.status is Status.ENDED and pc not in self._dispatch.explainer.stops:
             pc -= 4  # Its s_endpgm.
         role = _STATES.get(wave.status, "ready")
-        return self._session.explainer.names.site_at(role, pc, wave_shadow.number << 6, whole_wave=True)
+        return self._dispatch.explainer.names.site_at(role, pc, wave_shadow.number << 6, whole_wave=True)
 
     def _here(self) -> Site | None:
-        return None if self._watch is None else self._site(self._watch)
+        return None if self._shadow is None else self._site(self._shadow)
 
     def _start(self) -> Stop:
-        session = self._session
-        while not session.finished:
-            session.rows["stop"][: len(session.code.listing)] = BEFORE
-            wave = session.advance()
-            if wave is not None and session.checker.paused:
-                self._select(session.watch_of(wave))
+        dispatch = self._dispatch
+        while not dispatch.finished:
+            dispatch.rows["stop"][: len(dispatch.code.listing)] = BEFORE
+            dispatch.advance(dispatch.slice_length)
+            wave = dispatch.latest
+            if wave is not None and dispatch.checker.paused:
+                self._select(dispatch.shadow_of(wave))
                 return Stop("start", self._site(self._selected))
         return Stop("finished", None)
 
     def _arm(self, enabled: bool) -> dict[int, list[Breakpoint]]:
         """Mark where native code pauses. Returns the breakpoints by address."""
-        session, listing = self._session, self._session.code.listing
-        session.checker.log_limit = session.checker.log.count if self._kinds and enabled else log.CAPACITY
+        dispatch, listing = self._dispatch, self._dispatch.code.listing
+        dispatch.checker.log_limit = dispatch.checker.log.count if self._kinds and enabled else log.CAPACITY
         state = listing, enabled, tuple(self._breakpoints), "hazard" in self._kinds
         if state != self._armed[0]:
-            stops, places = session.rows["stop"][: len(listing)], dict[int, list[Breakpoint]]()
+            stops, places = dispatch.rows["stop"][: len(listing)], dict[int, list[Breakpoint]]()
             stops[:] = 0
             for point in self._breakpoints * enabled:
                 for index in point.indices(listing):
                     stops[index] = BEFORE
                     places.setdefault(listing.addresses[index], []).append(point)
-            for hazard in session.code.hazards * (enabled and "hazard" in self._kinds):
+            for hazard in dispatch.code.hazards * (enabled and "hazard" in self._kinds):
                 stops[hazard.second] |= AFTER_FIRST
             self._armed = state, places
         return self._armed[1]
@@ -301,16 +301,16 @@ class Debugger:
         return None
 
     def _run(self) -> Stop:
-        session, checker = self._session, self._session.checker
-        session.layout.map_regions()
+        dispatch, checker = self._dispatch, self._dispatch.checker
         if finding := self._new_finding():  # One instruction may have made several.
             return Stop("finding", self._here(), finding)
-        while not session.finished:
-            places, faults = self._arm(True), len(session.explainer.stops)
-            wave = session.advance()
-            if wave is None or not (checker.paused or len(session.explainer.stops) > faults):
+        while not dispatch.finished:
+            places, faults = self._arm(True), len(dispatch.explainer.stops)
+            dispatch.advance(dispatch.slice_length)
+            wave = dispatch.latest
+            if wave is None or not (checker.paused or len(dispatch.explainer.stops) > faults):
                 continue
-            wave_shadow = self._watch = session.watch_of(wave)
+            wave_shadow = self._shadow = dispatch.shadow_of(wave)
             site = self._site(wave_shadow)
             if wave_shadow.resumed and any(point.applies_to(site) for point in places.get(site.pc, ())):
                 return Stop("breakpoint", site)
@@ -322,27 +322,26 @@ class Debugger:
 
     def _finish(self) -> Stop:
         """After a deadlock the waves are still there to look at."""
-        self._watch = next(iter(self._session.wave_shadows()), None)
+        self._shadow = next(iter(self._dispatch.wave_shadows()), None)
         finding = self._new_finding()
         return Stop("finding" if finding else "finished", self._here(), finding)
 
     def _step(self) -> Stop:
-        session, checker = self._session, self._session.checker
-        if session.finished:
+        dispatch, checker = self._dispatch, self._dispatch.checker
+        if dispatch.finished:
             return self._finish()
         wave_shadow = self._selected
-        session.layout.map_regions()
         self._catch_up(wave_shadow)
         before, wave_shadow.resumed = checker.scheduler.executed, True
         while (
             wave_shadow.wave.status is Status.READY
             and checker.scheduler.executed == before
-            and not session.finished
+            and not dispatch.finished
         ):
             self._arm(False)
-            session.advance(wave_shadow.wave)
+            dispatch.step(wave_shadow.wave)
         self._catch_up(wave_shadow)
-        if session.finished:
+        if dispatch.finished:
             return self._finish()
         self._select(wave_shadow)
         if finding := self._new_finding():
@@ -351,16 +350,16 @@ class Debugger:
 
     def _catch_up(self, wave_shadow: WaveShadow) -> None:
         """Run the others until a wave that waits is about to go on."""
-        session = self._session
+        dispatch = self._dispatch
         if wave_shadow.wave.status not in (Status.AT_BARRIER, Status.YIELDED):
             return
-        session.checker.focus, wave_shadow.resumed = wave_shadow.wave, False
+        dispatch.checker.focus, wave_shadow.resumed = wave_shadow.wave, False
         try:
-            while not (wave_shadow.resumed or session.finished or self._site(wave_shadow).role == "ended"):
+            while not (wave_shadow.resumed or dispatch.finished or self._site(wave_shadow).role == "ended"):
                 self._arm(False)
-                session.advance()
+                dispatch.advance(dispatch.slice_length)
         finally:
-            session.checker.focus = None
+            dispatch.checker.focus = None
 
 
 def _identity(finding: Finding) -> object:

@@ -1,0 +1,111 @@
+"""Threads of ours in the program, for what the device's work needs of it between its calls."""
+
+import select
+import socket
+import time
+from collections import deque
+
+from wavetank.frontends.hip.wire import Channel, Client, Order
+from wavetank.system.queue import Job, Queue
+from wavetank.system.signals import Signal, Signals
+
+_HELD_BYTES = 1 << 20
+
+
+class Agents:
+    """Each starts on first use. Host functions have their own, as they may take any time."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._for_memory: Channel | None = None
+        self._for_functions: Channel | None = None
+        self._running: deque[tuple[Signal, Queue]] = deque()
+        self._prints: list[tuple[str, bool]] = []
+        self._held = 0
+        self.is_in_call = False  # If so, the calling thread obeys orders.
+        self.queued_functions = 0
+        self.function_started = 0.0  # In real time.
+
+    @property
+    def count(self) -> int:
+        return (self._for_memory is not None) + (self._for_functions is not None)
+
+    @property
+    def channel(self) -> Channel:
+        """A thread that obeys orders now."""
+        if self.is_in_call:
+            return self._client
+        assert self._for_memory is not None
+        return self._for_memory
+
+    def prepare(self) -> None:
+        """Call it within a call that leaves work pending."""
+        if self._for_memory is None:
+            self._for_memory = self._client.start_agent()
+
+    def call(self, queue: Queue, signals: Signals, function: int, *arguments: int) -> None:
+        """Run a host function in a queue, whose later packets wait for it."""
+        if self._for_functions is None:
+            self._for_functions = self._client.start_agent()
+        channel = self._for_functions
+
+        def job(queue: Queue) -> Job:
+            self.queued_functions -= 1
+            self.flush_prints()
+            if not self._running:
+                self.function_started = time.monotonic()
+            self._running.append((signal := signals.create(1), queue))
+            channel.order(Order.CALL_BACK, function, *arguments)
+            channel.order(Order.CONFIRM)
+            channel.flush()
+            yield [signal]
+
+        self.queued_functions += 1
+        queue.call(job)
+
+    @property
+    def runs_function(self) -> bool:
+        return bool(self._running)
+
+    @property
+    def sockets(self) -> list[socket.socket]:
+        """Those on which something is expected."""
+        return [self._for_functions.socket] if self._running and self._for_functions else []
+
+    def take_returns(self, seconds: float = 0) -> None:
+        """Free the queues of the host functions that have returned, or do within so long."""
+        while self._running and self._for_functions and is_readable(self.sockets, seconds):
+            self._for_functions.receive(1)
+            signal, queue = self._running.popleft()
+            signal.store(0, queue.time)
+            seconds, self.function_started = 0, time.monotonic()
+
+    def print(self, text: str, to_stderr: bool) -> None:
+        """A kernel's output is held until the host waits, so that it has the same place on every run."""
+        self._prints.append((text, to_stderr))
+        self._held += len(text)
+        if self._held > _HELD_BYTES:
+            self.flush_prints()
+
+    @property
+    def holds_prints(self) -> bool:
+        return bool(self._prints)
+
+    def flush_prints(self) -> None:
+        if self._prints:
+            prints, self._prints, self._held = self._prints, [], 0
+            for text, to_stderr in prints:
+                self.channel.print(text, to_stderr)
+            self.channel.confirm()
+
+    def close(self) -> None:
+        for channel in filter(None, (self._for_memory, self._for_functions)):
+            channel.socket.close()
+
+
+def is_readable(sockets: list[socket.socket], seconds: float | None) -> list[int]:
+    """The descriptors of those that are, or become so within that time."""
+    poller = select.poll()
+    for each in sockets:
+        poller.register(each, select.POLLIN)
+    return [file for file, _ in poller.poll(None if seconds is None else seconds * 1000)]

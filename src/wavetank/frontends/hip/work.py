@@ -1,0 +1,268 @@
+"""When a process's device does its work: while the host waits, asks, or is elsewhere.
+
+One thread answers the calls and steps the command processor, so neither needs a lock. Untimed work starts at
+once, since it runs in the order of the calls whenever it starts. Work that could overlap in different ways,
+because it is timed or because a kernel waits, goes on only while the host waits for something.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from wavetank.frontends.hip.agents import Agents
+from wavetank.frontends.hip.blocks import Blocks
+from wavetank.frontends.hip.host_time import HostTime
+from wavetank.frontends.hip.polling import PollDetector
+from wavetank.frontends.hip.wire import Client, HipError, Order
+from wavetank.support.errors import BudgetExceeded, Error, KernelFault, UnsupportedInstruction
+from wavetank.system.queue import RING_PACKETS, Queue
+from wavetank.system.signals import Signal
+from wavetank.system.system import System
+
+if TYPE_CHECKING:
+    from wavetank.session.session import Session
+
+# In seconds.
+_FUNCTION_PATIENCE = 0.25  # After this, a host function may itself be waiting for the device.
+_STUCK_PATIENCE = 10.0  # For a host that could still set a waiting kernel free.
+_SLEPT = 0.05  # A card would have got far in this time.
+_EXCHANGE_GAP = 0.001
+
+_BACKLOG = RING_PACKETS // 2  # A call that leaves more packets in a queue waits for half of them.
+_QUERY_STEPS = 512
+
+
+@dataclass(slots=True)
+class Goal:
+    """What a call waits for: that queues have served their packets up to an index, and that a signal is 0."""
+
+    ends: Sequence[tuple[Queue, int]] = ()
+    signal: Signal | None = None
+    then: Callable[[], None] | None = None  # The rest of the call.
+    is_exit: bool = False
+    outlasts_faults: bool = False
+
+    @classmethod
+    def of(cls, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> "Goal":
+        return cls([(queue, queue.write_index) for queue in queues if queue.pending], None, then)
+
+    @property
+    def is_reached(self) -> bool:
+        for queue, index in self.ends:
+            if queue.read_index < index:
+                return False
+        return self.signal is None or not self.signal.value
+
+    @property
+    def cycle(self) -> int:
+        return max([self.signal.cycle if self.signal else 0, *(queue.time for queue, _ in self.ends)])
+
+
+class Work:
+    def __init__(
+        self, session: "Session", client: Client, system: System, blocks: Blocks, agents: Agents
+    ) -> None:
+        self._session, self._client, self._system, self._blocks = session, client, system, blocks
+        self._processor, self._agents = system.processor, agents
+        self._host_time = HostTime(system.chip.clock_mhz) if session.mode == "profile" else None
+        self.detector = PollDetector(client.pid, blocks, agents)
+        self.fault: HipError | None = None  # The host learns of it when it next waits or asks.
+        self.backlog: Goal | None = None
+        self._asked: dict[object, int] = {}  # How often, by goal.
+        self._progress, self._progressed = 0, time.monotonic()
+        self._next_exchange = 0.0
+        self._has_sent = False
+        self._is_blocked = False  # The last step found nothing to do.
+
+    # Within a call.
+
+    def begin(self, queue: Queue, now: int) -> None:
+        """A command is about to go into the queue, at this time of the program's."""
+        self._has_sent, self._is_blocked = True, False
+        if self._host_time is not None:
+            self._host_time.stamp(queue, now)
+        if len(queue.pending) > _BACKLOG:
+            self.backlog = Goal([(queue, queue.write_index - _BACKLOG // 2)])
+
+    def pursue(self, goal: Goal, seconds: float) -> bool:
+        """Work toward it for so long, or for one step at least. Returns whether the wait is over."""
+        self._processor.host_waits, end = True, time.monotonic() + seconds
+        while self.fault is None and not goal.is_reached:
+            if not self._step(host_is_blocked=True):
+                self._agents.take_returns(_EXCHANGE_GAP)
+                if self._agents.runs_function:
+                    return False
+            if goal.is_exit and self._seconds_without_progress() > _STUCK_PATIENCE:
+                self.abandon()
+            if time.monotonic() >= end and not goal.is_reached and self.fault is None:
+                self._agents.flush_prints()
+                return False
+        self._reach(goal)
+        return True
+
+    def start_waiting(self) -> None:
+        """The host may have written what a kernel waits for."""
+        self._processor.forget_stalls()
+        self._progressed = time.monotonic()
+
+    def ask(self, goal: Goal, is_patient: bool = False) -> bool:
+        """Whether it has been reached. To ask again, or long after sending the work, is to wait a while.
+
+        The while ends if another queue runs empty, so that a host that polls several can refill that at once.
+        """
+        key = tuple(goal.ends), goal.signal
+        times = self._asked.get(key, 0)
+        is_patient = is_patient or time.monotonic() - self.detector.since > _SLEPT
+        if self.fault is None and not goal.is_reached and (times or is_patient):
+            self._wait_a_while(
+                goal, _QUERY_STEPS if is_patient and not times else min(1 << min(times, 16), _QUERY_STEPS)
+            )
+        if self.fault is None and not goal.is_reached:
+            self._asked[key] = times + 1
+            if len(self._asked) > _BACKLOG:
+                del self._asked[next(iter(self._asked))]
+            return False
+        self._asked.pop(key, None)
+        self._reach(goal)
+        return True
+
+    def _wait_a_while(self, goal: Goal, steps: int) -> None:
+        processor = self._processor
+        processor.host_waits, busy, moved = True, len(processor.busy_queues), False
+        for _ in range(steps):
+            if self.fault or goal.is_reached or len(processor.busy_queues) < busy:
+                break
+            if not self._step(host_is_blocked=False):
+                break
+            moved = True
+        if moved:
+            self._system.clock.wait_until(processor.time)
+
+    def _reach(self, goal: Goal) -> None:
+        self._system.clock.wait_until(goal.cycle)
+        self._agents.flush_prints()
+        self._has_sent = True
+
+    def return_time(self, is_waiting: bool) -> int:
+        """The earliest time of the program's at which a call returns, or lets another thread have a turn."""
+        if self._host_time is None:
+            return 0
+        return self._host_time.time_of(self._processor.time if is_waiting else self._system.clock.host)
+
+    def end_call(self) -> bool:
+        """Returns whether work is pending, or something that has come of it."""
+        if not self._processor.is_busy and self.fault is None:
+            self.detector.forget()
+            return self._agents.holds_prints
+        if self.fault is not None:
+            self._processor.abort()  # A card would not have run what has been sent since.
+        self._agents.prepare()
+        if self._has_sent:
+            self._has_sent = False
+            self.detector.restart()
+            self._progressed = self.detector.since
+        return True
+
+    # Between calls.
+
+    def seconds_to_idle(self) -> float | None:
+        """How long to wait for a call before `go_on`. None if there is nothing to go on with."""
+        if self._processor.is_busy and (self._is_eager or self.detector.host_polls):
+            return _EXCHANGE_GAP if self._is_held or self._is_blocked else 0
+        return self.detector.seconds_to_look() if self._processor.is_busy or self.fault else None
+
+    def go_on(self) -> None:
+        self._processor.host_waits, detector = False, self.detector
+        if self._processor.is_busy and self._is_eager:
+            self._step(host_is_blocked=False)
+        elif self._processor.is_busy and detector.host_polls:
+            self._step(host_is_blocked=False)
+            self._system.clock.wait_until(self._processor.time)
+        elif (self._processor.is_busy or self.fault) and not detector.seconds_to_look():
+            detector.look()
+            if self.fault and detector.host_polls:
+                self._abort_program()
+
+    def finish(self) -> None:
+        """The program has gone without waiting. What it sent still counts, if that needs nothing of it."""
+        try:
+            while self._processor.is_busy and not self._processor.has_stalled and self._step(False):
+                pass
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        if queues := self._processor.busy_queues:
+            names = ", ".join(str(queue.name) for queue in queues)
+            self._session.notice(f"the program ended before its work in {names} did, which is left out")
+        self._processor.abort()
+
+    @property
+    def _is_eager(self) -> bool:
+        return not (self._session.timing or self._processor.has_stalled)
+
+    @property
+    def _is_held(self) -> bool:
+        """Nothing overtakes a host function, since how far it got would depend on the host's speed."""
+        agents = self._agents
+        return agents.runs_function and time.monotonic() - agents.function_started < _FUNCTION_PATIENCE
+
+    def _step(self, host_is_blocked: bool) -> bool:
+        processor = self._processor
+        if self._agents.runs_function:
+            self._agents.take_returns()
+            if self._is_held:
+                return False
+        try:
+            self._is_blocked = not processor.step()
+            if self._is_blocked and host_is_blocked and not self._agents.runs_function:
+                raise processor.deadlock()
+        except (KernelFault, UnsupportedInstruction) as fault:  # Its event has told the session.
+            self.fault = HipError(_error_of(fault))
+        except Error as error:
+            processor.abort()
+            self._session.tally.add_fault(str(error), is_kernels=False)
+            self.fault = HipError("LaunchFailure")
+        if processor.is_busy:
+            self._look_after(host_is_blocked)
+        return not self._is_blocked
+
+    def _look_after(self, host_is_blocked: bool) -> None:
+        """Of kernels that take more than a step."""
+        if self._blocks.registry.is_mirrored and (started := time.monotonic()) >= self._next_exchange:
+            self._blocks.registry.exchange()
+            now = time.monotonic()
+            self._next_exchange = now + max(_EXCHANGE_GAP, 10 * (now - started))
+        if self._session.mode == "check":
+            waited = self._seconds_without_progress()
+            is_stuck = self._processor.are_all_stuck() and not self._agents.runs_function
+            if is_stuck and (waited > _STUCK_PATIENCE or (host_is_blocked and not self._has_other_threads())):
+                self._processor.give_up()
+
+    def _seconds_without_progress(self) -> float:
+        if self._progress != self._processor.progress:
+            self._progress, self._progressed = self._processor.progress, time.monotonic()
+        return time.monotonic() - self._progressed
+
+    def _has_other_threads(self) -> bool:
+        try:
+            return len(os.listdir(f"/proc/{self._client.pid}/task")) > 1 + self._agents.count
+        except OSError:
+            return True
+
+    def _abort_program(self) -> None:
+        """It waits for work that will never be done. A card's fault aborts its process too."""
+        self._agents.flush_prints()
+        channel = self._agents.channel
+        channel.print("".join(f"wavetank: {fault}\n" for fault in self._session.tally.faults), True)
+        channel.order(Order.ABORT)
+        channel.flush()
+        self.fault = None
+
+
+def _error_of(fault: Error) -> str:
+    if isinstance(fault, BudgetExceeded):
+        return "LaunchTimeOut"
+    return "IllegalAddress" if isinstance(fault, KernelFault) and fault.is_bad_address else "LaunchFailure"

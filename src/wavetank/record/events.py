@@ -1,0 +1,67 @@
+"""What a system tells its listeners. Every result, tally and record is made from these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from wavetank.chips import Chip, Occupancy
+from wavetank.engine.dispatch.request import Request
+from wavetank.record.inputs import Inputs
+from wavetank.support.errors import Error
+
+if TYPE_CHECKING:
+    from wavetank.record.schema import Record
+    from wavetank.sanitizer.findings.finding import Finding
+    from wavetank.timing.outcome import Outcome
+
+CopyKind = Literal["host to device", "device to host", "device to device", "peer to peer", "fill"]
+
+
+@dataclass(slots=True, eq=False)
+class KernelEvent:
+    """A dispatch has ended."""
+
+    chip: Chip
+    queue: str | None  # None for work that is in no stream.
+    request: Request
+    occupancy: Occupancy
+    instructions: int = 0
+    start: int = 0  # On the system's clock.
+    cycles: int | None = None  # None if it was not timed.
+    outcome: "Outcome | None" = None  # None if its cycles are only a guess.
+    inputs: Inputs | None = None
+    findings: "Sequence[Finding]" = ()
+    fault: Error | None = None  # What stopped it.
+    # `launches` makes these two on first use, and all views share them.
+    counters: Mapping[str, int] | None = None
+    record: "Record | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class CopyEvent:
+    """A copy or a fill."""
+
+    chip: Chip
+    queue: str | None
+    kind: CopyKind
+    size: int
+    start: int = 0
+    cycles: int | None = None
+    dcc_bytes_saved: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class CommandEvent:
+    """Any other timed work, such as a flush of L2."""
+
+    chip: Chip
+    queue: str | None
+    kind: str
+    size: int
+    start: int
+    cycles: int
+    details: dict[str, int | float | str] = field(default_factory=dict)
+
+
+Event = KernelEvent | CopyEvent | CommandEvent
+Listener = Callable[[Event], None]

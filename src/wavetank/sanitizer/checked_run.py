@@ -1,0 +1,163 @@
+"""One launch under the checks."""
+
+from wavetank.chips import Chip
+from wavetank.code.listing import Listing
+from wavetank.engine.dispatch.request import Request
+from wavetank.engine.dispatch.resumable import Resumable
+from wavetank.engine.program import Program
+from wavetank.sanitizer.findings.explain import Explainer
+from wavetank.sanitizer.findings.finding import Finding
+from wavetank.sanitizer.hazards import search as hazards
+from wavetank.sanitizer.hazards.search import Hazard
+from wavetank.sanitizer.shadow import instruction_info, loop
+from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow.state import WaveShadow
+from wavetank.semantics.state import Status, Wave
+from wavetank.support.errors import BudgetExceeded, KernelFault
+
+HIP_STACK_BYTES = 1024  # The default of hipLimitStackSize.
+_BETWEEN_CHECKPOINTS = 100_000  # In instructions.
+
+
+class _Code:
+    """What is worked out from a program's instructions alone."""
+
+    def __init__(self, program: Program, chip: Chip) -> None:
+        self.listing, self.infos, self._chip = Listing(program), instruction_info.InstructionTable(), chip
+        self.infos.extend(self.listing)
+        self._hazards: list[Hazard] | None = None
+
+    def update(self, program: Program) -> None:
+        if len(program.instructions) > len(self.listing):
+            self.listing, self._hazards = Listing(program, self.listing), None
+            self.infos.extend(self.listing)
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        if self._hazards is None:
+            self._hazards = hazards.find(self.listing, self._chip)
+        return self._hazards
+
+
+class CheckedRun(Resumable):
+    """`stack_bytes` is None unless the user has chosen it."""
+
+    verb, slice_length = "Checking", 100_000
+
+    def __init__(
+        self, request: Request, slots: int, chip: Chip, stack_bytes: int | None, silent: bool = False
+    ) -> None:
+        super().__init__(request, slots, silent)
+        self._chip, self._stack_bytes = chip, stack_bytes
+        self.finished = False
+        self.is_alone = True  # Nothing outside the launch can write its memory, so a stall is a deadlock.
+        self.latest: Wave | None = None
+        self._only: Wave | None = None
+        self._stuck_at = -1
+        self._described = 0
+
+    def _set_up(self) -> None:
+        execution, chip = self.execution, self._chip
+        self.shadows = ShadowAllocation(execution)
+        self.checker = checker = self.shadows.checker
+        self.explainer = Explainer(execution, self.shadows)
+        kernel = execution.program.kernel
+        checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
+        checker.counts_flat = execution.program.target.has("flat_counts_in_order")
+        checker.has_dies = execution.program.target.has("scope_bits") and chip.dies > 1
+        checker.stack_limit = execution.request.scratch_bytes
+        if kernel.dynamic_stack and self._stack_bytes is None:
+            checker.stack_limit = kernel.descriptor.scratch_bytes + HIP_STACK_BYTES
+        self.rows = checker.infos.numpy()
+        self._describe()
+
+    @property
+    def executed(self) -> int:
+        return self.checker.scheduler.executed
+
+    @property
+    def finished_groups(self) -> int:
+        return self.checker.scheduler.finished
+
+    @property
+    def changes(self) -> int:
+        return self.checker.changes - self.stalls
+
+    def advance(self, instructions: int) -> bool:
+        self.shadows.follow_regions()
+        super().advance(instructions)
+        return self.finished
+
+    def step(self, wave: Wave) -> None:
+        """Try one instruction of a wave, out of its turn."""
+        self._only = wave
+        try:
+            self.advance(1)
+        finally:
+            self._only = None
+
+    def give_up(self) -> None:
+        """Here that is a finding, and no error."""
+        self.explainer.add_stall(self.code.listing, None)
+        self.finished = True
+
+    def findings(self) -> list[Finding]:
+        return self.explainer.findings(self.code.listing, self.code.hazards)
+
+    def wave_shadows(self) -> list[WaveShadow]:
+        return list(self.shadows.wave_shadows())
+
+    def shadow_of(self, wave: Wave) -> WaveShadow:
+        plan = self.execution.plan
+        slot = (wave.group.address - plan.slots) // plan.slot_bytes
+        return self.checker.group_shadows[slot].wave_shadows[wave.index]
+
+    def _run(self, until: int) -> Wave | None:
+        if self.finished:
+            return None
+        self.checker.paused = self.checker.deadlocked = False
+        self.latest = loop.advance(self.checker, until, self._only)
+        self.finished = self.latest is None
+        return self.latest
+
+    def _attend(self, wave: Wave, until: int) -> bool:
+        """The debugger looks at every stop."""
+        if wave.status >= Status.UNTRANSLATED:
+            self._serve(wave)
+        try:
+            self.execution.checkpoint(self.executed, wave)
+        except BudgetExceeded:
+            self.explainer.add_stall(self.code.listing, self.execution.request.instruction_budget)
+            self.finished = True
+        if self.checker.deadlocked and not self.finished:
+            self._judge_stall()
+        return self.executed < until and not (self.finished or self.checker.debugging)
+
+    def _serve(self, wave: Wave) -> None:
+        try:
+            self.execution.serve(wave)
+        except KernelFault as fault:
+            self.explainer.add_fault(wave, fault)
+            wave.status = Status.ENDED
+            self.checker.changes += 1
+        self._describe()
+
+    def _judge_stall(self) -> None:
+        """The host may just have answered a call, so the waves must get stuck a second time."""
+        if self.is_alone and self._stuck_at == self.checker.changes:
+            self.give_up()
+        else:
+            self.stalls += 1
+            self._stuck_at = self.checker.changes = self.checker.changes + 1
+
+    def _describe(self) -> None:
+        """Tell native code about all that has been translated."""
+        program = self.execution.program
+        count = len(program.instructions)
+        self.code = program.derived(_Code, self._chip)
+        self.code.update(program)
+        if count > self._described:
+            self.rows[self._described : count] = self.code.infos.rows[self._described :]
+            self.checker.stores_release = self.code.infos.stores_release
+            self.checker.atomics_release = self.code.infos.atomics_release
+            self._described = count

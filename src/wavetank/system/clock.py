@@ -1,0 +1,26 @@
+"""Simulated time, in cycles. A system's GPUs are of one kind, so they share it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Interval(NamedTuple):
+    """When a command ran."""
+
+    start: int
+    end: int
+
+    @property
+    def cycles(self) -> int:
+        return self.end - self.start
+
+
+@dataclass
+class Clock:
+    """The host's own code takes no time, so that a program's cycles are the same on every run."""
+
+    host: int = 0  # What the host has waited for. No packet that it sends from now on starts sooner.
+    end: int = 0  # Of the last command of any stream.
+
+    def wait_until(self, cycle: int) -> None:
+        self.host = max(self.host, cycle)

@@ -1,0 +1,39 @@
+"""HSA's signals: numbers that packets wait on, and count down when they complete."""
+
+import itertools
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from wavetank.support.errors import LaunchError
+
+_FIRST_HANDLE, _SPACING = 0x516_0000_0000, 64
+
+
+@dataclass(eq=False)
+class Signal:
+    handle: int  # What a packet names it by.
+    value: int
+    cycle: int = 0  # When it last changed, on the system's clock.
+
+    def store(self, value: int, cycle: int) -> None:
+        self.value, self.cycle = value, max(self.cycle, cycle)
+
+
+class Signals:
+    """A signal lasts while anything refers to it, and no handle is used twice."""
+
+    def __init__(self) -> None:
+        self._handles = itertools.count(_FIRST_HANDLE, _SPACING)
+        self._signals: WeakValueDictionary[int, Signal] = WeakValueDictionary()
+
+    def create(self, value: int = 1) -> Signal:
+        handle = next(self._handles)
+        signal = self._signals[handle] = Signal(handle, value)
+        return signal
+
+    def __getitem__(self, handle: int) -> Signal:
+        if (signal := self._signals.get(handle)) is None:
+            raise LaunchError(
+                f"a packet names {handle:#x}, which is no signal, or one that has been destroyed"
+            )
+        return signal

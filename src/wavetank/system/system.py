@@ -1,0 +1,66 @@
+"""GPUs of one kind, with one address space, one command processor and one clock."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wavetank.chips import Chip
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.record.events import Listener
+from wavetank.system.clock import Clock
+from wavetank.system.gpu import Gpu
+from wavetank.system.processor import CommandProcessor
+from wavetank.system.queue import Queue
+from wavetank.system.signals import Signal, Signals
+
+
+class System:
+    """It has no thread of its own: work is done when its user calls `wait`, or steps the `processor`."""
+
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
+        self.lock = threading.RLock()  # Held by whatever changes the system or runs on it.
+        self.memory = AddressSpace(int(chip.memory_gib * 2**30))
+        self.clock, self.signals = Clock(), Signals()
+        self.listeners: list[Listener] = []
+        self.gpus: list[Gpu] = []
+        self.processor = CommandProcessor(self.gpus, self.signals)
+
+    def add_gpu(self) -> Gpu:
+        return Gpu(self.chip, self.gpus, self.memory, self.clock, self.listeners)
+
+    def queue(self, gpu: Gpu, name: str | None, immediate: bool = False) -> Queue:
+        gpu.queues_made += not immediate
+        return Queue(gpu, name, immediate, self.processor.doorbell)
+
+    def marker(self, queue: Queue) -> Signal:
+        """A signal that becomes 0 when all that the queue holds now has ended."""
+        if not queue.pending:
+            signal = self.signals.create(0)
+            signal.cycle = queue.ready
+            return signal
+        signal = self.signals.create(1)
+        queue.wait_for([], signal)
+        return signal
+
+    def wait(self, signal: Signal) -> None:
+        """Serve the queues until the signal is 0. The host's time moves on to then."""
+        processor = self.processor
+        with self.lock:
+            processor.forget_stalls()
+            while signal.value:
+                if not processor.step():
+                    raise processor.deadlock()
+                if processor.are_all_stuck():
+                    processor.give_up()
+            self.clock.wait_until(signal.cycle)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """To the events of the block alone, since it holds the system."""
+        with self.lock:
+            self.listeners.append(listener)
+            try:
+                yield
+            finally:
+                self.listeners.remove(listener)
