@@ -1,7 +1,10 @@
 """Faults that a checked build must catch. They would crash a normal one, so `test_checked.py` runs them."""
 
+import itertools
 import math
+import sys
 import threading
+from contextlib import suppress
 from typing import Annotated
 
 import numpy as np
@@ -226,3 +229,37 @@ def test_each_thread_gets_its_own_failure():
     for thread in threads:
         thread.join()
     assert seen == {index: [str(index)] * 200 for index in (3, 4, 5)}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_anywhere_loses_no_check_and_invents_none():
+    def interrupt(frame, event, argument):
+        if event in ("call", "c_return") and next(steps) == step:
+            raise KeyboardInterrupt
+
+    kept = Row(items=Array.zeros(int, 4))
+    item(kept, 0)
+    for step in itertools.count():
+        steps = itertools.count()
+        with suppress(KeyboardInterrupt, CheckFailed):
+            try:
+                sys.setprofile(interrupt)
+                item(Row(items=Array.of(np.zeros(4, np.int64))), 4)
+            finally:
+                sys.setprofile(None)
+        if next(steps) <= step:
+            break
+        longer = np.ones(5, np.int64)  # It may lie where the array above did.
+        assert item(Row(items=Array.at(int, longer.ctypes.data)), 4) == 1
+        with pytest.raises(CheckFailed):
+            item(kept, 4)
+    assert step > 50
+
+
+def test_bytes_after_an_array_may_be_declared_spare():
+    whole = np.arange(8)
+    part = bounded(whole[:2], spare=8)
+    row = Row(items=Array.at(int, part.ctypes.data))
+    assert item(row, 2) == 2
+    with pytest.raises(CheckFailed):
+        item(row, 3)

@@ -27,23 +27,29 @@ class _Allocation(NamedTuple):
     owner: int  # The id of the array that it lives as long as, or 0 once that has gone.
 
 
+class _Owner(weakref.ref[Any]):
+    """It carries these, so that its callback can be a built-in function, which Ctrl-C cannot cut short."""
+
+    allocation: _Allocation
+    storage: NDArray[Any] | None  # What must stay unused for a while after it.
+
+
 class Allocations:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._sorted: list[_Allocation] = []
-        self._owners: dict[_Allocation, weakref.ref[Any]] = {}
+        self._owners: dict[_Allocation, _Owner] = {}
         # The garbage collector may strike while the table changes, so it only leaves word here.
-        self._dropped: deque[tuple[_Allocation, NDArray[Any] | None]] = deque()
+        self._dropped: deque[_Owner] = deque()
         self._quarantine: deque[tuple[_Allocation, NDArray[Any]]] = deque()
         # A row that starts with the count, and then the start, end and reach of each allocation, in order.
         self.table = np.zeros((1 + _CAPACITY, 3), np.int64)
+        self._is_torn = False  # While it disagrees with `_sorted`.
 
-    def add(self, array: NDArray[Any]) -> None:
+    def add(self, array: NDArray[Any], spare: int) -> None:
         """Know a contiguous array's bounds for as long as it lives."""
-        start = array.ctypes.data
-        self._track(
-            _Allocation(start, start + array.nbytes, start + max(array.nbytes, 1), id(array)), array, None
-        )
+        start, size = array.ctypes.data, array.nbytes + spare
+        self._track(_Allocation(start, start + size, start + max(size, 1), id(array)), array, None)
 
     def add_padded(self, storage: NDArray[np.uint8], start: int, size: int) -> NDArray[np.uint8]:
         """Know a part of `storage`, for as long as the result lives.
@@ -60,40 +66,52 @@ class Allocations:
         with self._lock:
             self.settle()
             if allocation not in self._owners and len(self._sorted) < _CAPACITY:
-                self._owners[allocation] = weakref.ref(
-                    owner, lambda _: self._dropped.append((allocation, storage))
-                )
+                reference = _Owner(owner, self._dropped.append)
+                reference.allocation, reference.storage = allocation, storage
+                self._owners[allocation] = reference
                 self._insert(allocation)
 
     def settle(self) -> None:
-        """Take note of what has been freed."""
-        while self._dropped:
+        """Take note of what has been freed. Ctrl-C may cut any step short, so each can be done again."""
+        while self._dropped or self._is_torn:
             with self._lock:
+                if self._is_torn:
+                    self._mend()
                 if self._dropped:
-                    self._forget(*self._dropped.popleft())
+                    self._forget(self._dropped[0].allocation, self._dropped[0].storage)
+                    self._dropped.popleft()
+
+    def _mend(self) -> None:
+        count = len(self._sorted)
+        self.table[1 : 1 + count] = np.array([each[:3] for each in self._sorted], np.int64).reshape(count, 3)
+        self.table[0, 0], self._is_torn = count, False
 
     def _forget(self, allocation: _Allocation, storage: NDArray[Any] | None) -> None:
-        del self._owners[allocation]
+        self._owners.pop(allocation, None)
         self._remove(allocation)
         if storage is None or storage.nbytes > _QUARANTINE_BYTES:
             return
         freed = allocation._replace(end=allocation.start, owner=0)
-        self._insert(freed)
         self._quarantine.append((freed, storage))
+        self._insert(freed)
         if len(self._quarantine) > _QUARANTINE_COUNT:
-            self._remove(self._quarantine.popleft()[0])
+            self._remove(self._quarantine[0][0])
+            self._quarantine.popleft()
 
     def _insert(self, allocation: _Allocation) -> None:
         rows, index, count = self.table[1:], bisect.bisect(self._sorted, allocation), len(self._sorted)
+        self._is_torn = True
         self._sorted.insert(index, allocation)
         rows[index + 1 : count + 1] = rows[index:count]
-        rows[index], self.table[0, 0] = allocation[:3], count + 1
+        rows[index], self.table[0, 0], self._is_torn = allocation[:3], count + 1, False
 
     def _remove(self, allocation: _Allocation) -> None:
         rows, index, count = self.table[1:], bisect.bisect_left(self._sorted, allocation), len(self._sorted)
-        if self._sorted[index : index + 1] == [allocation]:  # Ctrl-C may have kept it out.
+        if self._sorted[index : index + 1] == [allocation]:
+            self._is_torn = True
             del self._sorted[index]
-            rows[index : count - 1], self.table[0, 0] = rows[index + 1 : count], count - 1
+            rows[index : count - 1] = rows[index + 1 : count]
+            self.table[0, 0], self._is_torn = count - 1, False
 
     def complaint(self, pointer: int, offset: int, size: int) -> str | None:
         """What is wrong with an access at an offset from a pointer, if anything is known to be."""

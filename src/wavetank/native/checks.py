@@ -40,29 +40,37 @@ class Description(NamedTuple):
 
 
 # Each check is one line that calls one of these, which keeps the text short and the caller's blocks whole.
-# The host's `judge` gives the jmp_buf of the call in progress, or null if an access was right after all.
+# The host's `judge` answers with the jmp_buf of the call in progress, or null if an access was right after
+# all. Ctrl-C can end it without an answer, and then it is asked again.
 # `find` claims to read no memory, so that LLVM asks only once for each pointer.
 _HELPERS = """
-declare ptr @wavetank.judge(ptr, i64, i64, i64, i64) nounwind cold
+declare void @wavetank.judge(ptr, ptr, i64, i64, i64, i64) nounwind
 declare {{i64, i64}} @{find}(i64) nounwind willreturn speculatable memory(none)
 declare void @_longjmp(ptr, i32) nounwind noreturn
 
-define internal void @check.require(i1 %holds, ptr %text, i64 %a, i64 %b, i64 %c, i64 %d) alwaysinline {{
-  br i1 %holds, label %done, label %fail
+define internal void @check.doubt(ptr %text, i64 %a, i64 %b, i64 %c, i64 %d) cold noinline nounwind {{
+  %answer = alloca ptr
+  store ptr %answer, ptr %answer
+  br label %ask
+ask:
+  call void @wavetank.judge(ptr %answer, ptr %text, i64 %a, i64 %b, i64 %c, i64 %d)
+  %buffer = load ptr, ptr %answer
+  %is_missing = icmp eq ptr %buffer, %answer
+  br i1 %is_missing, label %ask, label %answered
+answered:
+  %is_right = icmp eq ptr %buffer, null
+  br i1 %is_right, label %done, label %fail
 fail:
-  %buffer = call ptr @wavetank.judge(ptr %text, i64 %a, i64 %b, i64 %c, i64 %d)
   call void @_longjmp(ptr %buffer, i32 1)
   unreachable
 done:
   ret void
 }}
 
-define internal void @check.doubt(ptr %text, i64 %pointer, i64 %offset, i64 %size) cold noinline nounwind {{
-  %buffer = call ptr @wavetank.judge(ptr %text, i64 %pointer, i64 %offset, i64 %size, i64 0)
-  %is_right = icmp eq ptr %buffer, null
-  br i1 %is_right, label %done, label %fail
+define internal void @check.require(i1 %holds, ptr %text, i64 %a, i64 %b, i64 %c, i64 %d) alwaysinline {{
+  br i1 %holds, label %done, label %fail
 fail:
-  call void @_longjmp(ptr %buffer, i32 1)
+  call void @check.doubt(ptr %text, i64 %a, i64 %b, i64 %c, i64 %d)
   unreachable
 done:
   ret void
@@ -77,7 +85,7 @@ define internal void @check.access(ptr %text, i64 %pointer, i64 %offset, i64 %si
   %fits = icmp ult i64 %position, %starts
   br i1 %fits, label %done, label %doubt
 doubt:
-  call void @check.doubt(ptr %text, i64 %pointer, i64 %offset, i64 %size)
+  call void @check.doubt(ptr %text, i64 %pointer, i64 %offset, i64 %size, i64 0)
   br label %done
 done:
   ret void

@@ -62,11 +62,11 @@ def call(guard: Callable[..., Any], function: int, *arguments: Any) -> Any:
     allocations.known().settle()
     # The jump skips the code that puts back a handler's rounding, and the host's own denormal mode.
     _libc().fegetenv(_call.float_environment)
+    _call.failure = None
     result = guard(_call.jmp_buf, function, *arguments)
     if _call.failure is not None:
-        failure, _call.failure = _call.failure, None
         _libc().fesetenv(_call.float_environment)
-        raise CheckFailed(failure)
+        raise CheckFailed(_call.failure)
     return result
 
 
@@ -77,17 +77,16 @@ def _libc() -> ctypes.CDLL:
 
 @functools.cache
 def _callback() -> Any:
-    return ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_int64] * checks.MOST_VALUES)(_judge)
+    values = [ctypes.c_int64] * checks.MOST_VALUES
+    return ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_void_p), ctypes.c_char_p, *values)(_judge)
 
 
-def _judge(text: bytes, *values: int) -> int | None:
-    """Where to jump to, or None if the code may go on."""
+def _judge(answer: Any, text: bytes, *values: int) -> None:
+    """Answers with where to jump to, or with null if the code may go on."""
     check = checks.Description(*text.decode().split("\n"))
     problem = _Values().format(check.message, *values) if check.message else _complaint(*values[:3])
-    if problem is None:
-        return None
-    _call.failure = f"{problem}\n  in {check.function} at {check.place}\n    {check.source}"
-    return ctypes.addressof(_call.jmp_buf)
+    _call.failure = problem and f"{problem}\n  in {check.function} at {check.place}\n    {check.source}"
+    answer[0] = ctypes.addressof(_call.jmp_buf) if problem else None
 
 
 def _complaint(pointer: int, offset: int, size: int) -> str | None:

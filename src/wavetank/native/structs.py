@@ -314,10 +314,13 @@ def has_field(struct: type[Struct], name: str) -> bool:
     return name in _layout(struct)[0]
 
 
-def bounded(array: Storage) -> Storage:
-    """A contiguous array that native code gets only the address of. A checked build learns its bounds."""
+def bounded(array: Storage, spare: int = 0) -> Storage:
+    """A contiguous array that native code gets only the address of. A checked build learns its bounds.
+
+    `spare` is the bytes after it that belong to the same memory, and may be read on purpose.
+    """
     if checks.ENABLED:
-        allocations.known().add(array)
+        allocations.known().add(array, spare)
     return array
 
 
