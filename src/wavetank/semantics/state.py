@@ -65,6 +65,7 @@ class Region(Struct):
     host: int
     cache_address: int  # Where it lies for cache indexing: packed, and the same on every run.
     backing: int  # The bytes of host memory past its end that a read may see, if it is let past the end.
+    is_shared: bool  # A host program's threads may use it while a kernel runs.
     read_marks: int  # The addresses of this host thread's `memory.marks`, or 0.
     write_marks: int
 
