@@ -95,7 +95,7 @@ class CommandProcessor:
                 if lane.waits_for is None or self._is_ready(lane):
                     self._resume(lane)
                 elif not self._step():
-                    raise self.deadlock()
+                    raise self.give_up_waiting()
         except BaseException:
             self.abort()
             raise
@@ -113,9 +113,11 @@ class CommandProcessor:
         for gpu in self.gpus:
             gpu.timed_runs.clear()
 
-    def deadlock(self) -> Error:
+    def give_up_waiting(self) -> Error:
+        """Drop every packet, since none can be served. Returns the error for the host that waits."""
         names = ", ".join(str(queue.name) for queue in self._lanes)
         cause = f"{names} can go no further" if names else "no queue has a packet"
+        self.abort()
         return LaunchError(f"deadlock: the host waits for a signal that nothing will set, and {cause}")
 
     def are_all_stuck(self) -> bool:
@@ -135,8 +137,8 @@ class CommandProcessor:
         for lane, run in self._untimed_runs().items():
             lane.stalls = run.stalls
 
-    def give_up(self) -> None:
-        """End the kernels that are stuck, each with that finding."""
+    def end_stuck_kernels(self) -> None:
+        """Each with that finding."""
         for run in self._untimed_runs().values():
             run.give_up()
 

@@ -50,9 +50,9 @@ class System:
             processor.forget_stalls()
             while signal.value:
                 if not processor.step():
-                    raise processor.deadlock()
+                    raise processor.give_up_waiting()
                 if processor.are_all_stuck():
-                    processor.give_up()
+                    processor.end_stuck_kernels()
             self.clock.wait_until(signal.cycle)
 
     @contextmanager

@@ -218,7 +218,7 @@ class Work:
         try:
             self._is_blocked = not processor.step()
             if self._is_blocked and host_is_blocked and not self._agents.runs_function:
-                raise processor.deadlock()
+                raise processor.give_up_waiting()
         except (KernelFault, UnsupportedInstruction) as fault:  # Its event has told the session.
             self.fault = HipError(_error_of(fault))
         except Error as error:
@@ -239,7 +239,7 @@ class Work:
             waited = self._seconds_without_progress()
             is_stuck = self._processor.are_all_stuck() and not self._agents.runs_function
             if is_stuck and (waited > _STUCK_PATIENCE or (host_is_blocked and not self._has_other_threads())):
-                self._processor.give_up()
+                self._processor.end_stuck_kernels()
 
     def _seconds_without_progress(self) -> float:
         if self._progress != self._processor.progress:
