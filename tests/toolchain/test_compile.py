@@ -27,8 +27,8 @@ def holds(code, number):
 @pytest.fixture
 def runs(monkeypatch):
     """The tools that were started."""
-    started, run = [], tools.Workshop.run
-    monkeypatch.setattr(tools.Workshop, "run", lambda *a, **k: started.append(a[1]) or run(*a, **k))
+    started, run = [], tools.Workspace.run
+    monkeypatch.setattr(tools.Workspace, "run", lambda *a, **k: started.append(a[1]) or run(*a, **k))
     return started
 
 

@@ -20,8 +20,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def runs(monkeypatch):
-    started, run = [], tools.Workshop.run
-    monkeypatch.setattr(tools.Workshop, "run", lambda *a, **k: started.append(a[1]) or run(*a, **k))
+    started, run = [], tools.Workspace.run
+    monkeypatch.setattr(tools.Workspace, "run", lambda *a, **k: started.append(a[1]) or run(*a, **k))
     return started
 
 
@@ -109,15 +109,15 @@ def test_files_that_the_assembler_reads_count(name, text):
 
 
 def test_a_header_that_is_saved_during_the_build_is_read_again(monkeypatch):
-    def link_after_an_edit(shop, *arguments):
+    def link_after_an_edit(workspace, *arguments):
         write("src/v.h", "#define V 22222")
-        return link(shop, *arguments)
+        return link(workspace, *arguments)
 
     write("src/k.hip", '#include "v.h"' + KERNEL)
     write("src/v.h", "#define V 11111")
-    link = tools.Workshop.link
+    link = tools.Workspace.link
     with monkeypatch.context() as patch:
-        patch.setattr(tools.Workshop, "link", link_after_an_edit)
+        patch.setattr(tools.Workspace, "link", link_after_an_edit)
         assert value() == 11111
     assert value() == 22222
 

@@ -42,6 +42,7 @@ class Run(Interpretation):
     def __init__(self, request: Request, slots: int) -> None:
         super().__init__(request, slots)
         self.threads: int | None = None  # The most host threads.
+        self.may_rehearse = True  # Whether the host would miss writes to shared pages that are taken back.
         self.is_reusable = False
         self._history = history(request.program)
 

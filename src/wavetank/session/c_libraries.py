@@ -7,42 +7,42 @@ from pathlib import Path
 from wavetank.support import progress
 from wavetank.support.errors import CompileError
 from wavetank.toolchain import host, paths
-from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
+from wavetank.toolchain.tools import ToolFailed, Workspace, new_workspace
 
 
 class Builder:
-    def __init__(self, shop: Workshop, includes: Path) -> None:
-        self.shop, self._includes = shop, includes
+    def __init__(self, workspace: Workspace, includes: Path) -> None:
+        self.workspace, self._includes = workspace, includes
 
     def compile(self, name: str, text: str) -> str:
         """Returns the path of the object."""
         flags = ["-c", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector"]
         flags += ["-I", str(paths.HEADERS), "-I", str(self._includes), *host.bundled().flags(cxx=False)]
-        output = f"{self.shop.folder}/{name}.o"
-        self.shop.run("clang", [*flags, self.shop.write(f"{name}.c", text.encode()), "-o", output])
+        output = f"{self.workspace.folder}/{name}.o"
+        self.workspace.run("clang", [*flags, self.workspace.write(f"{name}.c", text.encode()), "-o", output])
         return output
 
     def link(self, output: Path, *arguments: str) -> None:
         """Every process has the C library, but before glibc 2.34 that lacks `dlopen` and threads."""
         needed = [self.stand_in("libdl.so.2"), self.stand_in("libpthread.so.0")]
-        self.shop.run(
+        self.workspace.run(
             "ld.lld", ["-shared", "-Bsymbolic", "-znodelete", *arguments, *needed, "-o", str(output)]
         )
 
     def stand_in(self, soname: str) -> str:
         """An empty library. One that is linked with it needs `soname`."""
-        output, empty = self.shop.folder / soname, self.shop.folder / "empty.o"
+        output, empty = self.workspace.folder / soname, self.workspace.folder / "empty.o"
         if not empty.exists():
             self.compile("empty", "")
         if not output.exists():
-            self.shop.run("ld.lld", ["-shared", "-soname", soname, str(empty), "-o", str(output)])
+            self.workspace.run("ld.lld", ["-shared", "-soname", soname, str(empty), "-o", str(output)])
         return str(output)
 
 
 @contextmanager
 def building(what: str, includes: Path) -> Iterator[Builder]:
-    with progress.task(f"Building {what}"), workshop() as shop:
+    with progress.task(f"Building {what}"), new_workspace() as workspace:
         try:
-            yield Builder(shop, includes)
+            yield Builder(workspace, includes)
         except ToolFailed as failure:
             raise CompileError(f"cannot build {what}:\n{failure}") from None

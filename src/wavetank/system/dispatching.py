@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _IDLE_RUNS = 32
 _UNSTATED_BYTES = 4096  # Of the arguments of a kernel whose descriptor gives no size.
 _SHARED_UNITS = ("l2_busy", "infinity_cache_busy", "dram_busy")
-_NOT_SAMPLED = "It was timed in full, since it may wait for the host or for another stream."
+_NOT_SAMPLED = "It was timed in full, since it may exchange signals with the host or with another stream."
 
 
 def decode(gpu: Gpu, packet: bytes, exact: bool) -> tuple[Request, Shape]:
@@ -84,6 +84,7 @@ def _run(queue: Queue, event: KernelEvent, shape: Shape) -> Job:
     with run:
         for _ in run.slices():
             yield run
+            run.may_rehearse = gpu.clock.host_waits
     event.instructions = run.executed
     if run.is_reusable:
         if len(gpu.idle_runs) == _IDLE_RUNS:
@@ -163,10 +164,12 @@ def _take_outcome(event: KernelEvent, outcome: "Outcome", options: Options) -> N
 
 def _can_sample(queue: Queue, request: Request) -> bool:
     """A sample runs to its end with nothing beside it, and is then taken back."""
-    if queue.is_immediate or request.program.is_independent:
+    if queue.is_immediate:
         return True
-    has_streams = sum(gpu.queues_made for gpu in queue.gpu.peers) > 1
-    return not (has_streams or any(each.is_shared for each in request.memory.allocations))
+    has_shared = any(each.is_shared for each in request.memory.allocations)
+    if request.program.is_independent:
+        return queue.gpu.clock.host_waits or not has_shared
+    return not has_shared and sum(gpu.queues_made for gpu in queue.gpu.peers) == 1
 
 
 def _sample(queue: Queue, event: KernelEvent, shape: Shape, options: Options) -> Job:

@@ -51,7 +51,6 @@ class CommandProcessor:
     gpus: Sequence[Gpu]
     signals: Signals
     options: Options = field(default_factory=Options)  # For a dispatch that comes with none.
-    host_waits: bool = True  # Whether the host is blocked, and so cannot see writes that are taken back.
     time: int = 0  # The latest cycle that it has come to.
     progress: int = 0  # It grows whenever a packet or a workgroup ends.
 
@@ -202,8 +201,6 @@ class CommandProcessor:
         queue = lane.queue
         if lane.job is None:
             lane.job = self._job(queue)
-        elif isinstance(lane.waits_for, Resumable):
-            lane.waits_for.may_rehearse = self.host_waits
         lane.waits_for = waits_for = next(lane.job, _ENDED)
         if waits_for is _ENDED:
             self._end_packet(queue)

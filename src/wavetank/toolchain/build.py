@@ -17,7 +17,7 @@ from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.options import Options
 from wavetank.toolchain.source import Source
-from wavetank.toolchain.tools import LinkFailed, ToolFailed, Workshop, workshop
+from wavetank.toolchain.tools import LinkFailed, ToolFailed, Workspace, new_workspace
 
 _GENERIC_POINTERS = re.compile(r"--?(cl-)?std=cl([23]|c\+\+).*", re.IGNORECASE)
 
@@ -31,9 +31,9 @@ class BuiltCode(NamedTuple):
 
 
 def build(source: Source, options: Options) -> BuiltCode:
-    with progress.task(f"Compiling {os.path.basename(source.name)}"), workshop() as shop:
+    with progress.task(f"Compiling {os.path.basename(source.name)}"), new_workspace() as workspace:
         try:
-            return _Build(source, options, shop).run()
+            return _Build(source, options, workspace).run()
         except ToolFailed as failure:
             reported = CompileError(f"cannot compile {source.name} for {options.target}:\n{failure}")
             reported.summary = failure.first_error
@@ -43,16 +43,16 @@ def build(source: Source, options: Options) -> BuiltCode:
 
 
 def link(code: CodeObject) -> bytes:
-    with workshop() as shop:
-        path = shop.write("input.o", code.data)
-        shop.aliases[path] = code.name
+    with new_workspace() as workspace:
+        path = workspace.write("input.o", code.data)
+        workspace.aliases[path] = code.name
         try:
-            return shop.link(path)
+            return workspace.link(path)
         except ToolFailed as failure:
             raise LoadError(f"cannot link {code.name}:\n{failure}") from None
 
 
-def clean_overlay(shop: Workshop, included: dict[str, bytes | None]) -> list[str]:
+def clean_overlay(workspace: Workspace, included: dict[str, bytes | None]) -> list[str]:
     """Show clang clean UTF-8 at the files' own paths, so that includes and messages stay right."""
     # A file with no byte-order mark stays as it is: it may be data for #embed, and strings keep their bytes.
     marked = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")
@@ -63,27 +63,27 @@ def clean_overlay(shop: Workshop, included: dict[str, bytes | None]) -> list[str
         {
             "type": "file",
             "name": os.path.abspath(path),
-            "external-contents": shop.write(f"clean/{number}", text.encode()),
+            "external-contents": workspace.write(f"clean/{number}", text.encode()),
         }
         for number, (path, text) in enumerate(texts.items())
     ]
     overlay = json.dumps({"version": 0, "use-external-names": False, "roots": entries}, ensure_ascii=False)
-    return ["-ivfsoverlay", shop.write("overlay.json", os.fsencode(overlay))]
+    return ["-ivfsoverlay", workspace.write("overlay.json", os.fsencode(overlay))]
 
 
 class _Build:
-    def __init__(self, source: Source, options: Options, shop: Workshop) -> None:
+    def __init__(self, source: Source, options: Options, workspace: Workspace) -> None:
         self.source = source
         self.options = options
-        self.shop = shop
-        self.clang = Clang(shop, options.flags)
+        self.workspace = workspace
+        self.clang = Clang(workspace, options.flags)
         self.included = includes.scan(source, options.flags)
         self.library_headers: Path | None = None
         self.warnings = ""
         self.uses_libraries = False
         self.command: tuple[list[str], bytes] = ([], b"")
-        self.object = str(shop.folder / "compiled.o")
-        shop.aliases |= {source.path: source.name, self.object: source.name}
+        self.object = str(workspace.folder / "compiled.o")
+        workspace.aliases |= {source.path: source.name, self.object: source.name}
 
     def run(self) -> BuiltCode:
         make = {"hip": self._hip, "opencl": self._opencl, "asm": self._assembly}[self.source.language]
@@ -110,8 +110,8 @@ class _Build:
         return any(each.effects.control is Control.INDIRECT_CALL for each in found)
 
     def _hip(self) -> bytes:
-        prelude = self.shop.write("prelude.h", commands.hip_prelude(self.options).encode())
-        extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.shop, self.included)]
+        prelude = self.workspace.write("prelude.h", commands.hip_prelude(self.options).encode())
+        extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.workspace, self.included)]
         try:
             return self._compile([*commands.hip(self.options, prelude, None), *extra])
         except LinkFailed as failure:
@@ -126,7 +126,7 @@ class _Build:
             libraries = library_repairs.with_generic_pointers(libraries)
         arguments = [
             *commands.opencl(self.options, libraries),
-            *clean_overlay(self.shop, self.included),
+            *clean_overlay(self.workspace, self.included),
         ]
         try:
             return self._compile(arguments)
@@ -141,8 +141,8 @@ class _Build:
         folder, name = os.path.split(self.source.path)
         text = includes.paste(self.source, self.options.flags, _texts(self.included))
         self.clang.dependencies.note_assembly(self.included, text)
-        main = self.shop.write(f"copy/{name}", text.encode(errors="surrogateescape"))
-        self.shop.aliases[main] = self.source.name
+        main = self.workspace.write(f"copy/{name}", text.encode(errors="surrogateescape"))
+        self.workspace.aliases[main] = self.source.name
         renamed = f"-fdebug-prefix-map={os.path.dirname(main)}={folder or os.curdir}"
         return self._compile(
             [renamed, *commands.assembly(replace(self.source, text=text), self.options)], main
@@ -161,7 +161,7 @@ class _Build:
         self.warnings = self._clang()
         if not os.path.exists(self.object):
             raise ToolFailed(f"with the flags {' '.join(self.options.flags)} the compiler makes no code")
-        return self.shop.link_object(self.object)
+        return self.workspace.link_object(self.object)
 
     def _clang(self, *more: str) -> str:
         arguments, stdin = self.command
@@ -172,7 +172,7 @@ class _Build:
                 raise
         # The libraries branch on the target, and -O0 keeps the branches with other targets' instructions.
         # A second step optimises them away, and leaves the user's functions alone: they are marked optnone.
-        bitcode = str(self.shop.folder / "compiled.bc")
+        bitcode = str(self.workspace.folder / "compiled.bc")
         warnings = self.clang.run([*arguments, *more, "-emit-llvm", "-o", bitcode], stdin)
         self.clang.generate([*commands.bitcode(self.options), bitcode], self.options.target, self.object)
         return warnings
@@ -184,7 +184,7 @@ class _Build:
             return None
         try:
             self._clang(*commands.WITH_TYPES)
-            return self.shop.link(self.object)
+            return self.workspace.link(self.object)
         except ToolFailed:
             return None  # The code itself is fine; a launch will ask for NumPy scalars.
 
@@ -193,14 +193,14 @@ class _Build:
         self.uses_libraries = True
         if libraries.headers:
             self.library_headers = libraries.headers
-            self.shop.aliases[f"{libraries.headers}{os.sep}"] = ""
+            self.workspace.aliases[f"{libraries.headers}{os.sep}"] = ""
         self.clang.dependencies.tried |= libraries.unpinned_files
         if self.options.is_gfx8 and self.options.version == 4:
             return library_repairs.with_queue_pointer(libraries)
         return libraries
 
     def _printf(self, flag: str) -> list[str]:
-        return ["-Xclang", flag, "-Xclang", printf.bitcode(self.shop, self.options.version)]
+        return ["-Xclang", flag, "-Xclang", printf.bitcode(self.workspace, self.options.version)]
 
     def _sources(self) -> dict[str, str]:
         """The texts of the user's files, by their paths in the line table."""

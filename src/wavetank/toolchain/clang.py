@@ -8,14 +8,14 @@ from pathlib import Path
 
 from wavetank.toolchain import includes, repairs
 from wavetank.toolchain.dependencies import Dependencies
-from wavetank.toolchain.tools import OutputFilter, ToolFailed, Workshop
+from wavetank.toolchain.tools import OutputFilter, ToolFailed, Workspace
 
 
 class Clang:
-    def __init__(self, shop: Workshop, flags: Sequence[str]) -> None:
+    def __init__(self, workspace: Workspace, flags: Sequence[str]) -> None:
         """`flags` are the user's."""
-        self.shop = shop
-        self.dependencies = Dependencies(shop.folder)
+        self.workspace = workspace
+        self.dependencies = Dependencies(workspace.folder)
         self.dependencies.note_flags(flags)
         self._uses_our_headers = "-nogpuinc" not in flags
 
@@ -24,7 +24,7 @@ class Clang:
         dependencies = self.dependencies
         sift = functools.partial(dependencies.sift, keep="-v" in arguments)
         try:
-            return self.shop.run("clang", [*arguments, *dependencies.flags()], stdin, [*filters, sift])
+            return self.workspace.run("clang", [*arguments, *dependencies.flags()], stdin, [*filters, sift])
         finally:
             self._refuse_foreign_headers()  # In place of any errors that the mixture has caused.
 
@@ -39,9 +39,9 @@ class Clang:
         if "-S" in arguments:
             audit.mend(Path(output))
         else:
-            assembly = self.shop.folder / "dropped.s"
-            self.shop.run("clang", [*arguments, *audit.flags, "-S", "-o", str(assembly)], stdin)
-            audit.assemble(self.shop, assembly, output)
+            assembly = self.workspace.folder / "dropped.s"
+            self.workspace.run("clang", [*arguments, *audit.flags, "-S", "-o", str(assembly)], stdin)
+            audit.assemble(self.workspace, assembly, output)
         return warnings
 
     def _refuse_foreign_headers(self) -> None:

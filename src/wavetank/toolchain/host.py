@@ -18,7 +18,7 @@ from typing import NamedTuple
 from wavetank.support import cache, cached_folders, progress
 from wavetank.support.errors import CompileError
 from wavetank.toolchain import paths
-from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
+from wavetank.toolchain.tools import ToolFailed, Workspace, new_workspace
 
 TRIPLE = "x86_64-linux-gnu"
 VARIABLE = "WAVETANK_HOST_CXX"
@@ -48,13 +48,13 @@ class Host(NamedTuple):
             flags += ["-include", str(paths.HEADERS / "wavetank" / "libcxx_config.h")] if cxx else []
         return flags
 
-    def link(self, shop: Workshop, arguments: Sequence[str], log: Path | None = None) -> str:
+    def link(self, workspace: Workspace, arguments: Sequence[str], log: Path | None = None) -> str:
         """Returns the warnings. GNU ld lists each file that it tries in `log`; the bundled linker cannot."""
         if self.compiler is None:
-            return _link_bundled(shop, arguments, _bundled_libraries())
+            return _link_bundled(workspace, arguments, _bundled_libraries())
         tracing = {"LC_ALL": "C"} if log else {}
         command = [self.compiler, *arguments, *(["-Wl,--verbose"] if log else [])]
-        return shop.execute("the linker", command, os.environ | tracing, log=log)
+        return workspace.execute("the linker", command, os.environ | tracing, log=log)
 
     def prepare(self) -> None:
         """Do ahead what the first link would."""
@@ -66,10 +66,10 @@ def _bundled_libraries() -> Path:
     """The bundled compiler's own cache, with libc++. It rewrites its index, so that is not sealed."""
 
     def fill(folder: Path) -> None:
-        with progress.task("Building the C++ library (once)"), workshop() as shop:
-            source = shop.write("empty.cpp", b"int main() {}")
+        with progress.task("Building the C++ library (once)"), new_workspace() as workspace:
+            source = workspace.write("empty.cpp", b"int main() {}")
             try:
-                _link_bundled(shop, [source, "-o", str(shop.folder / "empty")], folder)
+                _link_bundled(workspace, [source, "-o", str(workspace.folder / "empty")], folder)
             except ToolFailed as failure:
                 raise CompileError(f"cannot build the C++ library:\n{failure}") from None
 
@@ -77,10 +77,10 @@ def _bundled_libraries() -> Path:
     return cached_folders.kept("host", name, "o/*/libc++.a", fill, sealed="o/*/lib*")
 
 
-def _link_bundled(shop: Workshop, arguments: Sequence[str], libraries: Path) -> str:
-    caches = {"ZIG_GLOBAL_CACHE_DIR": str(libraries), "ZIG_LOCAL_CACHE_DIR": str(shop.folder / "zig")}
+def _link_bundled(workspace: Workspace, arguments: Sequence[str], libraries: Path) -> str:
+    caches = {"ZIG_GLOBAL_CACHE_DIR": str(libraries), "ZIG_LOCAL_CACHE_DIR": str(workspace.folder / "zig")}
     command = [str(paths.zig()), "c++", "-target", f"{TRIPLE}.2.{_GLIBC_MINOR}", "-O2", "-w", *arguments]
-    return shop.execute("the linker", command, os.environ | caches)
+    return workspace.execute("the linker", command, os.environ | caches)
 
 
 def is_supported() -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from wavetank.support import cache
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.inputs import toolchain_key
-from wavetank.toolchain.tools import Workshop
+from wavetank.toolchain.tools import Workspace
 
 FUNCTION = "__printf_alloc"
 
@@ -46,15 +46,15 @@ full:
 """
 
 
-def bitcode(workshop: Workshop, version: int) -> str:
+def bitcode(new_workspace: Workspace, version: int) -> str:
     """The path of the function's bitcode, for a code object version."""
     text = _IR.format(offset=24 if version < 5 else 72)
     key = cache.key(text, toolchain_key())
     if (data := cache.read("support", key)) is not None:
-        return workshop.write("printf.bc", data)
-    output = str(workshop.folder / "printf.bc")
-    source = workshop.write("printf.ll", text.encode())
-    workshop.run(
+        return new_workspace.write("printf.bc", data)
+    output = str(new_workspace.folder / "printf.bc")
+    source = new_workspace.write("printf.ll", text.encode())
+    new_workspace.run(
         "clang",
         [DEVICE, "-nogpulib", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", source, "-o", output],
     )

@@ -15,7 +15,7 @@ from wavetank.toolchain import host, openmp, rdc
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.inputs import Inputs
-from wavetank.toolchain.tools import ToolFailed, Workshop, workshop
+from wavetank.toolchain.tools import ToolFailed, Workspace, new_workspace
 from wavetank.toolchain.units import TranslationUnit
 
 _SUFFIXES = {"-c": ".o", "-S": ".s"}
@@ -34,8 +34,8 @@ def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: b
     """Carry out a command line that names its targets. `runtime` gives the linker's arguments for HIP."""
     if not any(isinstance(each, Input) or not each.startswith("-") for each in line.linked):
         raise CompileError("there are no input files")
-    with workshop() as shop:
-        job = _ProgramBuild(line, shop)
+    with new_workspace() as workspace:
+        job = _ProgramBuild(line, workspace)
         try:
             if line.stop or line.side == "device":
                 job.translate()
@@ -49,11 +49,11 @@ def build(line: CommandLine, runtime: Callable[[], list[str]], *, list_inputs: b
 
 
 class _ProgramBuild:
-    def __init__(self, line: CommandLine, shop: Workshop) -> None:
-        self.line, self.shop, self.host = line, shop, host.find()
+    def __init__(self, line: CommandLine, workspace: Workspace) -> None:
+        self.line, self.workspace, self.host = line, workspace, host.find()
         self.step, self.text = "", b""
         self.warnings: list[str] = []
-        self.clang = Clang(shop, line.flags)
+        self.clang = Clang(workspace, line.flags)
 
     def translate(self) -> None:
         """Each source to a file of its own."""
@@ -72,17 +72,17 @@ class _ProgramBuild:
         line, output = self.line, self.line.output or "a.out"
         self._check(output, output_files.COMPILED)
         arguments = [
-            self.shop.write(f"{number}/{Path(each.path).stem}.o", self._compile(each, "-c", output))
+            self.workspace.write(f"{number}/{Path(each.path).stem}.o", self._compile(each, "-c", output))
             if isinstance(each, Input)
             else each
             for number, each in enumerate(line.linked)
         ]
         self.step = f"link {os.path.basename(output)}"
-        draft = self.shop.folder / "linked output" / os.path.basename(output)
+        draft = self.workspace.folder / "linked output" / os.path.basename(output)
         draft.parent.mkdir()
-        arguments += rdc.link(self.shop, arguments)
+        arguments += rdc.link(self.workspace, arguments)
         if line.archive:
-            self.shop.run("ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))])
+            self.workspace.run("ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))])
             self._write(output, output_files.COMPILED, draft.read_bytes())
             return
         arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + (
@@ -92,8 +92,8 @@ class _ProgramBuild:
             raise CompileError("-static cannot apply: a HIP program loads its runtime when it starts")
         if "-r" not in arguments:  # A partial link leaves libraries to the last one.
             arguments += [*runtime, "-pthread", "-lm", "-ldl"]
-        log = self.shop.folder / "link.log" if list_inputs else None
-        self.warnings.append(self.host.link(self.shop, [*arguments, "-o", str(draft)], log))
+        log = self.workspace.folder / "link.log" if list_inputs else None
+        self.warnings.append(self.host.link(self.workspace, [*arguments, "-o", str(draft)], log))
         if log:
             self._note_link(log)
         self._write(output, output_files.COMPILED, draft.read_bytes(), draft.stat().st_mode & 0o777)
@@ -122,8 +122,8 @@ class _ProgramBuild:
     def _compile(self, source: Input, stop: str, output: str | None) -> bytes:
         self.step = f"compile {source.path}"
         if source.path == "-":
-            source = source._replace(path=self.shop.write("stdin", sys.stdin.buffer.read()))
-        draft = self.shop.folder / "output"
+            source = source._replace(path=self.workspace.write("stdin", sys.stdin.buffer.read()))
+        draft = self.workspace.folder / "output"
         draft.write_bytes(b"")
         line = self._with_dependency_names(output)
         self._check(rules := _rules_file(line), output_files.MAKE_RULES)
@@ -166,7 +166,7 @@ class _ProgramBuild:
     def _drop_drafts(self, rules: Path) -> None:
         """A rule that depended on our scratch files would always be out of date."""
         if rules.is_file():
-            drafts = re.escape(os.fsencode(self.shop.folder).replace(b" ", b"\\ ")) + rb"/[\w./]+:?"
+            drafts = re.escape(os.fsencode(self.workspace.folder).replace(b" ", b"\\ ")) + rb"/[\w./]+:?"
             rules.write_bytes(re.sub(drafts, b"", rules.read_bytes()))
 
 

@@ -10,7 +10,7 @@ import msgpack
 from wavetank.binary import bundles
 from wavetank.support import files
 from wavetank.toolchain import host, repairs
-from wavetank.toolchain.tools import Workshop
+from wavetank.toolchain.tools import Workspace
 
 _MARK = b"wavetank device bitcode 1\0"
 _FAT_BINARY = re.compile(rb"__hip_fatbin(_[0-9a-f]+)?\0")
@@ -21,7 +21,7 @@ def pack(members: dict[str, bytes]) -> bytes:
     return _MARK + len(packed).to_bytes(8, "little") + packed
 
 
-def link(shop: Workshop, arguments: Sequence[str]) -> list[str]:
+def link(workspace: Workspace, arguments: Sequence[str]) -> list[str]:
     """An object with the device code of the objects and archives among a linker's arguments, if any."""
     by_target: dict[str, list[str]] = {}
     suffixes: set[str] = set()
@@ -34,29 +34,29 @@ def link(shop: Workshop, arguments: Sequence[str]) -> list[str]:
             )
             for target, bitcode in members.items():
                 parts = by_target.setdefault(target, [])
-                parts.append(shop.write(f"rdc/{target}/{len(parts)}.bc", bitcode))
+                parts.append(workspace.write(f"rdc/{target}/{len(parts)}.bc", bitcode))
         if _MARK in data:
             suffixes |= {suffix.decode() for suffix in _FAT_BINARY.findall(data)}
     if not by_target:
         return []
-    linked = {target: _generate(shop, target, parts) for target, parts in by_target.items()}
-    source = shop.write("rdc.s", _assembly(shop.write("rdc.hipfb", bundles.pack(linked)), sorted(suffixes)))
-    output = str(shop.folder / "rdc.o")
-    shop.run("clang", [f"--target={host.TRIPLE}", "-c", source, "-o", output])
+    linked = {target: _generate(workspace, target, parts) for target, parts in by_target.items()}
+    source = workspace.write("rdc.s", _assembly(workspace.write("rdc.hipfb", bundles.pack(linked)), sorted(suffixes)))
+    output = str(workspace.folder / "rdc.o")
+    workspace.run("clang", [f"--target={host.TRIPLE}", "-c", source, "-o", output])
     return [output]
 
 
-def _generate(shop: Workshop, target: str, bitcode: list[str]) -> bytes:
+def _generate(workspace: Workspace, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
     arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
     audit = repairs.Audit(target)
-    code = audit.run(lambda flags, filters: shop.link(*arguments, *flags, filters=filters))
+    code = audit.run(lambda flags, filters: workspace.link(*arguments, *flags, filters=filters))
     if audit.is_clean:
         return code
-    mended = str(shop.folder / "mended.o")
-    shop.run("ld.lld", ["-shared", *arguments, *audit.flags, "--lto-emit-asm", "-o", mended])
-    audit.assemble(shop, Path(f"{mended}.lto.s"), mended)
-    return shop.link(mended)
+    mended = str(workspace.folder / "mended.o")
+    workspace.run("ld.lld", ["-shared", *arguments, *audit.flags, "--lto-emit-asm", "-o", mended])
+    audit.assemble(workspace, Path(f"{mended}.lto.s"), mended)
+    return workspace.link(mended)
 
 
 def _inputs(arguments: Sequence[str]) -> Iterator[str]:

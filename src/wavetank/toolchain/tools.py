@@ -38,7 +38,7 @@ class LinkFailed(ToolFailed):
         self.undefined = undefined
 
 
-class Workshop:
+class Workspace:
     """A scratch folder whose path never shows in a message."""
 
     def __init__(self, folder: Path) -> None:
@@ -133,9 +133,9 @@ def _undefined_symbols(path: str) -> list[str]:
 
 
 @contextmanager
-def workshop() -> Iterator[Workshop]:
+def new_workspace() -> Iterator[Workspace]:
     try:
         with tempfile.TemporaryDirectory(prefix="wavetank-", ignore_cleanup_errors=True) as folder:
-            yield Workshop(Path(folder).resolve())
+            yield Workspace(Path(folder).resolve())
     except OSError as error:
         raise CompileError(f"cannot run the compiler: {error.strerror or error}") from None

@@ -32,7 +32,7 @@ class TranslationUnit:
     """`warnings` collects what the compiler prints."""
 
     def __init__(self, given: Input, line: CommandLine, host: Host, clang: Clang) -> None:
-        self.given, self.line, self.host, self.clang, self.shop = given, line, host, clang, clang.shop
+        self.given, self.line, self.host, self.clang, self.workspace = given, line, host, clang, clang.workspace
         self.warnings: list[str] = []
         self.language = given.language
         self.overlay: list[str] = []
@@ -45,7 +45,7 @@ class TranslationUnit:
     def _read(self) -> None:
         included = includes.scan(source.load(Path(self.given.path), "hip"), self.line.flags)
         self.clang.dependencies.tried |= set(included)
-        self.overlay = clean_overlay(self.shop, included)
+        self.overlay = clean_overlay(self.workspace, included)
         if self.language == "hip or c++":
             # Plain C++ needs no device pass, and may have a float3 or a min of its own.
             texts = [*(files.decode_text(data) for data in included.values() if data), *self.line.flags]
@@ -83,13 +83,13 @@ class TranslationUnit:
             self._clang(self.targets[0], [*arguments, "-E", "-w"], os.devnull)
         self.clang.dependencies.complete = False
         command = self._command(self.targets[0], [*arguments, *self.line.dependencies])
-        self._warn(self.shop.run("clang", [*command, "-o", output]))
+        self._warn(self.workspace.run("clang", [*command, "-o", output]))
 
     def preprocess(self, flag: str) -> bytes:
         """The host's side with one more flag. It counts for no warning and no dependency."""
-        output = self.shop.folder / "preprocessed"
+        output = self.workspace.folder / "preprocessed"
         side = ["--cuda-host-only", "-nogpulib"] if self.is_hip else []
-        self.shop.run(
+        self.workspace.run(
             "clang", [*self._command(self.targets[0], ["-E", "-fPIE", flag, *side]), "-o", str(output)]
         )
         return output.read_bytes()
@@ -102,13 +102,13 @@ class TranslationUnit:
 
     def _embedding(self, members: dict[str, bytes]) -> list[str]:
         if self.line.relocatable:
-            return ["-Xclang", "-fembed-offload-object=" + self.shop.write("device.rdc", rdc.pack(members))]
-        bundle = self.shop.write("device.hipfb", bundles.pack(members))
+            return ["-Xclang", "-fembed-offload-object=" + self.workspace.write("device.rdc", rdc.pack(members))]
+        bundle = self.workspace.write("device.hipfb", bundles.pack(members))
         return ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", bundle]
 
     def _code_object(self, target: Options) -> bytes:
-        output = str(self.shop.folder / "device.o")
-        self.shop.aliases[output] = self.given.path
+        output = str(self.workspace.folder / "device.o")
+        self.workspace.aliases[output] = self.given.path
         libraries = None
         if device_libraries.are_at_hand():
             libraries = self._libraries(target, "")
@@ -117,7 +117,7 @@ class TranslationUnit:
                 self._clang(
                     target, ["-c", "-fhip-emit-relocatable", *self._device_flags(target, None)], output
                 )
-                return self.shop.link_object(output)
+                return self.workspace.link_object(output)
             except LinkFailed as failure:
                 if not (needed := device_libraries.first_function(failure.undefined)):
                     raise
@@ -129,12 +129,12 @@ class TranslationUnit:
             if "-O0" not in target.flags:
                 raise
             # See _Build._clang.
-            bitcode = self.shop.write("device.bc", self._bitcode(target))
+            bitcode = self.workspace.write("device.bc", self._bitcode(target))
             self.clang.generate([*commands.bitcode(target), bitcode], target.target, output)
-        return self.shop.link(output)
+        return self.workspace.link(output)
 
     def _bitcode(self, target: Options) -> bytes:
-        output = self.shop.folder / "device.bc"
+        output = self.workspace.folder / "device.bc"
         libraries = self._libraries(target, f"{self.given.path} is compiled to bitcode")
         self._clang(target, ["-c", "-emit-llvm", *self._device_flags(target, libraries)], str(output))
         return output.read_bytes()
@@ -155,7 +155,7 @@ class TranslationUnit:
             ),
             f"--rocm-device-lib-path={libraries.bitcode}" if libraries else "-nogpulib",
             *commands.plain_traps(target),
-            *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", printf.bitcode(self.shop, target.version)),
+            *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", printf.bitcode(self.workspace, target.version)),
             *(f"-fdebug-prefix-map={folder}={SYSTEM_PREFIX}" for folder in self._system_folders()),
         ]
 
@@ -197,7 +197,7 @@ class TranslationUnit:
             self.warnings.append(text)
 
     def _hip_flags(self, target: Options) -> list[str]:
-        prelude = self.shop.write("prelude.h", commands.hip_prelude(target).encode())
+        prelude = self.workspace.write("prelude.h", commands.hip_prelude(target).encode())
         # Both sides must give a static variable or kernel the same name, and other files another.
         identity = cache.key(os.path.abspath(self.given.path), *self.line.flags)
         return [

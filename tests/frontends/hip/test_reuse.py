@@ -40,7 +40,7 @@ def test_an_unchanged_program_starts_no_tool_and_repeats_its_warnings(monkeypatc
     Path("main.c").write_text("#warning mind this\nint main(void) { return 7; }")
     assert status() == 7
     first = capfd.readouterr().err
-    monkeypatch.delattr(tools.Workshop, "execute")
+    monkeypatch.delattr(tools.Workspace, "execute")
     assert status() == 7
     assert "mind this" in first and "mind this" in capfd.readouterr().err
 

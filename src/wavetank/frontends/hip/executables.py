@@ -31,10 +31,10 @@ def cached(sources: Sequence[Path], arguments: Sequence[str], flags: Sequence[st
 
 def _build(line: command_line.CommandLine, name: str) -> tuple[dict[str, Any], Path]:
     from wavetank.toolchain import programs
-    from wavetank.toolchain.tools import workshop
+    from wavetank.toolchain.tools import new_workspace
 
-    with workshop() as shop:
-        line.output = str(shop.folder / name)
+    with new_workspace() as workspace:
+        line.output = str(workspace.folder / name)
         built = programs.build(line, library.link_arguments, list_inputs=True)
         program = Path(line.output).read_bytes()
     # Named by its contents, so that it never replaces a program that another process is about to run.

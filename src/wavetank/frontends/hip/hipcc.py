@@ -70,16 +70,16 @@ def _is_question(arguments: Sequence[str]) -> bool:
 
 def _answer(arguments: Sequence[str], sdk: Path | None) -> None:
     from wavetank.toolchain import host
-    from wavetank.toolchain.tools import ToolFailed, workshop
+    from wavetank.toolchain.tools import ToolFailed, new_workspace
 
     if "--version" in arguments:
         print(f"HIP version: {HIP_VERSION}-wavetank{__version__}")
     if "-v" in arguments and sdk:
         print(f"Found HIP installation: {sdk}, version {HIP_VERSION}", file=sys.stderr)  # CMake reads this.
     questions = [word for word in arguments if word != "-v"] or ["--version"]
-    with workshop() as shop:
+    with new_workspace() as workspace:
         try:
-            print(shop.run("clang", [f"--target={host.TRIPLE}", *questions]))
+            print(workspace.run("clang", [f"--target={host.TRIPLE}", *questions]))
         except ToolFailed as failure:
             raise Error(str(failure)) from None
 

@@ -69,7 +69,7 @@ def _build(target: Path) -> None:
     from wavetank.session import c_libraries
 
     with c_libraries.building("the HIP runtime", _HERE) as builder:
-        versions = ["--version-script", builder.shop.write("map", stubs.versions().encode())]
+        versions = ["--version-script", builder.workspace.write("map", stubs.versions().encode())]
         server = python_command("wavetank.frontends.hip.standalone")
         # With no soname, it is known by whichever names it was asked for.
         builder.link(
@@ -81,7 +81,7 @@ def _build(target: Path) -> None:
         loader = builder.compile("loader", stubs.loader(finder, _owners(), VARIABLE, OWN_MAJOR))
         shutil.copyfile(loader, target / "loader.o")
         timer = builder.compile("timer", stubs.jump(stubs.TIMER_CALL))
-        builder.shop.run("ar", ["rcsD", str(target / "timer.a"), timer])
+        builder.workspace.run("ar", ["rcsD", str(target / "timer.a"), timer])
         names = [PLAIN_NAME]
         for major in MAJORS:
             names.append(f"{PLAIN_NAME}.{major}")

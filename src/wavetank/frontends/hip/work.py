@@ -88,7 +88,7 @@ class Work:
 
     def pursue(self, goal: Goal, seconds: float) -> bool:
         """Work toward it for so long, or for one step at least. Returns whether the wait is over."""
-        self._processor.host_waits, end = True, time.monotonic() + seconds
+        self._system.clock.host_waits, end = True, time.monotonic() + seconds
         while self.fault is None and not goal.is_reached:
             if not self._step(host_is_blocked=True):
                 self._agents.take_returns(_EXCHANGE_GAP)
@@ -130,7 +130,7 @@ class Work:
 
     def _wait_a_while(self, goal: Goal, steps: int) -> None:
         processor = self._processor
-        processor.host_waits, busy, moved = True, len(processor.busy_queues), False
+        self._system.clock.host_waits, busy, moved = True, len(processor.busy_queues), False
         for _ in range(steps):
             if self.fault or goal.is_reached or len(processor.busy_queues) < busy:
                 break
@@ -174,7 +174,7 @@ class Work:
         return self.detector.seconds_to_look() if self._processor.is_busy or self.fault else None
 
     def go_on(self) -> None:
-        self._processor.host_waits, detector = False, self.detector
+        self._system.clock.host_waits, detector = False, self.detector
         if self._processor.is_busy and self._is_eager:
             self._step(host_is_blocked=False)
         elif self._processor.is_busy and detector.host_polls:

@@ -41,7 +41,7 @@ def device() -> "Device":
 
 
 def properties(gpu: "Device") -> SimpleNamespace:
-    from wavetank.frontends.hip import properties
+    from wavetank.runtime import properties
 
     found = properties.of(gpu.chip)
     figures = {name: found[member] for name, member in _PROPERTIES.items()}

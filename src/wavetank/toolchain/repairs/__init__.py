@@ -14,7 +14,7 @@ from typing import TypeVar
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.repairs import clamps, fence_waits, scalar_offsets, sdwa
-from wavetank.toolchain.tools import OutputFilter, Workshop
+from wavetank.toolchain.tools import OutputFilter, Workspace
 
 Result = TypeVar("Result")
 Generate = Callable[[list[str], Sequence[OutputFilter]], Result]  # Runs the compiler with more flags.
@@ -86,8 +86,8 @@ class Audit:
         assembly.write_bytes(os.fsencode(text))
         return text
 
-    def assemble(self, shop: Workshop, assembly: Path, output: str) -> None:
+    def assemble(self, workspace: Workspace, assembly: Path, output: str) -> None:
         text = self.mend(assembly)
         declared = re.findall(r'\.amdgcn_target "amdgcn-amd-amdhsa--(\S+)"', text)[0]
         wave64 = ["-mwavefrontsize64"] if ".amdhsa_wavefront_size32 0" in text else []
-        shop.run("clang", [DEVICE, f"-mcpu={declared}", *wave64, "-w", "-c", str(assembly), "-o", output])
+        workspace.run("clang", [DEVICE, f"-mcpu={declared}", *wave64, "-w", "-c", str(assembly), "-o", output])

@@ -10,9 +10,9 @@ from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.calls.devices import check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.properties import INT_MAX
 from wavetank.frontends.hip.queues import Stream
 from wavetank.frontends.hip.wire import HipError, Order, require
+from wavetank.runtime.properties import INT_MAX
 from wavetank.system import copying
 from wavetank.system.queue import Queue
 

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from wavetank.frontends.hip import properties
+from wavetank.frontends.hip import attributes
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import HipError, require
 from wavetank.frontends.hip.work import Goal
+from wavetank.runtime import properties
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}
 _RESIZE_IN_5 = 0x16  # There, hipDeviceLmemResizeToMax overlaps the scheduling flags.
@@ -60,14 +61,14 @@ def get_properties(process: Process, out: int, device: int) -> None:
     require(out)
     check_device(device)
     structure = "hipDeviceProp_tR0600" if process.name.endswith("R0600") else "hipDeviceProp_tR0000"
-    process.client.write(out, properties.packed(process.device.chip, structure, process.client.rules))
+    process.client.write(out, attributes.packed(process.device.chip, structure, process.client.rules))
 
 
 @call("hipDeviceGetAttribute")
 def get_attribute(process: Process, out: int, attribute: int, device: int) -> None:
     require(out)
     check_device(device)
-    known = properties.attributes(process.device.chip, process.client.rules)
+    known = attributes.by_number(process.device.chip, process.client.rules)
     require(attribute in known)
     is_pointer = attribute in (CONSTANTS[f"hipDeviceAttributeHdp{part}FlushCntl"] for part in ("Mem", "Reg"))
     (process.client.give_word if is_pointer else process.client.give_int)(out, known[attribute])

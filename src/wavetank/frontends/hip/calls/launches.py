@@ -7,14 +7,13 @@ import struct
 from wavetank.binary.kernels import MAX_KERNARG_BYTES
 from wavetank.chips.residency import MAX_GROUP_SIZE
 from wavetank.engine.dispatch import abi
-from wavetank.frontends.hip import properties
 from wavetank.frontends.hip.binaries import Function
 from wavetank.frontends.hip.calls import streams
 from wavetank.frontends.hip.occupancy import Occupancy
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.queues import Stream
 from wavetank.frontends.hip.wire import HipError, require
-from wavetank.runtime import Launch
+from wavetank.runtime import Launch, properties
 from wavetank.runtime.geometry import MAX_ITEMS
 from wavetank.support.errors import LaunchError
 

@@ -6,8 +6,8 @@ from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.calls.devices import CONTEXT, check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.properties import PITCH_ALIGNMENT
 from wavetank.frontends.hip.wire import HipError, require
+from wavetank.runtime.properties import PITCH_ALIGNMENT
 
 _CPU, _INVALID_DEVICE = -1, -2
 _POINTER_ATTRIBUTES = {

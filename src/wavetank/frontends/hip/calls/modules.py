@@ -4,12 +4,12 @@ import os
 
 from wavetank import binary
 from wavetank.binary import in_memory
-from wavetank.frontends.hip import occupancy, properties
+from wavetank.frontends.hip import occupancy
 from wavetank.frontends.hip.binaries import Binary
 from wavetank.frontends.hip.interface import ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import HipError, Order, require
-from wavetank.runtime import Kernel
+from wavetank.runtime import Kernel, properties
 from wavetank.support import files
 from wavetank.support.errors import FileError
 

@@ -1,14 +1,12 @@
-"""A chip as HIP describes it: hipDeviceProp_t and the device attributes."""
+"""A chip as AMD's HIP runtime describes it, and so as PyTorch does too."""
 
 import functools
 import hashlib
-import re
 from typing import Any
 
 from wavetank.chips import Chip
 from wavetank.chips.residency import MAX_GROUP_SIZE
-from wavetank.frontends.hip import interface
-from wavetank.semantics.scalar.hardware_registers import REAL_TIME_KHZ as REAL_TIME_KHZ
+from wavetank.semantics.scalar.hardware_registers import REAL_TIME_KHZ
 
 PITCH_ALIGNMENT = 256
 INT_MAX = 2**31 - 1
@@ -23,24 +21,6 @@ _ABILITIES = (
     "globalL1CacheSupported hostNativeAtomicSupported hostRegisterSupported isLargeBar localL1CacheSupported "
     "managedMemory streamPrioritiesSupported"
 )
-# AMD's runtime declares these attributes, but does not answer for them.
-_UNANSWERED = re.compile(
-    r"Unused\d|Luid|MaxSurface(?!1D$).*|MaxTexture(.*Layered|2D(Gather|Linear|Mipmap)|3DAlt)|MaxThreadsDim"
-    r"|SingleToDouble.*|TccDriver|ClockInstructionRate"
-)
-_SINCE_7 = ("NumberOfXccs", "MaxAvailableVgprsPerThread", "PciChipId", "HostNumaId")
-_LACKING_IN_ARCH = ("hasFunnelShift", "hasSyncThreadsExt", "hasSurfaceFuncs", "hasDynamicParallelism")
-# Attributes whose names differ from those of their properties by more than case.
-_PROPERTY_OF = {
-    "ComputeCapabilityMajor": "major",
-    "ComputeCapabilityMinor": "minor",
-    "MaxPitch": "memPitch",
-    "MaxRegistersPerBlock": "regsPerBlock",
-    "MaxRegistersPerMultiprocessor": "regsPerMultiprocessor",
-    "MaxSharedMemoryPerBlock": "sharedMemPerBlock",
-    "PhysicalMultiProcessorCount": "multiProcessorCount",
-    "TotalConstantMemory": "totalConstMem",
-}
 
 
 def multiprocessors(chip: Chip) -> int:
@@ -64,9 +44,6 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
         "cooperativeLaunch": int(runtime["cooperative_launch"]),
         "major": major,
         "minor": minor,
-        "arch": tuple(
-            int(name not in _LACKING_IN_ARCH) for name, *_ in interface.ctype("hipDeviceArch_t")._fields_
-        ),
         "totalGlobalMem": int(chip.memory_gib * 2**30),
         "totalConstMem": INT_MAX,
         "memPitch": INT_MAX,
@@ -93,22 +70,3 @@ def of(chip: Chip, rules: int = 7) -> dict[str, Any]:
         "numberOfXccs": chip.dies,
         "maxAvailableVgprsPerThread": chip.isa.numbers("registers")["addressable_vgprs"],
     }
-
-
-def packed(chip: Chip, structure: str, rules: int) -> bytes:
-    kind, values = interface.ctype(structure), of(chip, rules)
-    return bytes(kind(**{name: values[name] for name, _ in kind._fields_ if name in values}))
-
-
-@functools.cache
-def attributes(chip: Chip, rules: int) -> dict[int, int]:
-    values = {name.lower(): value for name, value in of(chip, rules).items() if isinstance(value, int)}
-    for axis, block, grid in zip("xyz", of(chip)["maxThreadsDim"], of(chip)["maxGridSize"], strict=True):
-        values |= {f"maxblockdim{axis}": block, f"maxgriddim{axis}": grid}
-    values["unifiedaddressing"] = 1  # Though the property of that name is 0.
-    found = {}
-    for attribute, number in interface.ENUMS["hipDeviceAttribute_t"].items():
-        name = attribute.removeprefix("hipDeviceAttribute")
-        if not _UNANSWERED.fullmatch(name) and (rules > 6 or name not in _SINCE_7):
-            found[number] = min(values.get(_PROPERTY_OF.get(name, name).lower(), 0), INT_MAX)
-    return found
