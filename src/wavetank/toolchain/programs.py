@@ -82,7 +82,9 @@ class _ProgramBuild:
         draft.parent.mkdir()
         arguments += rdc.link(self.workspace, arguments)
         if line.archive:
-            self.workspace.run("ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))])
+            self.workspace.run(
+                "ar", ["rcsD", str(draft), *(each for each in arguments if each.endswith(".o"))]
+            )
             self._write(output, output_files.COMPILED, draft.read_bytes())
             return
         arguments += [flag for flag in line.flags if flag in _FOR_LINKER_TOO] + (

@@ -40,7 +40,9 @@ def link(workspace: Workspace, arguments: Sequence[str]) -> list[str]:
     if not by_target:
         return []
     linked = {target: _generate(workspace, target, parts) for target, parts in by_target.items()}
-    source = workspace.write("rdc.s", _assembly(workspace.write("rdc.hipfb", bundles.pack(linked)), sorted(suffixes)))
+    source = workspace.write(
+        "rdc.s", _assembly(workspace.write("rdc.hipfb", bundles.pack(linked)), sorted(suffixes))
+    )
     output = str(workspace.folder / "rdc.o")
     workspace.run("clang", [f"--target={host.TRIPLE}", "-c", source, "-o", output])
     return [output]

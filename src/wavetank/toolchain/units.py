@@ -32,7 +32,13 @@ class TranslationUnit:
     """`warnings` collects what the compiler prints."""
 
     def __init__(self, given: Input, line: CommandLine, host: Host, clang: Clang) -> None:
-        self.given, self.line, self.host, self.clang, self.workspace = given, line, host, clang, clang.workspace
+        self.given, self.line, self.host, self.clang, self.workspace = (
+            given,
+            line,
+            host,
+            clang,
+            clang.workspace,
+        )
         self.warnings: list[str] = []
         self.language = given.language
         self.overlay: list[str] = []
@@ -102,7 +108,10 @@ class TranslationUnit:
 
     def _embedding(self, members: dict[str, bytes]) -> list[str]:
         if self.line.relocatable:
-            return ["-Xclang", "-fembed-offload-object=" + self.workspace.write("device.rdc", rdc.pack(members))]
+            return [
+                "-Xclang",
+                "-fembed-offload-object=" + self.workspace.write("device.rdc", rdc.pack(members)),
+            ]
         bundle = self.workspace.write("device.hipfb", bundles.pack(members))
         return ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", bundle]
 

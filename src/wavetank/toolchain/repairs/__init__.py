@@ -90,4 +90,6 @@ class Audit:
         text = self.mend(assembly)
         declared = re.findall(r'\.amdgcn_target "amdgcn-amd-amdhsa--(\S+)"', text)[0]
         wave64 = ["-mwavefrontsize64"] if ".amdhsa_wavefront_size32 0" in text else []
-        workspace.run("clang", [DEVICE, f"-mcpu={declared}", *wave64, "-w", "-c", str(assembly), "-o", output])
+        workspace.run(
+            "clang", [DEVICE, f"-mcpu={declared}", *wave64, "-w", "-c", str(assembly), "-o", output]
+        )

@@ -41,4 +41,6 @@ def _build(target: Path) -> None:
         )
         builder.link(target / "calls.so", calls)
         # It gets a namespace of its own, where any library that it needed would be loaded a second time.
-        builder.workspace.run("ld.lld", ["-shared", "--no-undefined", loader, "-o", str(target / "loader.so")])
+        builder.workspace.run(
+            "ld.lld", ["-shared", "--no-undefined", loader, "-o", str(target / "loader.so")]
+        )
