@@ -61,9 +61,10 @@ class Scheduler(Struct):
     tier: Tier | None
 
     @compiled
-    def rewind(self) -> None:
-        """After all groups have ended."""
+    def restart(self, until: int) -> Wave | None:
+        """After all groups have ended, `advance` from the first again."""
         self.slot = self.wave = self.started = self.finished = self.executed = 0
+        return self.advance(until)
 
     @compiled
     def advance(self, until: int) -> Wave | None:
@@ -161,13 +162,12 @@ class Interpretation(Resumable):
 
     def _set_up(self) -> None:
         self._executed = 0  # The scheduler's, which is slow to read.
-        if self._plan is self.execution.plan:
-            self.scheduler.rewind()
-        else:
+        self._is_spent = self._plan is self.execution.plan
+        if not self._is_spent:
             self.scheduler: Scheduler = new_scheduler(self.execution)
             self._plan = self.execution.plan
 
     def _run(self, until: int) -> Wave | None:
-        wave = self.scheduler.advance(until)
-        self._executed = self.scheduler.executed
+        wave = self.scheduler.restart(until) if self._is_spent else self.scheduler.advance(until)
+        self._executed, self._is_spent = self.scheduler.executed, False
         return wave

@@ -6,7 +6,7 @@ import struct
 import sys
 from collections import defaultdict, deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,7 @@ class Allocation:
     backing: int = 0  # As in `Region`.
     gpu: int = 0  # Whose memory it takes.
     is_shared: bool = False  # A host program may use its pages while a kernel does.
+    host: int = field(default=0, init=False)  # The address of `data` once it is mapped. NumPy is slow to tell.
 
     @property
     def size(self) -> int:
@@ -256,7 +257,7 @@ class AddressSpace:
         found = self.holding(host)
         if found is None or host + size > found.address + found.size:
             return None
-        return found if found.data.ctypes.data == found.address else None
+        return found if found.host == found.address else None
 
     def freed(self, address: int) -> Freed | None:
         """The array that lay at this address, if it was freed lately."""
@@ -298,7 +299,8 @@ class AddressSpace:
     def _write_row(self, index: int, allocation: Allocation) -> None:
         data = allocation.data
         size, writable = data.nbytes, data.nbytes * data.flags.writeable
-        row = allocation.address, size, writable, data.ctypes.data, allocation.cache_address
+        allocation.host = allocation.host or data.ctypes.data
+        row = allocation.address, size, writable, allocation.host, allocation.cache_address
         _ROW.pack_into(self._row_bytes, index * self._rows.itemsize, *row, allocation.backing)
 
     def _mend(self) -> None:
