@@ -1,9 +1,8 @@
 """The cycle-level model. docs/timing-model.md says what it models.
 
-- Set-up: `simulation` builds a `machine` from the `hardware`, a `placement` of workgroups and a `cost_table`.
-- Issue: `core` is the main loop, over a `calendar`, with `dispatch`, `fetch`, `registers` and `waits`.
-- Memory: `accesses` routes to `lds`, `vector` and `texture`, and `hierarchy` on through `cache` and `dram`.
-- Results: `trace` and `usage` fill the `outcome`, whose totals are the `counters`.
-- Estimates: `sampling`, with `slices` and `undo`. What-if runs: `changes`, `idealised` and `survey`.
-- Between launches: `queues` and `clients`. Colour compression: `dcc` and `surfaces`.
+- A `timed_run` is one kernel, with its `cost_table`. A `simulation` is the `hardware` that such runs share.
+- In `cu`, `core` is the main loop. `dispatch` starts workgroups where `placement` or `sharing` puts them, and
+  `accesses` routes to the pipelines, and on to the caches and DRAM in `memory`.
+- Results: `trace` and `counts` fill the `outcome`, whose totals are the `counters`.
+- Outside kernels: the `engines` that commands book, and their `durations`.
 """

@@ -55,7 +55,9 @@ class Allocation:
     backing: int = 0  # As in `Region`.
     gpu: int = 0  # Whose memory it takes.
     is_shared: bool = False  # A host program may use its pages while a kernel does.
-    host: int = field(default=0, init=False)  # The address of `data` once it is mapped. NumPy is slow to tell.
+    host: int = field(
+        default=0, init=False
+    )  # The address of `data` once it is mapped. NumPy is slow to tell.
 
     @property
     def size(self) -> int:

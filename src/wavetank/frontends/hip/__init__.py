@@ -1,6 +1,7 @@
 """HIP programs: a libamdhip64 that forwards to the simulator, and the tools that build against it.
 
 `library` builds the C side, `server` and `connection` answer it, and `calls` says what each call does.
+Streams are `queues` of the system's, and `work` decides when they are served, with `agents` and `polling`.
 """
 
 import os
