@@ -20,6 +20,7 @@ OVERLAP = 0.15  # Seconds.
 class Host(Struct):
     stop: int
     count: int
+    tears: int
 
 
 def stopped(host):
@@ -52,8 +53,27 @@ def add_f64(host: Host, address: int) -> None:
         host.count += 1
 
 
+@compiled
+def flip(host: Host, address: int) -> None:
+    """Write numbers whose halves are equal."""
+    while not stopped(host):
+        host.count += 1
+        ops.store(ops.word((host.count & 0xFF) * 0x01010101_01010101), address, volatile=True)
+
+
+@compiled
+def look_for_tears(host: Host, address: int) -> None:
+    while not stopped(host):
+        seen = ops.load(i64, address, volatile=True)
+        host.count += 1
+        host.tears += (seen ^ seen >> 32) & 0xFFFFFFFF != 0
+
+
 def shared(dtype, count=1):
-    return device(TARGET).zeros(count, dtype)
+    array = device(TARGET).zeros(count, dtype)
+    rows = device(TARGET).memory.rows
+    rows["is_shared"][rows["start"] == array.address] = True
+    return array
 
 
 @contextmanager
@@ -96,6 +116,8 @@ def launch_for_a_while(kernel, array, lanes=64):
         ("global_atomic_add v1, v2, s[4:5]", add_u32, "u4", 64),
         ("flat_atomic_add_x2 v[4:5], v[2:3]", add_u64, "u8", 64),
         ("v_cvt_f64_u32 v[6:7], 1; global_atomic_add_f64 v1, v[6:7], s[4:5]", add_f64, "f8", 64),
+        ("s_atomic_add s8, s[4:5], 0", add_u32, "u4", 1),
+        ("s_atomic_add_x2 s[8:9], s[4:5], 0", add_u64, "u8", 1),
         # These two change nothing, so they must not put an old value back.
         ("global_atomic_or v1, v1, s[4:5]", add_u32, "u4", 0),
         ("v_mov_b32 v3, -1; global_atomic_cmpswap v1, v[2:3], s[4:5]", add_u32, "u4", 0),
@@ -122,3 +144,84 @@ def test_a_store_leaves_its_neighbours_to_the_host(text):
     with running(add_u32, array, offset=4) as host:
         launch_for_a_while(kernel, array)
     assert array.numpy()[1] == host.count
+
+
+def test_lanes_in_private_and_shared_memory_at_once():
+    counter, private = shared("u4"), device(TARGET).zeros(1, "u4")
+    # The last lane leaves the private array as the instruction's hint.
+    low, high = private.address & 0xFFFFFFFF, private.address >> 32
+    aim = f"s_lshl_b64 exec, 1, 63; v_mov_b32 v4, {low}; v_mov_b32 v5, {high}; s_mov_b64 exec, -1"
+    with running(add_u32, counter) as host:
+        rounds = launch_for_a_while(looping("flat_atomic_add v[4:5], v2", aim), counter)
+    assert (counter.numpy()[0], private.numpy()[0]) == (host.count + 63 * rounds, rounds)
+
+
+# A buffer of 8 bytes, which cuts an access of 16 short.
+SHORT_BUFFER = "s_mov_b64 s[12:13], s[4:5]; s_mov_b32 s14, 8; s_mov_b32 s15, 0x20000"
+SCATTERED = "v_lshlrev_b32 v1, 4, v0"
+CONTIGUOUS = "v_lshlrev_b32 v1, 3, v0"
+tiers = pytest.mark.parametrize("jit", ["0", "always"])
+
+
+@tiers
+@pytest.mark.parametrize(
+    ("before", "text"),
+    [
+        ("", "global_load_dwordx2 v[6:7], v1, s[4:5]"),
+        (CONTIGUOUS, "global_load_dwordx2 v[6:7], v1, s[4:5]"),
+        (SCATTERED, "global_load_dwordx2 v[6:7], v1, s[4:5]"),
+        (SHORT_BUFFER, "buffer_load_dwordx4 v[6:9], off, s[12:15], 0"),
+        ("", "s_load_dwordx2 s[10:11], s[4:5], 0; s_waitcnt 0; v_mov_b32 v6, s10; v_mov_b32 v7, s11"),
+    ],
+)
+def test_no_load_is_torn(monkeypatch, jit, before, text):
+    monkeypatch.setenv("WAVETANK_JIT", jit)
+    note = "s_waitcnt 0; v_cmp_eq_u32 vcc, v6, v7; s_cmp_eq_u64 vcc, exec; s_cbranch_scc1 whole"
+    report = "v_mov_b32 v10, 0; global_store_dword v10, v2, s[4:5] offset:2040; whole:"
+    array = shared("u8", 256)
+    with running(flip, array):
+        launch_for_a_while(looping(f"{text}; {note}; {report}", before), array)
+    assert array.numpy()[-1] == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "text"),
+    [
+        (CONTIGUOUS, "global_store_dwordx2 v1, v[6:7], s[4:5]"),
+        ("s_mov_b64 exec, 1", "global_store_dwordx2 v1, v[6:7], s[4:5]"),
+        (SHORT_BUFFER, "buffer_store_dwordx4 v[6:9], off, s[12:15], 0"),
+        ("", "s_mov_b32 s7, s6; s_store_dwordx2 s[6:7], s[4:5], 0"),
+    ],
+)
+def test_no_store_is_torn(before, text):
+    array = shared("u8", 256)
+    with running(look_for_tears, array) as host:
+        launch_for_a_while(looping(f"v_mov_b32 v6, s6; v_mov_b32 v7, s6; {text}", before), array)
+    assert (host.tears, array.numpy()[0]) == (0, 0x1_00000001)
+
+
+@tiers
+@pytest.mark.parametrize(
+    "poll",
+    [
+        "global_load_dword v6, v1, s[4:5] glc; s_waitcnt 0; v_readfirstlane_b32 s10, v6",
+        "s_load_dword s10, s[4:5], 0 glc; s_waitcnt 0",
+    ],
+)
+def test_a_kernel_that_spins_sees_the_host_and_the_host_sees_it(monkeypatch, jit, poll):
+    monkeypatch.setenv("WAVETANK_JIT", jit)
+    signal = "v_lshlrev_b32 v7, 2, v0; global_store_dword v7, v2, s[4:5] offset:4"
+    wait = f"spin:; {signal}; {poll}; s_cmp_eq_u32 s10, 0; s_cbranch_scc1 spin"
+    array = shared("u4", 65)
+    memory = array.allocation.data
+
+    def answer():
+        end = time.monotonic() + 60
+        while not memory[1] and time.monotonic() < end:
+            time.sleep(0.001)
+        memory[0] = 7 if memory[1] else 1
+
+    (thread := threading.Thread(target=answer)).start()
+    looping("v_mov_b32 v6, s10; global_store_dword v7, v6, s[4:5] offset:4", wait)[1, 64](array)
+    thread.join()
+    assert set(memory) == {7}

@@ -21,7 +21,7 @@ from wavetank.support.errors import LaunchError
 BLANK = 0xFFF7FFA5
 QUARANTINE = 256  # The addresses of this many freed arrays stay unused, so that a use after free faults.
 _LARGE_PAGE = 2 << 20
-_ROW = struct.Struct("6q")  # The first fields of a Region.
+_ROW = struct.Struct("6q?")  # The first fields of a Region.
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13.
 
 
@@ -303,7 +303,9 @@ class AddressSpace:
         size, writable = data.nbytes, data.nbytes * data.flags.writeable
         allocation.host = allocation.host or data.ctypes.data
         row = allocation.address, size, writable, allocation.host, allocation.cache_address
-        _ROW.pack_into(self._row_bytes, index * self._rows.itemsize, *row, allocation.backing)
+        _ROW.pack_into(
+            self._row_bytes, index * self._rows.itemsize, *row, allocation.backing, allocation.is_shared
+        )
 
     def _mend(self) -> None:
         """Make all else again from the list of allocations, which changes in one step."""

@@ -6,7 +6,7 @@ Every byte is checked here. A function that returns False has recorded a fault i
 from wavetank.isa.instruction import Scalar
 from wavetank.native import U8, Array, compiled, ops, shared
 from wavetank.native.primitives import below, lowest_bit
-from wavetank.native.types import Type
+from wavetank.native.types import Type, u32, u64
 from wavetank.semantics.memory import marks
 from wavetank.semantics.memory.regions import page_end, region_of
 from wavetank.semantics.state import MAX_LANES, PRIVATE_BASE, SHARED_BASE, Fault, Op, Region, Wave
@@ -26,6 +26,33 @@ def _copy(target: int, target_step: int, source: int, source_step: int, size: in
         ops.store(piece, target, target_step * dword, "lane data")
 
 
+def _load_whole(staged: int, host: int, size: int) -> None:
+    """Emit a load of one lane's adjacent dwords, in pairs: the host may be writing a 64-bit number there."""
+    for dword in range(0, size // 4, 2):
+        piece = ops.load(u64 if size - 4 * dword >= 8 else u32, host, 4 * dword, "lane data", volatile=True)
+        for half in range(piece.type.bits // 32):
+            ops.store((piece >> 32 * half).to(u32), staged, _ROW * (dword + half), "lane data")
+
+
+def _store_whole(staged: int, host: int, size: int) -> None:
+    """Emit the opposite of `_load_whole`."""
+    for dword in range(0, size // 4, 2):
+        piece = ops.load(u32, staged, _ROW * dword, "lane data")
+        if size - 4 * dword >= 8:
+            piece = piece.to(u64) | ops.load(u32, staged, _ROW * (dword + 1), "lane data").to(u64) << 32
+        ops.store(piece, host, 4 * dword, "lane data", volatile=True)
+
+
+@compiled
+def _move_whole(staged: int, host: int, size: int, store: bool) -> None:
+    for known in (4, 8, 12, 16):
+        if known == size:
+            if store:
+                _store_whole(staged, host, known)
+            else:
+                _load_whole(staged, host, known)
+
+
 @compiled
 def _fail(wave: Wave, fault: Fault, lane: int, address: int) -> bool:
     wave.fault, wave.fault_lane, wave.detail = fault, lane, address
@@ -39,17 +66,27 @@ def _move_bytes(wave: Wave, op: Op, region: Region, lane: int, store: bool, slac
     address = access.addresses[lane]
     staged = Array.at(U8, access.data.address + 4 * lane)
     room = access.room[lane] if access.clipped >> lane & 1 else access.size
+    moved = 0
     for byte in range(access.size):
+        if byte < moved:
+            continue
         position, slot = address + byte, byte // 4 * _ROW + byte % 4
         if access.swizzled >> lane & 1:
             position += (address % access.element + byte) // access.element * (access.stride - access.element)
         if byte and not store and position - region.start >= region.size:
             region = region_of(wave, op, position)  # Another view of the same array may lie there.
         offset, host = position - region.start, Array.at(U8, region.host)
-        if byte >= room:
+        limit = region.writable_size if store else region.size
+        width = min(room - byte, limit - offset, access.element if access.swizzled >> lane & 1 else 8)
+        width = 8 if width >= 8 and position & 7 == 0 else 4 if width >= 4 and position & 3 == 0 else 0
+        if width and offset >= 0 and byte & 3 == 0:  # Aligned numbers stay whole even here.
+            marks.mark(region.write_marks if store else region.read_marks, offset, width)
+            _move_whole(staged.address + slot, region.host + offset, width, store)
+            moved = byte + width
+        elif byte >= room:
             if not store:
                 staged[slot] = 0
-        elif below(offset, region.writable_size if store else region.size):
+        elif below(offset, limit):
             marks.mark(region.write_marks if store else region.read_marks, offset, 1)
             if store:
                 host[offset] = staged[slot]
@@ -89,7 +126,9 @@ def _move_plain(wave: Wave, region: Region, lanes: int, step: int, store: bool) 
                 offset = addresses[lane] - start
                 if offset < 0 or offset > last or offset & alignment > 4 - min(size, 4):
                     break
-                if store:
+                if size > 4 and step == 4:
+                    _move_whole(staged + 4 * lane, host + offset, size, store)
+                elif store:
                     _copy(host + offset, step, staged + 4 * lane, _ROW, size)
                 else:
                     _copy(staged + 4 * lane, _ROW, host + offset, step, size)
@@ -128,7 +167,17 @@ def move(wave: Wave, op: Op, store: bool, slack: int) -> bool:
             lanes &= lanes - 1
         else:
             return False
+        if store and region.is_shared and _has_one_address(wave):
+            ops.fence()  # It may be a flag. The host must see it before the kernel reads the host's.
     return True
+
+
+@compiled
+def _has_one_address(wave: Wave) -> bool:
+    """Going by the first lane and the last. A fence would cost scattered stores too much."""
+    access = wave.access
+    last = 63 if access.lanes < 0 else access.lanes.bit_length() - 1
+    return access.addresses[lowest_bit(access.lanes)] == access.addresses[last]
 
 
 @shared

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from wavetank.native import ops
+from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, i32, i64, u32
 from wavetank.native.values import Value, constant, select, vector
 from wavetank.semantics.context import Context, join
 from wavetank.semantics.memory import lane_moves
+from wavetank.semantics.memory.regions import region_of
 from wavetank.semantics.state import MAX_LANES
 
 ROW = 16  # Lanes. Testing 32 at a time would miss the two rows of a 16x16 tile.
@@ -19,6 +20,7 @@ class Window(NamedTuple):
     size: Value
     host: Value
     marks: Value | None = None
+    is_volatile: bool = False  # The host may poll it or change it, so each access must happen, in order.
 
 
 class Terms(NamedTuple):
@@ -119,14 +121,19 @@ class Device(Place):
 
     def window(self, store: bool) -> Window:
         region = self.c.wave.memory.regions[self.c.op.hint]
-        return window_of(region, store)._replace(marks=region.write_marks if store else region.read_marks)
+        marks = region.write_marks if store else region.read_marks
+        return window_of(region, store)._replace(marks=marks, is_volatile=True)
 
     def is_shared(self) -> Value:
-        """A host array may start at any byte. The host has no atomics there, and a lock could trap."""
-        hosts = ops.load(i64.of(self.c.lanes), self.access.hosts.address)
-        misaligned = self.c.ballot(hosts & self.access.size - 1 != 0) & self.lanes
-        found: Value = (self.access.lanes != 0) & (misaligned == 0)
-        return found
+        """Nearly always, all lanes lie in the region that locating them has left as the hint."""
+        wave, op, lanes = self.c.wave, self.c.op, self.access.lanes
+        region = wave.memory.regions[op.hint]
+        outside = self.c.ballot((self.positions - region.start).unsigned >= region.size).to(i64) & lanes
+        found = flow.Variable(boolean, region.is_shared & (outside != lanes))
+        with flow.set_bits(outside) as lane:
+            address: Any = self.access.addresses[lane]
+            found.set(found.get() | region_of(wave, op, address).is_shared)
+        return found.get()
 
     def move(self, store: bool) -> None:
         self.c.require(lane_moves.move(self.c.wave, self.c.op, store, 0))

@@ -10,6 +10,7 @@ from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, lane_moves, marks
 from wavetank.semantics.memory.buffer import ASKED, Descriptor
+from wavetank.semantics.memory.regions import region_of
 from wavetank.semantics.registry import define
 from wavetank.semantics.state import MAX_LANES
 
@@ -45,7 +46,7 @@ def _load(family: str, count: int, c: Context) -> None:
 
     def whole() -> list[Value]:
         marks.mark(region.read_marks, offset, size)
-        return [ops.load(u32.of(count), region.host, offset, "lane data")]
+        return [ops.load(u32.of(count), region.host, offset, "lane data", volatile=True)]
 
     def gather() -> list[Value]:
         # Compilers widen a load of three, six or twelve dwords to the next power of two.
@@ -72,10 +73,15 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
     access: Any = c.wave.access
     data = [c.scalar("data", atomic.type, atomic.size // 4 * n) for n in range(atomic.operands)]
     old = flow.Variable(atomic.type, 0)
+
+    def update(is_locked: bool) -> list[Value]:
+        return [atomic.update_at(access.hosts[0], data, is_locked)]
+
     with flow.when(access.clipped == 0):
         c.require(lane_moves.locate(c.wave, c.op))
-        old.set(ops.load(atomic.type, access.hosts[0]))
-        ops.store(atomic.function(old.get(), *data), access.hosts[0])
+        is_shared: Any = region_of(c.wave, c.op, access.addresses[0]).is_shared
+        locked, plain = (functools.partial(update, is_locked) for is_locked in (True, False))
+        old.set(flow.choose(is_shared, locked, plain)[0])
     if c.has("dst"):
         c.set_scalar("dst", old.get())
 

@@ -39,10 +39,12 @@ class _Rows:
             marks.mark(self.window.marks, self.offsets, span)
 
     def read(self, type: Type, row: int, offset: int = 0) -> Value:
-        return ops.load(type, self.window.host, self.offsets[row] + offset, _DATA)
+        window = self.window
+        return ops.load(type, window.host, self.offsets[row] + offset, _DATA, volatile=window.is_volatile)
 
     def write(self, value: Value, row: int, offset: int = 0) -> None:
-        ops.store(value, self.window.host, self.offsets[row] + offset, _DATA)
+        window = self.window
+        ops.store(value, window.host, self.offsets[row] + offset, _DATA, volatile=window.is_volatile)
 
 
 def _first_that_applies(
@@ -86,15 +88,20 @@ def load(place: Place, size: int) -> list[Value]:
             ops.concatenate([read(row, n) for row in range(c.lanes // ROW)]).to(u32) for n in range(count)
         ]
 
+    def read_rows(pieces: int) -> list[Value]:
+        return [rows.read(piece.of(pieces), row) for row in range(c.lanes // ROW)]
+
     def contiguous() -> list[Value]:
         rows.mark(ROW * size)
-        return columns(
-            lambda row, n: rows.read(piece.of(ROW * count), row).shuffle(range(n, ROW * count, count))
-        )
+        whole = read_rows(ROW * count)
+        return columns(lambda row, n: whole[row].shuffle(range(n, ROW * count, count)))
 
     def uniform() -> list[Value]:
         rows.mark(size)
-        return columns(lambda row, n: rows.read(piece, row, 4 * n).splat(ROW))
+        if count == 1 or not rows.window.is_volatile:
+            return columns(lambda row, n: rows.read(piece, row, 4 * n).splat(ROW))
+        whole = read_rows(count)  # Two reads would tear a 64-bit number that the host is writing.
+        return columns(lambda row, n: whole[row].shuffle([n] * ROW))
 
     def swizzled() -> list[Value]:
         return columns(lambda row, n: scratch.read(u32.of(ROW), row, 4 * c.lanes * n))
