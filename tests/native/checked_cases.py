@@ -188,6 +188,7 @@ def compute(case: int, a: int, b: int, x: float) -> float:
         ((2, 7, 0, 0), "7.0 divided by zero"),
         ((3, 0, 0, math.nan), r"int\(nan\)"),
         ((4, 1, -1, 0), "a shift by -1"),
+        ((4, 1, 64, 0), "a shift by 64"),
         ((5, 2**53 + 1, 0, 0), "a float cannot hold 9007199254740993"),
         ((6, 2, 0, 2.5), r"an assertion failed, a \+ 1 = 3, x = 2.5"),
         ((7, 2, 0, 0), "an assertion failed, a = 2, b = 0"),

@@ -23,11 +23,11 @@ A compiled function computes what Python would, or its build raises `NotCompilab
 These are the only differences:
 
 - `int` is a wrapping signed 64-bit integer. `.bit_count()` and `.bit_length()` see those 64 bits, so they
-  suit masks. A variable shift count is taken modulo 64.
+  suit masks. A shift count must be below 64.
 - An int becomes a float where it shares a local, a conditional, `min` or `max` with one, or where a float is
   declared. That is exact up to 2**53. Comparisons and `/` are exact for every int.
 - Where Python would raise, the outcome is undefined: a bad index, a null pointer, a division by zero, a
-  negative shift. `assert` emits nothing. A checked build raises for all of these.
+  bad shift count. `assert` emits nothing. A checked build raises for all of these.
 
 The subset:
 

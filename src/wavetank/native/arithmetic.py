@@ -117,7 +117,7 @@ def _check_shift(count: Any) -> None:
         if not 0 <= count < 64:
             raise ValueError(f"a shift by {count}")
     elif checks.ENABLED:
-        checks.require(ops.word(count) >= 0, "a shift by {}", ops.word(count))
+        checks.require(ops.word(count).unsigned < 64, "a shift by {}", ops.word(count))
 
 
 def _double(item: Any) -> Value:

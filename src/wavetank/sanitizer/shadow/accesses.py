@@ -100,7 +100,7 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) ->
     if not info.traits & Trait.SCALAR:
         barriers.note_access(c, wave_shadow, lanes | access.lds_lanes)
     if info.action == Action.STORE:
-        wave_shadow.stores |= 1 << c.index
+        wave_shadow.stores |= 1 << (c.index & 63)
     if lanes:
         c.in_lds, c.floor, c.settled, c.store_node = False, 1, 1, 0
         if info.traits & Trait.IMAGE and info.action == Action.LOAD:  # A sample reads several texels.

@@ -246,7 +246,7 @@ def _is_sound(c: Checker, wave_shadow: WaveShadow, position: int, lane: int, sta
 
 @compiled
 def _wrote_it_too(wave_shadow: WaveShadow, site: int) -> bool:
-    return site & AGREED != 0 and wave_shadow.stores >> (site >> SITE_BITS) & 1 != 0
+    return site & AGREED != 0 and wave_shadow.stores >> (site >> SITE_BITS & 63) & 1 != 0
 
 
 @compiled
