@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.chips import Chip
-from wavetank.native import Array, Struct
+from wavetank.native import Array, Struct, bounded
 from wavetank.native.structs import size_of
 from wavetank.timing.cu.lds import Lds
 from wavetank.timing.cu.parts import Arbiter, Capacity, Cu, Simd
@@ -282,7 +282,7 @@ class ComputeUnits:
         self.lds.rows["path"] = self.cus.rows["lds_path"] if is_used else 0
 
     def _ring(self, copies: int, length: int) -> Numbers:
-        self._rings.append(np.zeros((copies, length), np.int64))
+        self._rings.append(bounded(np.zeros((copies, length), np.int64)))
         return self._rings[-1].ctypes.data + np.arange(copies) * length * 8
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.memory.surface import Surface
-from wavetank.native import Array
+from wavetank.native import Array, bounded
 from wavetank.semantics.state import PAGE_BYTES, Memory, Region
 from wavetank.support.errors import LaunchError
 
@@ -299,7 +299,7 @@ class AddressSpace:
         self._is_torn = False
 
     def _write_row(self, index: int, allocation: Allocation) -> None:
-        data = allocation.data
+        data = bounded(allocation.data, allocation.backing)
         size, writable = data.nbytes, data.nbytes * data.flags.writeable
         allocation.host = allocation.host or data.ctypes.data
         row = allocation.address, size, writable, allocation.host, allocation.cache_address
@@ -364,4 +364,4 @@ def untouched(size: int, purpose: str) -> NDArray[np.uint8]:
     if hasattr(mmap, "MADV_NOHUGEPAGE"):
         with suppress(OSError):
             pages.madvise(mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(pages, np.uint8, size)
+    return bounded(np.frombuffer(pages, np.uint8, size))

@@ -1,11 +1,18 @@
 """What GEMV and GEMM compute, on NumPy arrays."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.native import bounded
 from wavetank.npu.isa.words import BLOCK, Bits, from_bf16, pad_columns, to_bf16
 from wavetank.npu.sim import kernels
 from wavetank.npu.sim.packets import TILE, Packet
+
+
+def _address(array: NDArray[Any]) -> int:
+    return bounded(array).ctypes.data
 
 
 def align(rows: Bits, is_bf16: bool) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
@@ -13,7 +20,7 @@ def align(rows: Bits, is_bf16: bool) -> tuple[NDArray[np.int32], NDArray[np.floa
     padded = pad_columns(rows, BLOCK)
     integers = np.empty((len(rows), padded.shape[1] // BLOCK, BLOCK), np.int32)
     units = np.empty(integers.shape[:2], np.float64)
-    kernels.align(padded.ctypes.data, units.size, is_bf16, integers.ctypes.data, units.ctypes.data)
+    kernels.align(_address(padded), units.size, is_bf16, _address(integers), _address(units))
     return integers, units
 
 
@@ -26,16 +33,16 @@ def product(rows: Bits, is_bf16: bool, packet: Packet, group: int, old: Bits | N
     assert blocks == packet.blocks and (groups - 1) * group_blocks < blocks <= groups * group_blocks
     sums = np.empty((count, tiles * TILE), np.float64)
     kernels.multiply(
-        integers.ctypes.data,
-        units.ctypes.data,
+        _address(integers),
+        _address(units),
         count,
         blocks,
-        packet.beat_tiles.ctypes.data,
-        packet.scale_tiles.ctypes.data,
+        _address(packet.beat_tiles),
+        _address(packet.scale_tiles),
         tiles,
         groups,
         group_blocks,
-        sums.ctypes.data,
+        _address(sums),
     )
     totals = sums[:, : packet.outputs]
     if old is not None:

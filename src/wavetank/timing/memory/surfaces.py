@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from wavetank.chips import Chip
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.engine.memory.surface import Surface
+from wavetank.native import bounded
 from wavetank.timing.hardware import Table
 from wavetank.timing.memory.cache import KEPT
 from wavetank.timing.memory.dcc import CHANNELS, Blocks, Compressor
@@ -27,7 +28,7 @@ class Surfaces:
         if images:
             table = _table([(*image, keys) for image, keys in zip(self._images, self._keys, strict=True)])
             self._was_read = [np.zeros_like(keys) for keys in self._keys]
-            table.rows["was_read"] = [flags.ctypes.data for flags in self._was_read]
+            table.rows["was_read"] = [bounded(flags).ctypes.data for flags in self._was_read]
             self.compressor = Compressor(images=table.array, count=len(table), writes=chip.dcc_shader_writes)
 
     def counts(self) -> Counts:
@@ -49,7 +50,7 @@ def _table(images: Sequence[tuple[Allocation, Surface, NDArray[np.uint8]]]) -> T
     for index, (allocation, surface, keys) in enumerate(images):
         row = table.rows[index]
         row["start"], row["count"] = allocation.cache_address | KEPT, len(keys)
-        row["dwords"], row["keys"] = allocation.data.ctypes.data, keys.ctypes.data
+        row["dwords"], row["keys"] = allocation.data.ctypes.data, bounded(keys).ctypes.data
         row["texel_bits"] = 8 * surface.texel_bytes
         row["channel_bits"] = (*surface.channel_bits, *[0] * CHANNELS)[:CHANNELS]
         table.array[index].repack()
