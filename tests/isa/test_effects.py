@@ -22,7 +22,6 @@ from wavetank.isa.effects import (
 )
 from wavetank.isa.targets import BASES, NAMES
 from wavetank.semantics import state
-from wavetank.semantics.registry import DEFINITIONS
 from wavetank.semantics.vector import matrix
 from wavetank.support.errors import ChipError
 
@@ -72,9 +71,6 @@ def test_effects_agree_with_the_signatures_that_llvm_gives(target):
 def test_effects_agree_with_the_definitions(target):
     for mnemonic, form in every_opcode(target):
         effects = form.effects
-        if definition := DEFINITIONS.get(mnemonic):
-            leaves = not effects.falls_through or effects.operation is Operation.SET_MODE
-            assert definition.ends_flow == leaves, mnemonic
         if effects.shape:
             theirs = matrix.Shape.of(mnemonic)
             assert effects.shape[:3] == (theirs.size, theirs.size, theirs.depth), mnemonic

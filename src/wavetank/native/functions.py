@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import inspect
+import operator
 import typing
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -28,6 +29,7 @@ class Compiled:
         self.is_shared = is_shared
         self.name = f"{function.__module__}:{function.__qualname__}"
         self._owner: type | None = None
+        self._has_keywords = bool(function.__code__.co_kwonlyargcount)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._owner = owner
@@ -37,22 +39,19 @@ class Compiled:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         parameters, result = self._slots
-        if named or len(arguments) != len(parameters) or self.function.__code__.co_kwonlyargcount:
+        if named or len(arguments) != len(parameters) or self._has_keywords:
             bound = inspect.signature(self.function).bind(*arguments, **named)
             bound.apply_defaults()
             arguments = tuple(bound.arguments.values())
-        pairs = zip(parameters.values(), arguments, strict=True)
         if emitting():
-            values = [slot.held(argument) for slot, argument in pairs]
+            values = [slot.held(each) for slot, each in zip(parameters.values(), arguments, strict=True)]
             values += [ops.word(Array.limit_of(arguments[index])) for index in self._limited]
             number = call(self._symbol_in(body().module), result.register if result else None, *values)
         elif checks.ENABLED:
             limits = (Array.limit_of(arguments[index]) for index in self._limited)
-            number = failures.call(
-                *self._guarded, *(slot.pack(argument) for slot, argument in pairs), *limits
-            )
+            number = failures.call(*self._guarded, *map(operator.call, self._packers, arguments), *limits)
         else:
-            number = self._entry(*(slot.pack(argument) for slot, argument in pairs))
+            number = self._entry(*map(operator.call, self._packers, arguments))
         return result.unpack(number) if result else None
 
     @functools.cached_property
@@ -63,6 +62,10 @@ class Compiled:
         returns = hints["return"]
         parameters = {name: slot_for(hints[name]) for name in inspect.signature(self.function).parameters}
         return parameters, None if returns is NoneType else slot_for(returns)
+
+    @functools.cached_property
+    def _packers(self) -> list[Callable[[Any], Any]]:
+        return [slot.pack for slot in self._slots[0].values()]
 
     @property
     def _limited(self) -> list[int]:

@@ -185,6 +185,7 @@ def _dtype(type: Type) -> np.dtype[Any]:
     return np.dtype(f"{type.kind}{max(type.bits // 8, 1)}")
 
 
+@functools.cache
 def slot_for(annotation: Any, element: bool = False) -> Slot:
     """How a field, a parameter or an array `element` with this annotation is stored."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
@@ -412,6 +413,11 @@ def _slot_dtype(slot: Slot) -> np.dtype[Any]:
         return _dtype(slot.stored)
     if isinstance(slot.target, Slot):
         return np.dtype((_slot_dtype(slot.target), slot.length))
-    fields, size = _layout(slot.target)
+    return _struct_dtype(slot.target)
+
+
+@functools.cache
+def _struct_dtype(struct: type[Struct]) -> np.dtype[Any]:
+    fields, size = _layout(struct)
     formats, offsets = [_slot_dtype(slot) for slot, _ in fields.values()], [at for _, at in fields.values()]
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})

@@ -22,7 +22,6 @@ class Definition(NamedTuple):
     alike: Alike = ()  # Groups of targets that differ in nothing that it uses, and so share handlers.
     static: tuple[str, ...] = ()  # Immediates that are built into the code instead of read from the op.
     rounds: Type | None = None  # The float type whose rounding mode applies.
-    ends_flow: bool = False  # Its handler never goes on to the next op of the same table.
     refuse: Callable[[Instruction, str], str | None] | None = None  # Why a use on a target is not simulated.
 
 
@@ -32,7 +31,6 @@ class Traits(TypedDict, total=False):
     alike: Alike
     static: tuple[str, ...]
     rounds: Type | None
-    ends_flow: bool
     refuse: Callable[[Instruction, str], str | None]
 
 

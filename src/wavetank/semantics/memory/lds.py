@@ -12,7 +12,7 @@ from wavetank.semantics.context import Context, join
 from wavetank.semantics.memory import places, transfer
 from wavetank.semantics.memory.atomics import ATOMICS, Atomic
 from wavetank.semantics.memory.widths import LOADS, STORES, Width
-from wavetank.semantics.registry import Alike, define
+from wavetank.semantics.registry import define
 from wavetank.semantics.state import Status
 from wavetank.semantics.vector import dpp
 from wavetank.semantics.vector.cross_lane import look_up
@@ -24,12 +24,6 @@ def _refuse_gds(instruction: Instruction, target: str) -> str | None:
 
 _ALIKE = targets.agreeing_on("lds_limit_in_m0")
 _define = functools.partial(define, uses_target=True, alike=_ALIKE, refuse=_refuse_gds)
-
-
-def _alike(atomic: Atomic) -> Alike:
-    """A float atomic is also that of a flat instruction, and so asks how device memory treats denormals."""
-    asked = ("atomic_add_flushes_f32", "atomic_min_max_ignores_mode") if atomic.type.is_float else ()
-    return targets.agreeing_on("lds_limit_in_m0", *asked)
 
 
 def _place(c: Context, start: Value, shift: Value | int, size: int, part: int = 0) -> places.Lds:
@@ -121,15 +115,10 @@ for name, atomic in ATOMICS.items():
     action, _, type = name.rpartition("_")
     for spelling, roles in _SPELLINGS.get(action, {action: _DATA}).items():
         emit = functools.partial(_atomic, atomic, roles)
-        _define(f"ds_{spelling}{{,_rtn}}_{type}", emit, uses_mode=atomic.type.is_float, alike=_alike(atomic))
+        _define(f"ds_{spelling}{{,_rtn}}_{type}", emit, uses_mode=atomic.type.is_float)
     if atomic.operands == 1:
         emit = functools.partial(_atomic_from_lds, atomic)
-        _define(
-            f"ds_{action.replace('swap', 'write')}_src2_{type}",
-            emit,
-            uses_mode=atomic.type.is_float,
-            alike=_alike(atomic),
-        )
+        _define(f"ds_{action.replace('swap', 'write')}_src2_{type}", emit, uses_mode=atomic.type.is_float)
 
 
 def _count_lanes(sign: int, c: Context) -> None:

@@ -28,13 +28,13 @@ define(
     lambda c: None,
 )
 
-define("s_endpgm", lambda c: c.stop(Status.ENDED), ends_flow=True)
+define("s_endpgm", lambda c: c.stop(Status.ENDED))
 define("s_barrier", lambda c: c.stop(Status.AT_BARRIER))
 define("s_sleep", lambda c: c.stop(Status.YIELDED))
-define("v_illegal s_code_end", lambda c: c.fail(Fault.ILLEGAL), ends_flow=True)
-define("s_branch", lambda c: c.branch(), ends_flow=True)
+define("v_illegal s_code_end", lambda c: c.fail(Fault.ILLEGAL))
+define("s_branch", lambda c: c.branch())
 define("s_getpc_b64", lambda c: c.set_scalar("dst", c.next_pc))
-define("s_setpc_b64", lambda c: c.jump(c.scalar("src0", u64)), ends_flow=True)
+define("s_setpc_b64", lambda c: c.jump(c.scalar("src0", u64)))
 
 
 def _other_trap(instruction: Instruction, target: str) -> str | None:
@@ -50,7 +50,7 @@ def _other_message(instruction: Instruction, target: str) -> str | None:
     )
 
 
-define("s_trap", lambda c: c.fail(Fault.TRAP), ends_flow=True, refuse=_other_trap)
+define("s_trap", lambda c: c.fail(Fault.TRAP), refuse=_other_trap)
 define("s_sendmsg", lambda c: None, refuse=_other_message)
 
 

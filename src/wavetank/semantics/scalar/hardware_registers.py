@@ -104,7 +104,6 @@ def _get_register(c: Context) -> None:
     uses_target=True,
     alike=_ALIKE,
     refuse=_unwritable,
-    ends_flow=True,
 )
 def _set_register(c: Context) -> None:
     if c.modifier("simm16") == _MEMORY_VIOLATION:
@@ -118,12 +117,11 @@ def _set_register(c: Context) -> None:
     c.set_sgpr(number, c.sgpr(number) & ~field | bits & field)
 
 
-define("s_round_mode", lambda c: _set_mode(c, 0x0F, c.immediate("simm16")), ends_flow=True)
-define("s_denorm_mode", lambda c: _set_mode(c, 0xF0, c.immediate("simm16") << 4), ends_flow=True)
+define("s_round_mode", lambda c: _set_mode(c, 0x0F, c.immediate("simm16")))
+define("s_denorm_mode", lambda c: _set_mode(c, 0xF0, c.immediate("simm16") << 4))
 define(
     "s_setvskip",
     lambda c: _set_mode(c, mode.VSKIP, -(c.scalar("src0") >> c.scalar("src1") & 1)),
-    ends_flow=True,
 )
 
 
@@ -131,14 +129,14 @@ def _set_m0(c: Context, field: int, bits: Value) -> None:
     c.set_sgpr(Scalar.M0, c.m0 & ~field | bits & field)
 
 
-@operation("s_set_gpr_idx_on", ends_flow=True)
+@operation("s_set_gpr_idx_on")
 def _start_indexing(c: Context) -> None:
     enables = c.scalar("src1") | c.immediate("simm16")
     _set_m0(c, 0xF0FF, c.scalar("src0") & 0xFF | enables << 12)
     _set_mode(c, mode.GPR_INDEXING, constant(u32, -1))
 
 
-define("s_set_gpr_idx_off", lambda c: _set_mode(c, mode.GPR_INDEXING, constant(u32, 0)), ends_flow=True)
+define("s_set_gpr_idx_off", lambda c: _set_mode(c, mode.GPR_INDEXING, constant(u32, 0)))
 define("s_set_gpr_idx_idx", lambda c: _set_m0(c, 0xFF, c.scalar("src0")))
 define("s_set_gpr_idx_mode", lambda c: _set_m0(c, 0xF000, c.immediate("simm16") << 12))
 
