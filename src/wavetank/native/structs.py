@@ -413,7 +413,7 @@ def _slot_dtype(slot: Slot) -> np.dtype[Any]:
         return _dtype(slot.stored)
     if isinstance(slot.target, Slot):
         return np.dtype((_slot_dtype(slot.target), slot.length))
-    return _struct_dtype(slot.target)
+    return _struct_dtype(typing.cast(Any, slot.target))
 
 
 @functools.cache

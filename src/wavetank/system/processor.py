@@ -40,7 +40,6 @@ class _Lane:
     turn: int = 0
     finished_groups: int = 0
     idle_slices: int = 0
-    has_stalled: bool = False
     must_make_way: bool = False
     changes: int = 0
     stalls: int = 0  # Its run's, when anything last changed.
@@ -56,6 +55,7 @@ class CommandProcessor:
 
     def __post_init__(self) -> None:
         self._lanes: dict[Queue, _Lane] = {}
+        self._stalled: set[Queue] = set()
         self._turns = itertools.count()
 
     def doorbell(self, queue: Queue) -> int:
@@ -74,7 +74,7 @@ class CommandProcessor:
     @property
     def has_stalled(self) -> bool:
         """Whether an untimed kernel seems to wait. What it then does depends on what else has been sent."""
-        return any(lane.has_stalled for lane in self._lanes.values())
+        return bool(self._stalled)
 
     def step(self) -> bool:
         """Do the next piece of work. False if there is none that could be done.
@@ -109,6 +109,7 @@ class CommandProcessor:
                 self._retire(queue)
             queue.write_index = queue.read_index
             del self._lanes[queue]
+        self._stalled.clear()
         for gpu in self.gpus:
             gpu.timed_runs.clear()
 
@@ -215,7 +216,8 @@ class CommandProcessor:
         elif not run.is_timed:
             lane.idle_slices += 1
             if lane.idle_slices >= _PATIENCE or not run.execution.program.is_independent:
-                lane.has_stalled = lane.must_make_way = True
+                lane.must_make_way = True
+                self._stalled.add(lane.queue)
         if (changes := run.changes) != lane.changes:
             lane.changes = changes
             self.forget_stalls()
@@ -247,6 +249,7 @@ class CommandProcessor:
 
     def _end_packet(self, queue: Queue) -> None:
         self._retire(queue)
+        self._stalled.discard(queue)
         self.progress += 1
         if queue.time > self.time:
             self.time = queue.time
@@ -254,7 +257,7 @@ class CommandProcessor:
             self._lanes[queue] = _Lane(queue)
         else:
             del self._lanes[queue]
-        if self._lanes:
+        if self._stalled:
             self.forget_stalls()
 
     def _retire(self, queue: Queue) -> None:

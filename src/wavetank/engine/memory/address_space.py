@@ -42,7 +42,7 @@ _PERSISTENT = _Area(1 << 44, 1 << 46, 1 << 28, 1 << 41)
 _TRANSIENT = _Area(1 << 46, 1 << 48, 1 << 35, 1 << 42)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Allocation:
     name: str  # For messages.
     data: NDArray[Any]  # Its host memory.

@@ -46,7 +46,9 @@ def place(memory: AddressSpace, family: Sequence[View], backed: bool) -> list[Al
     if len(family) == 1 and len(first.owner) == first.data.nbytes:  # A whole array, as most are.
         address, cache_address = memory.transient_addresses(first.name, first.data.nbytes)
         first.shift = address - first.start
-        return [Allocation(first.name, first.data, address, cache_address, persistent=False)]
+        whole = Allocation(first.name, first.data, address, cache_address, persistent=False)
+        whole.host = first.start
+        return [whole]
     origin, spans = _origin(family), _spans(family)
     address, cache_address = memory.transient_addresses(first.name, spans[-1][1] - origin)
     shift, cache_shift = address - origin, cache_address - origin

@@ -75,7 +75,8 @@ class Connection:
             ):
                 self._is_behind = True
                 return
-            self._guarded(process, process.agents.take_returns, work.go_on)
+            if self._attempt(process, _go_on):  # There is no call to fail, so the next one that waits does.
+                work.fault = HipError("Unknown")
             has_worked, self._next_slice = True, time.monotonic() + _LONGEST_PAUSE
         self._is_behind = False
 
@@ -135,11 +136,6 @@ class Connection:
             if goal.then is not None:
                 goal.then()
 
-    def _guarded(self, process: Process, *steps: Callable[[], None]) -> None:
-        """There is no call to fail, so the next one that waits does."""
-        if self._attempt(process, lambda _: [step() for step in steps]):
-            process.work.fault = HipError("Unknown")
-
     def _attempt(self, process: Process, handler: Callable[..., object], *arguments: int) -> int:
         try:
             handler(process, *arguments)
@@ -183,6 +179,10 @@ def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struc
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))
+
+
+def _go_on(process: Process) -> None:
+    process.work.go_on()
 
 
 def _exit(process: Process) -> None:

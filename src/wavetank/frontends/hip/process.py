@@ -81,7 +81,10 @@ class Process:
 
     def wait_for(self, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> None:
         """The call returns when what they hold has ended, and `then` is done. It is a handler's last act."""
-        self.goal = Goal.of(queues, then)
+        if self.started_work is not None and not self.started_work.is_idle:
+            self.goal = Goal.of(queues, then)
+        elif then is not None:
+            then()
 
     def wait_for_all(self, then: Callable[[], None] | None = None) -> None:
         self.wait_for(self.device.system.processor.busy_queues, then)

@@ -76,6 +76,11 @@ class Work:
         self._has_sent = False
         self._is_blocked = False  # The last step found nothing to do.
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether the host has seen the end of all its work, so that a wait would change nothing."""
+        return not (self._processor.is_busy or self.fault or self._agents.holds_prints)
+
     # Within a call.
 
     def begin(self, queue: Queue, now: int) -> None:
@@ -104,7 +109,8 @@ class Work:
 
     def start_waiting(self) -> None:
         """The host may have written what a kernel waits for."""
-        self._processor.forget_stalls()
+        if self._processor.has_stalled:
+            self._processor.forget_stalls()
         self._progressed = time.monotonic()
 
     def ask(self, goal: Goal, is_patient: bool = False) -> bool:
@@ -169,12 +175,16 @@ class Work:
 
     def seconds_to_idle(self) -> float | None:
         """How long to wait for a call before `go_on`. None if there is nothing to go on with."""
-        if self._processor.is_busy and (self._is_eager or self.detector.host_polls):
-            return _EXCHANGE_GAP if self._is_held or self._is_blocked else 0
-        return self.detector.seconds_to_look() if self._processor.is_busy or self.fault else None
+        if not self._processor.is_busy:
+            return self.detector.seconds_to_look() if self.fault else None
+        if self._is_eager or self.detector.host_polls:
+            return _EXCHANGE_GAP if self._is_blocked or self._is_held else 0
+        return self.detector.seconds_to_look()
 
     def go_on(self) -> None:
         self._system.clock.host_waits, detector = False, self.detector
+        if self._agents.runs_function:
+            self._agents.take_returns()
         if self._processor.is_busy and self._is_eager:
             self._step(host_is_blocked=False)
         elif self._processor.is_busy and detector.host_polls:
