@@ -83,11 +83,10 @@ def _padded(access: Access, row: int, padding: int) -> NDArray[Any]:
 
 def _padding_text(row: int, padding: int, stride: int, size: int) -> str:
     if row < stride or row > 2 * stride:
+        factor = f" * {padding // size}" if padding > size else ""
         return (
             f"Let neighbouring lanes use neighbouring elements, or add {padding} bytes of padding after "
-            f"every {row}: index with i + i / {row // size}"
-            + f" * {padding // size}" * (padding > size)
-            + "."
+            f"every {row}: index with i + i / {row // size}{factor}."
         )
     elements = f" ({row // 4} to {(row + padding) // 4} floats)" if row % 4 == 0 else ""
     return f"Pad each row by {padding} bytes, from {row:,} to {row + padding:,}{elements}."

@@ -120,9 +120,8 @@ def _draw_kernels(page: Page, entries: Sequence[Entry], names: Sequence[str]) ->
     for each in times:
         weights.update(each)
     shown = [name for name, _ in weights.most_common(KERNEL_ROWS)]
-    page.heading(
-        "Time by kernel" + f", the longest {KERNEL_ROWS} of {len(weights):,}" * (len(weights) > KERNEL_ROWS)
-    )
+    cut = f", the longest {KERNEL_ROWS} of {len(weights):,}" if len(weights) > KERNEL_ROWS else ""
+    page.heading(f"Time by kernel{cut}")
     for part in _pages(page, len(entries)):
         columns = [Column(least=16), *(Column(name, right=True) for name in names[part])]
         page.table(

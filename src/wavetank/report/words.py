@@ -85,4 +85,4 @@ def occupancy(waves: float, most: int, limiter: str) -> str:
 
 
 def launch_shape(grid: Sequence[int], block: Sequence[int], wave_size: int) -> str:
-    return f"{shape(grid)} workgroup{'s' * (max(grid) > 1)} of {shape(block)}, wave{wave_size}"
+    return f"{shape(grid)} workgroup{'s' if max(grid) > 1 else ''} of {shape(block)}, wave{wave_size}"

@@ -110,7 +110,7 @@ def small_grid(study: Study) -> Iterator[Suggestion]:
     (units, name), total, chip = _units(study), study.geometry.group_count, study.chip
     if total >= units:
         return
-    message = f"{total} workgroup{'s' * (total > 1)} can keep only {total} of the {units} {name} busy."
+    message = f"{total} workgroup{'s' if total > 1 else ''} can keep only {total} of the {units} {name} busy."
     for geometry in _regridded(study, study.occupancy.resident_groups):
         yield _relaunch(message, geometry)
     smaller = max(study.geometry.group_size * total // units // MULTIPLE * MULTIPLE, MULTIPLE)

@@ -86,7 +86,7 @@ class _Field:
         return decode(data.ljust(self.width) if "-" in self.flags else data.rjust(self.width))
 
     def _sign(self, negative: bool) -> str:
-        return "-" if negative else "+" if "+" in self.flags else " " * (" " in self.flags)
+        return "-" if negative else "+" if "+" in self.flags else " " if " " in self.flags else ""
 
     def integer(self, number: int, kind: str) -> str:
         if kind == "c":
@@ -107,7 +107,9 @@ class _Field:
             prefix, text = prefix + "0x", self._hexadecimal(abs(number))
         else:
             precision = 6 if self.precision is None else self.precision
-            text = f"%{'#' * ('#' in self.flags)}.{precision}{kind.lower().replace('a', 'f')}" % abs(number)
+            text = f"%{'#' if '#' in self.flags else ''}.{precision}{kind.lower().replace('a', 'f')}" % abs(
+                number
+            )
         padded = self.pad(text, prefix, zeros=finite)
         return padded.upper() if kind.isupper() else padded
 
@@ -120,4 +122,4 @@ class _Field:
             scaled = round(Fraction(int(whole + fraction, 16) * 16**self.precision, 16 ** len(fraction)))
             digits = f"{scaled:0{self.precision + 1}x}"
             whole, fraction = digits[0], digits[1:]
-        return f"{whole}{'.' * bool(fraction or '#' in self.flags)}{fraction}p{exponent}"
+        return f"{whole}{'.' if fraction or '#' in self.flags else ''}{fraction}p{exponent}"

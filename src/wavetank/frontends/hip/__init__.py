@@ -48,8 +48,10 @@ def build_program(
 
     chosen = options.check(target, wave, cu_mode, defines, ())
     arguments = [f"--offload-arch={target}", *(f"-D{name}={value}" for name, value in chosen.defines)]
-    arguments += ["-mwavefrontsize64"] * (chosen.has_wave32 and chosen.lanes == 64)
-    arguments += ["-mcumode"] * (chosen.has_wave32 and chosen.cu_mode)
+    if chosen.has_wave32 and chosen.lanes == 64:
+        arguments.append("-mwavefrontsize64")
+    if chosen.has_wave32 and chosen.cu_mode:
+        arguments.append("-mcumode")
     return executables.cached(sources, arguments, flags)
 
 

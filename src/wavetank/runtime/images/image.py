@@ -176,7 +176,8 @@ class Image:
         return tuple(lengths[axis] for axis in _AXES[self.kind].lower())
 
     def _shape(self, level: int) -> tuple[int, ...]:
-        return (*self._extent(level), *[self.format.channels] * (self.format.channels > 1))
+        extent, channels = self._extent(level), self.format.channels
+        return (*extent, channels) if channels > 1 else tuple(extent)
 
     def _texels(self, level: int) -> NDArray[Any]:
         level = whole(level, "level", 0, self.levels - 1)

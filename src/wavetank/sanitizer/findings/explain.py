@@ -165,7 +165,7 @@ class Explainer:
 
 
 def _counted(waves: int, words: str) -> str:
-    return f"{waves:,} wave{'s' * (waves != 1)} {words}"
+    return f"{waves:,} wave{'' if waves == 1 else 's'} {words}"
 
 
 def _without_echoes(findings: Iterable[Finding]) -> list[Finding]:

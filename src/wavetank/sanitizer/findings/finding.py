@@ -73,9 +73,8 @@ class Finding:
         return self.sites[0].source
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.kind} in {self.kernel}: {self.message}" + f" ({self.count:,} times)" * (self.count > 1)
-        ]
+        times = f" ({self.count:,} times)" if self.count > 1 else ""
+        lines = [f"{self.kind} in {self.kernel}: {self.message}{times}"]
         for site in self.sites:
             lines.append(f"  {site.role} at {site.place}: {site.instruction}")
             lines += [f"    by {site.who}"] if site.who else []

@@ -71,7 +71,8 @@ class Tuning:
         if self.improved:
             for reason, name in (("register_banks", "Register bank"), ("fetch", "Instruction fetch")):
                 old, new = (each.counters[f"{reason}_cycles"] for each in (self.before, self.after))
-                lines += [f"{name} stalls: {old:,} wave cycles before, {new:,} after."] * (old != new)
+                if old != new:
+                    lines.append(f"{name} stalls: {old:,} wave cycles before, {new:,} after.")
             lines.append("The outputs are bit-identical, and check is clean.")
         return "\n".join(map(words.printable, lines))
 
@@ -210,7 +211,9 @@ class _Tuner:
             self._steps.append(Step("Loops", False, f"no loop of up to {most} bytes waits for its code"))
         for loop in stalling[:MOST_LOOPS]:
             where = flow.code.line(flow.addresses[loop.header]) or hex(flow.addresses[loop.header])
-            note = "aligned" + ", with the prefetch mode set" * loops.needs_prefetch(loop, self._chip)
+            note = (
+                "aligned, with the prefetch mode set" if loops.needs_prefetch(loop, self._chip) else "aligned"
+            )
             trial = [*chosen, loop]
             if self._attempt(
                 f"Loop of {len(loop.span)} bytes at {where}",
