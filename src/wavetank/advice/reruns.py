@@ -14,7 +14,7 @@ from wavetank.engine.interpreter import Interpretation
 from wavetank.engine.memory.address_space import AddressSpace, Allocation
 from wavetank.engine.memory.snapshot import Snapshot
 from wavetank.engine.program import Program
-from wavetank.support.errors import Error
+from wavetank.support.errors import BudgetExceeded, Error
 from wavetank.timing import timed_run
 from wavetank.timing.estimate import sampling
 from wavetank.timing.hardware import Memory
@@ -96,6 +96,22 @@ class Reruns:
         # Work that is only spread more evenly still takes each unit as long.
         busiest = max(count for name, count in seen.counts.items() if name.endswith("_busy"))
         return round(fixed + max(ratio * (seen.cycles - fixed), busiest if variation.scale != 1 else 0))
+
+    def prove_self_contained(self) -> None:
+        """Untimed, since a rerun that waits in vain is slow to fail."""
+        subject = self.subject
+        is_exposed = subject.outcome.neighbours or subject.inputs.had_shared
+        if not is_exposed or subject.outcome.timed_groups is not None or self.request.program.is_independent:
+            return
+        request = self.request_on(subject.inputs.copy())
+        try:
+            with Interpretation(request, subject.occupancy.resident_groups, silent=True) as run:
+                run.finish()
+        except BudgetExceeded:
+            if not any(each.effects.reads_timer for each in request.program.instructions):
+                raise Error(
+                    "the launch waits for the host or another stream, so it cannot run again alone"
+                ) from None
 
     def prove_repeatable(self) -> None:
         """A rerun has failed. If an unchanged one does too, then having no advice would mean nothing."""

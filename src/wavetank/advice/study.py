@@ -21,6 +21,7 @@ LEAST_SAMPLED_SAVING = 0.08
 class Study:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.reruns = subject, Reruns(subject)
+        self.reruns.prove_self_contained()
         self.chip, self.occupancy, self.cycles = subject.chip, subject.occupancy, subject.outcome.cycles
         self.counts, self.geometry = subject.outcome.counts, subject.request.geometry
         self.code, self.kernel = subject.request.program.code, subject.request.program.kernel

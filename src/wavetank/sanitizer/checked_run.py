@@ -16,7 +16,6 @@ from wavetank.semantics.state import Status, Wave
 from wavetank.support.errors import BudgetExceeded, KernelFault
 
 HIP_STACK_BYTES = 1024  # The default of hipLimitStackSize.
-_BETWEEN_CHECKPOINTS = 100_000  # In instructions.
 
 
 class _Code:
@@ -53,7 +52,7 @@ class CheckedRun(Resumable):
         self.is_alone = True  # Nothing outside the launch can write its memory, so a stall is a deadlock.
         self.latest: Wave | None = None
         self._only: Wave | None = None
-        self._stuck_at = -1
+        self._stuck_at = self._given_up_at = -1
         self._described = 0
 
     def _set_up(self) -> None:
@@ -85,6 +84,7 @@ class CheckedRun(Resumable):
 
     def advance(self, instructions: int) -> bool:
         self.shadows.follow_regions()
+        self.checker.has_company = self.has_company
         super().advance(instructions)
         return self.finished
 
@@ -97,9 +97,8 @@ class CheckedRun(Resumable):
             self._only = None
 
     def give_up(self) -> None:
-        """Here that is a finding, and no error."""
-        self.explainer.add_stall(self.code.listing, None)
-        self.finished = True
+        """Here that is a finding. It comes with the next proof, which tells the waves that loop."""
+        self._given_up_at = self.changes
 
     def findings(self) -> list[Finding]:
         return self.explainer.findings(self.code.listing, self.code.hazards)
@@ -144,8 +143,9 @@ class CheckedRun(Resumable):
 
     def _judge_stall(self) -> None:
         """The host may just have answered a call, so the waves must get stuck a second time."""
-        if self.is_alone and self._stuck_at == self.checker.changes:
-            self.give_up()
+        if (self.is_alone and self._stuck_at == self.checker.changes) or self._given_up_at == self.changes:
+            self.explainer.add_stall(self.code.listing, None)
+            self.finished = True
         else:
             self.stalls += 1
             self._stuck_at = self.checker.changes = self.checker.changes + 1

@@ -22,6 +22,7 @@ class Clock:
     host: int = 0  # What the host has waited for. No packet that it sends from now on starts sooner.
     end: int = 0  # Of the last command of any stream.
     host_waits: bool = True  # If not, it may see writes to shared pages that are then taken back.
+    host_may_send: bool = False  # Before the work in hand ends, which may be waiting for that.
 
     def wait_until(self, cycle: int) -> None:
         self.host = max(self.host, cycle)

@@ -169,7 +169,8 @@ def _can_sample(queue: Queue, request: Request) -> bool:
     has_shared = any(each.is_shared for each in request.memory.allocations)
     if request.program.is_independent:
         return queue.gpu.clock.host_waits or not has_shared
-    return not has_shared and sum(gpu.queues_made for gpu in queue.gpu.peers) == 1
+    is_only_queue = sum(gpu.queues_made for gpu in queue.gpu.peers) == 1
+    return is_only_queue and not (has_shared or queue.gpu.clock.host_may_send)
 
 
 def _sample(queue: Queue, event: KernelEvent, shape: Shape, options: Options) -> Job:
@@ -183,8 +184,8 @@ def _sample(queue: Queue, event: KernelEvent, shape: Shape, options: Options) ->
         event.instructions, event.cycles = int(outcome.executions.sum()), outcome.cycles
         return
     yield from _run(queue, event, shape)
-    event.start = gpu.last_kernel_end
-    gpu.last_kernel_end += outcome.cycles
+    event.start = max(gpu.last_kernel_end, 0 if queue.name is None else queue.ready)
+    gpu.last_kernel_end = event.start + outcome.cycles
     yield from _place(queue, event, outcome.cycles)
 
 

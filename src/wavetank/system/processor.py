@@ -57,6 +57,7 @@ class CommandProcessor:
         self._lanes: dict[Queue, _Lane] = {}
         self._stalled: set[Queue] = set()
         self._turns = itertools.count()
+        self.dropped: list[Queue] = []  # Those that had packets at the last `abort`.
 
     def doorbell(self, queue: Queue) -> int:
         if queue not in self._lanes:
@@ -75,6 +76,12 @@ class CommandProcessor:
     def has_stalled(self) -> bool:
         """Whether an untimed kernel seems to wait. What it then does depends on what else has been sent."""
         return bool(self._stalled)
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether a kernel that has started has code that could wait for others."""
+        runs = (lane.waits_for for lane in self._lanes.values())
+        return any(isinstance(run, Resumable) and not run.execution.program.is_independent for run in runs)
 
     def step(self) -> bool:
         """Do the next piece of work. False if there is none that could be done.
@@ -101,6 +108,7 @@ class CommandProcessor:
 
     def abort(self) -> None:
         """Drop every packet. Their signals stay as they are."""
+        self.dropped = self.busy_queues
         while self._lanes:
             queue, lane = next(iter(self._lanes.items()))
             if lane.job is not None:
@@ -176,7 +184,7 @@ class CommandProcessor:
         for lane in ready:
             if lane.must_make_way and isinstance(run := lane.waits_for, Resumable):
                 lane.must_make_way, lane.turn, lane.queue.time = False, next(self._turns), max(times)
-                run.slice_length = _SHORT_SLICE
+                run.slice_length, run.has_company = _SHORT_SLICE, True
 
     def _advance_chips(self, chips: "list[list[TimedRun]]", limit: int) -> bool:
         """Run the chip that is furthest behind for a slice, unless it has reached this cycle."""
@@ -185,7 +193,8 @@ class CommandProcessor:
         if simulation.now >= limit:
             return False
         simulation.limit = min(limit, others[0][0].simulation.now + _GPU_LEAD) if others else limit
-        lanes = [(lane, run) for lane in self._lanes.values() for run in runs if lane.waits_for is run]
+        by_run = {id(run): run for run in runs}
+        lanes = [(lane, run) for lane in self._lanes.values() if (run := by_run.get(id(lane.waits_for)))]
         try:
             runs[0].advance(runs[0].slice_length)
         except Error as error:
@@ -194,8 +203,9 @@ class CommandProcessor:
                     lane.job.throw(error)
             raise
         self.time = max(self.time, min(runs[0].simulation.now for runs in chips))
-        for lane, _ in lanes:
-            self._resume(lane)
+        for lane, run in lanes:
+            if run is runs[0] or run.finished_groups > lane.finished_groups:
+                self._resume(lane)
         return True
 
     def _resume(self, lane: _Lane) -> None:
@@ -269,10 +279,8 @@ class CommandProcessor:
 
 
 _ENDED: list[Signal] = []
-_KERNEL_DISPATCH, _INVALID = (
-    int(Kind.KERNEL_DISPATCH),
-    int(Kind.INVALID),
-)  # An enum's members are slow to look up.
+# An enum's members are slow to look up.
+_KERNEL_DISPATCH, _INVALID = int(Kind.KERNEL_DISPATCH), int(Kind.INVALID)
 
 
 def _for_the_host(queue: Queue) -> Job:

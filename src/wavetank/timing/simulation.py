@@ -66,8 +66,9 @@ class Simulation:
             memory.begin(self.machine.clock)
             self.units.use_lds_paths(grid.uses_lds_path)
         grid.origin, self._has_arrivals = self.machine.now, True
-        self._link([*self.grids, grid])
-        for each in self.grids if len(self.grids) > 1 else ():
+        self.grids.append(grid)
+        self._link(len(self.grids) - 1)
+        for each in self.grids[-2:] if len(self.grids) > 1 else ():
             if each.meter is None:
                 dram = self.machine.dram
                 each.meter = Meter(dram_bytes=0 if each is grid else dram.bytes_read + dram.bytes_written)
@@ -81,7 +82,9 @@ class Simulation:
 
     def dismiss(self, grid: Grid) -> None:
         """A kernel has ended. One that is cut short takes the whole simulation with it."""
-        self._link([each for each in self.grids if each is not grid])
+        index = next(index for index, each in enumerate(self.grids) if each is grid)
+        del self.grids[index]
+        self._link(index)
         self.memory.clock = max(self.memory.clock, self.now, self.machine.clock + grid.end)
 
     def occupy_dram(self, cycles: int) -> None:
@@ -106,10 +109,11 @@ class Simulation:
             first, base = max(code.start, code.stop - 2 * level.capacity), CODE_BASE + shift
             preload(level.caches.array, len(level.caches), base + first, base + code.stop)
 
-    def _link(self, grids: list[Grid]) -> None:
-        self.grids = grids
-        for grid, following in zip(grids, [*grids[1:], None], strict=False):
-            grid.next = following
+    def _link(self, index: int) -> None:
+        """Mend the native list, where a grid has come or gone at this place."""
+        grids = self.grids
+        if index:
+            grids[index - 1].next = grids[index] if index < len(grids) else None
         self.machine.grids = self.machine.turn = grids[0] if grids else None
 
 

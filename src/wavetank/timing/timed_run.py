@@ -77,7 +77,7 @@ class TimedRun(Resumable):
             borrowed_costs(self.chip, execution.program, rerun.edits if rerun else {})
         )
         self.grid = self._make_grid()
-        self._version = -1
+        self._lasting_count = -1
         self._follow_regions()
         self._join()
         if self._is_rehearsal:
@@ -140,11 +140,11 @@ class TimedRun(Resumable):
                 self.simulation.surfaces.commit()
 
     def _follow_regions(self) -> None:
-        """Tell the router where the caches see each allocation, now that some have been made or freed."""
+        """Tell the router where the caches see each allocation. Another launch's own are of no concern."""
         memory, image = self.execution.request.memory, self.execution.program.image
-        if self._version == memory.version:
+        if self._lasting_count == memory.lasting_count:
             return
-        self._version, regions = memory.version, memory.rows
+        self._lasting_count, regions = memory.lasting_count, memory.rows
         seen = regions["cache_address"] | np.where([each.persistent for each in memory.allocations], KEPT, 0)
         seen[regions["start"] == image.address] = CODE_BASE + self.grid.code_shift
         scratch = SCRATCH_BASE + self._scratch_shift - SCRATCH_MEMORY
@@ -194,8 +194,9 @@ class TimedRun(Resumable):
         self.simulation.start_arrivals()
         super().advance(instructions)
         for run in self._runs:
-            with run._blamed():
-                run.execution.checkpoint(run.executed, run.grid.latest)
+            if run.execution.has_checkpoints:
+                with run._blamed():
+                    run.execution.checkpoint(run.executed, run.grid.latest)
         return self.done
 
     def _run(self, until: int) -> Wave | None:

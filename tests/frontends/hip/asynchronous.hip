@@ -1,8 +1,11 @@
 // Work that outlives its call. The first argument names a case, and the second, if any, seeds the host's pauses.
 #include <hip/hip_runtime.h>
+#include <hip/hip_cooperative_groups.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "expect.h"
@@ -52,6 +55,38 @@ __global__ void take_tickets(int* next, int* log, int owner) {
 }
 __global__ void set(int* p, int value) { *p = value; }
 __global__ void increment(int* p) { ++*p; }
+__global__ void relay(int* data, int* ready, int* go, int* out, bool by_swap) {
+  if (blockIdx.x == 0) {
+    *data = 7;
+    STORE(ready, 1);
+  } else {
+    while (!(by_swap ? atomicCAS_system(go, 1, 1) : LOAD(go))) {}
+    __threadfence_system();
+    *out = *data;
+  }
+}
+__global__ void peek(int* words) {
+  if (blockIdx.x == 0) words[0] = 7, STORE(words + 64, 1);
+  else words[192] = LOAD(words + 128), words[193] = words[0];
+}
+__global__ void pass_on(int* ready, int* go) {
+  while (!LOAD(ready)) {}
+  STORE(go, 1);
+}
+__global__ void fill_ends(int* p, int count, int value) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  p[i] = p[2 * count + i] = value;
+}
+__global__ void meet(int* p) {
+  atomicAdd(p, 1);
+  cooperative_groups::this_grid().sync();
+  if (!blockIdx.x && !threadIdx.x) p[1] = p[0];
+}
+__global__ void delay(int laps) {
+  while (laps--) {
+    for (auto start = wall_clock64(); wall_clock64() - start < 50;) __builtin_amdgcn_s_sleep(10);
+  }
+}
 __global__ void greet() { printf("from the device\n"); }
 
 static unsigned seed;
@@ -262,6 +297,131 @@ static void pipeline() {
   printf("\n");
 }
 
+static void polls_between_queries() {
+  int* flag = pinned();
+  hipStream_t idle = new_stream();
+  raise_flag<<<1, 1, 0, new_stream()>>>(flag);
+  while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {
+    OK(hipStreamQuery(idle));
+    OK(hipStreamSynchronize(idle));
+  }
+}
+
+static void relays() {
+  for (bool by_swap : {false, true}) {
+    int *words = zeros(256), *shared = pinned(256);
+    relay<<<2, 1, 0, new_stream()>>>(words, words + 64, words + 128, words + 192, by_swap);
+    pass_on<<<1, 1, 0, new_stream()>>>(words + 64, words + 128);
+    OK(hipDeviceSynchronize());
+    relay<<<2, 1>>>(shared, shared + 64, shared + 128, shared + 192, by_swap);
+    spin_until(shared + 64);
+    raise_on_host(shared + 128);
+    EXPECT(fetch(words + 192) == 7 && shared[192] == 7);
+  }
+}
+
+// The second group reads a flag that nothing sets, so it is not behind the first one's write.
+static void relays_nothing() { peek<<<2, 1>>>(pinned(256)); }
+
+static void registers_more() {
+  alignas(4096) static int words[3072];
+  OK(hipHostRegister(words, 8192, 0));
+  set<<<1, 1>>>(words, 5);
+  OK(hipHostRegister(words + 1024, 8192, 0));
+  OK(hipDeviceSynchronize());
+  EXPECT(*words == 5);
+}
+
+static void counts_in_registered_memory() {
+  const int count = 8192;
+  static int words[3 * count];
+  volatile int* own = words + count + count / 2;
+  int counted = 0;
+  std::atomic<bool> ended{false};
+  OK(hipHostRegister(words, sizeof words, 0));
+  std::thread counter([&] {
+    for (; !ended; ++counted) *own = *own + 1;
+  });
+  for (int round = 1; round <= 5; ++round) fill_ends<<<count / 256, 256>>>(words, count, round);
+  OK(hipDeviceSynchronize());
+  ended = true;
+  counter.join();
+  EXPECT(*own == counted && words[0] == 5 && words[3 * count - 1] == 5);
+}
+
+static void copies_on_the_host() {
+  int* words = pinned(2);
+  words[0] = 5;
+  OK(hipMemcpyAsync(words + 1, words, 4, hipMemcpyHostToHost, new_stream()));
+  EXPECT(words[1] == 5);
+}
+
+static void a_handler_frees_it() {
+  static int* flag = pinned();
+  signal(SIGALRM, [](int) { raise_on_host(flag); });
+  wait_for<<<1, 1>>>(flag, pinned());
+  ualarm(300000, 0);
+  OK(hipDeviceSynchronize());
+}
+
+static void delays() { delay<<<1, 1>>>(500); }
+
+static void cooperates_on_two_streams() {
+  int each, units;
+  OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&each, meet, 256, 0));
+  OK(hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0));
+  int* words[] = {zeros(2), zeros(2)};
+  for (int*& own : words) {
+    void* arguments[] = {&own};
+    OK(hipLaunchCooperativeKernel((void*)meet, each * units, 256, arguments, 0, new_stream()));
+  }
+  OK(hipDeviceSynchronize());
+  for (int* own : words) EXPECT(fetch(own + 1) == each * units * 256);
+}
+
+static void floods_beside_the_null_stream() {
+  int* values = zeros(16);
+  hipStream_t streams[16];
+  for (auto& stream : streams) stream = new_stream(hipStreamDefault);
+  OK(hipMemset(values, 0, 64));
+  for (int i = 0; i < 16 * 1100; ++i) OK(hipMemsetD32Async(values + i % 16, i, 1, streams[i % 16]));
+  EXPECT(fetch(values + 15) == 16 * 1100 - 1);
+}
+
+// The seed chooses what the host does between two launches that could overlap.
+static void is_slow_between_launches() {
+  float *one = zeros<float>(256), *other = zeros<float>(256);
+  volatile float* host = pinned<float>(2048);
+  hipStream_t first = new_stream(), second = new_stream();
+  churn<<<1, 256, 0, first>>>(one, 300);
+  OK(hipMemcpyAsync((float*)host, one, 1024, hipMemcpyDeviceToHost, first));
+  if (seed == 1) for (int i = 0; i < 700; ++i) usleep(1000), host[1024] = host[1024] + 1;
+  if (seed == 2) usleep(100000), (void)hipStreamQuery(first);
+  if (seed == 3) usleep(600000), (void)hipStreamQuery(first);
+  churn<<<1, 256, 0, second>>>(other, 300);
+}
+
+static void times_a_poll() {
+  int* flag = pinned();
+  auto start = std::chrono::steady_clock::now();
+  raise_flag<<<1, 1>>>(flag);
+  spin_until(flag);
+  printf("%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+}
+
+static void asks_before_it_sends_the_rest() {
+  int *flag = zeros(), *out = zeros();
+  wait_for<<<1, 1>>>(flag, out);
+  for (int i = 0; i < 2; ++i) EXPECT(hipStreamQuery(0) == hipErrorNotReady);
+  raise_flag<<<1, 1, 0, new_stream()>>>(flag);
+  EXPECT(fetch(out) == 42);
+}
+
+static void dies_early() {
+  greet<<<1, 1>>>();
+  _exit(3);
+}
+
 static void exits_early() { greet<<<1, 1>>>(); }
 
 static void waits_for_each_other() {
@@ -296,5 +456,9 @@ int main(int argc, char** argv) {
   CASE(allocates_meanwhile) CASE(another_thread_frees_it) CASE(atomics_with_the_host) CASE(host_functions)
   CASE(registered_flags) CASE(order_between_streams) CASE(frees_in_order) CASE(floods_a_stream) CASE(pipeline)
   CASE(exits_early) CASE(waits_for_each_other) CASE(faults_beside_another) CASE(polls_after_a_fault)
+  CASE(polls_between_queries) CASE(relays) CASE(relays_nothing) CASE(registers_more) CASE(counts_in_registered_memory)
+  CASE(copies_on_the_host) CASE(a_handler_frees_it) CASE(delays) CASE(cooperates_on_two_streams)
+  CASE(floods_beside_the_null_stream) CASE(is_slow_between_launches) CASE(times_a_poll)
+  CASE(asks_before_it_sends_the_rest) CASE(dies_early)
   return 64;
 }

@@ -19,7 +19,8 @@ def program():
     [
         *("kernel_waits_for_host", "streams_take_turns", "kernel_waits_for_a_copy", "host_polls"),
         *("allocates_meanwhile", "another_thread_frees_it", "atomics_with_the_host", "host_functions"),
-        *("registered_flags", "order_between_streams"),
+        *("registered_flags", "order_between_streams", "polls_between_queries", "relays", "registers_more"),
+        *("counts_in_registered_memory", "copies_on_the_host", "a_handler_frees_it", "delays"),
     ],
 )
 def test_a_correct_program_ends_with_its_results(run, program, case, mode):
@@ -70,6 +71,7 @@ def test_a_programs_work_ends_before_it_does(run, program, mode):
 def test_kernels_that_wait_for_each_other_in_vain_are_a_finding(run, program):
     ran = run(program, "waits_for_each_other", mode="check")
     assert (ran.out, {each.kind for each in ran.tally.findings}) == ("done\n", {"deadlock"})
+    assert all("1 wave spinning on" in each.message for each in ran.tally.findings)
 
 
 @pytest.mark.parametrize("mode", ["run", "profile"])
@@ -83,3 +85,45 @@ def test_a_fault_ends_the_other_streams_work_too(run, program, mode):
 def test_a_program_that_polls_for_work_behind_a_fault_is_aborted(run, program, mode):
     ran = run(program, "polls_after_a_fault", mode=mode)
     assert ran.status == 128 + signal.SIGABRT and "is the pointer null?" in ran.err
+
+
+def test_a_flag_that_nothing_sets_orders_nothing(run, program):
+    assert any("race" in each.kind for each in run(program, "relays_nothing", mode="check").tally.findings)
+
+
+def test_cooperative_launches_that_each_fill_the_chip_take_turns(run):
+    program = hip.build_program([Path(__file__).with_name("asynchronous.hip")], "gfx900")
+    ran = run(program, "cooperates_on_two_streams", mode="profile", overrides={"cus": 4})
+    first, second = ran.tally.record.launches
+    assert ran.out == "done\n" and second.start >= first.start + first.cycles
+
+
+def test_streams_that_wait_for_the_null_stream_do_not_fill_it(run, program):
+    assert run(program, "floods_beside_the_null_stream", mode="profile").out == "done\n"
+
+
+@pytest.mark.parametrize(("pastime", "overlaps"), [(0, True), (1, True), (2, True), (3, False)])
+def test_a_slow_host_changes_no_start_without_a_notice(run, program, pastime, overlaps):
+    ran = run(program, "is_slow_between_launches", str(pastime), mode="profile")
+    first, second = ran.tally.record.launches
+    assert (first.start == second.start, "may differ" not in ran.err) == (overlaps, overlaps)
+
+
+def test_a_poll_takes_the_devices_time_on_the_programs_clock(run, program):
+    """The device starts only after half a second."""
+    assert 0 < float(run(program, "times_a_poll", mode="profile").out.split()[0]) < 0.25
+
+
+def test_a_query_samples_no_kernel_that_may_wait_for_later_work(run, program):
+    assert run(program, "asks_before_it_sends_the_rest", mode="profile", sample=True).out == "done\n"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_what_a_kernel_prints_outlives_its_program(run, program, mode):
+    ran = run(program, "dies_early", mode=mode)
+    assert (ran.status, ran.out) == (3, "from the device\n")
+
+
+def test_a_launch_that_waits_for_another_is_not_run_again_for_advice(run, program):
+    one, other = run(program, "streams_take_turns", mode="profile", advice=True).tally.record.launches
+    assert any("waits for the host or another stream" in each for each in one.warnings + other.warnings)

@@ -87,6 +87,10 @@ class Execution:
             self.serve(wave)
         self.checkpoint(executed, wave)
 
+    @property
+    def has_checkpoints(self) -> bool:
+        return bool(self._services) or self.request.instruction_budget is not None
+
     def checkpoint(self, executed: int, wave: Wave | None) -> None:
         """Answer the kernel's calls to the host, and enforce the budget. `wave` is one that still runs."""
         for service in self._services:

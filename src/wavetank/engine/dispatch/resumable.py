@@ -22,6 +22,7 @@ class Resumable(ABC):
     verb = "Running"
     slice_length = 200_000  # In instructions: about a millisecond, or a fifth of a second of the slowest.
     is_timed = False  # If so, it is on a chip whose clock moves all its kernels on together.
+    has_company = False  # Other work has run between its slices.
     stalls = 0  # How often every wave has been proved to wait for a write that none of them makes.
 
     def __init__(self, request: Request, slots: int, silent: bool = False) -> None:

@@ -87,6 +87,7 @@ class AddressSpace:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity  # Of each GPU.
         self.version = 0  # It grows with every change, so that a kernel that is resumed can tell.
+        self.lasting_count = 0  # Of the allocations that have been made for more than one launch.
         self._staged: dict[int, bytes] = {}
         self._next_staged = 0
         self.native = Memory(regions=Array.zeros(Region, 64))
@@ -294,7 +295,9 @@ class AddressSpace:
         self.native.count = count + 1
         self._used[allocation.gpu] += allocation.data.nbytes
         self.version += 1
-        if not allocation.persistent:
+        if allocation.persistent:
+            self.lasting_count += 1
+        else:
             self._transient.append(allocation)
         self._is_torn = False
 

@@ -26,6 +26,10 @@ class Snapshot:
     """Each copy keeps its allocation's addresses, so pointers stay right and the caches see the same."""
 
     def __init__(self, allocations: Iterable[Allocation]) -> None:
+        allocations = list(allocations)
+        self.had_shared = any(
+            each.is_shared for each in allocations
+        )  # With a host, which the copies are not.
         self.allocations = [
             replace(each, data=_copy(each.data), surface=each.surface and each.surface.copy(), **_DETACHED)
             for each in allocations

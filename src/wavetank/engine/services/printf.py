@@ -43,6 +43,11 @@ class Output:
             _print(data, sys.stderr if to_stderr else sys.stdout)
 
 
+def print_here(text: str, to_stderr: bool) -> None:
+    """For text that a `destination` cannot deliver."""
+    _print(encode(text), sys.stderr if to_stderr else sys.stdout)
+
+
 def _print(data: bytes, stream: TextIO) -> None:
     if data.isascii() or not hasattr(stream, "buffer"):
         print(data.decode(errors="replace"), end="", file=stream)

@@ -5,6 +5,7 @@ import socket
 import time
 from collections import deque
 
+from wavetank.engine.services import printf
 from wavetank.frontends.hip.wire import Channel, Client, Order
 from wavetank.system.queue import Job, Queue
 from wavetank.system.signals import Signal, Signals
@@ -21,7 +22,7 @@ class Agents:
         self._for_functions: Channel | None = None
         self._running: deque[tuple[Signal, Queue]] = deque()
         self._prints: list[tuple[str, bool]] = []
-        self._held = 0
+        self._held, self._is_gone = 0, False
         self.is_in_call = False  # If so, the calling thread obeys orders.
         self.queued_functions = 0
         self.function_started = 0.0  # In real time.
@@ -84,8 +85,13 @@ class Agents:
         """A kernel's output is held until the host waits, so that it has the same place on every run."""
         self._prints.append((text, to_stderr))
         self._held += len(text)
-        if self._held > _HELD_BYTES:
+        if self._held > _HELD_BYTES or self._is_gone:
             self.flush_prints()
+
+    def outlive_program(self) -> None:
+        """It has gone, so what its kernels print goes to our own streams."""
+        self._is_gone = True
+        self.flush_prints()
 
     @property
     def holds_prints(self) -> bool:
@@ -95,8 +101,9 @@ class Agents:
         if self._prints:
             prints, self._prints, self._held = self._prints, [], 0
             for text, to_stderr in prints:
-                self.channel.print(text, to_stderr)
-            self.channel.confirm()
+                (printf.print_here if self._is_gone else self.channel.print)(text, to_stderr)
+            if not self._is_gone:
+                self.channel.confirm()
 
     def close(self) -> None:
         for channel in filter(None, (self._for_memory, self._for_functions)):

@@ -41,8 +41,6 @@ class Blocks:
         self._blocks: dict[int, Block] = {}
         self.registry = Registry(device.memory, agents)
         self._gpu, self._count = device.gpu.number, 0
-        self.has_shared = False  # Whether it has ever had memory that is meant for the host too.
-        self.variables: set[Allocation] = set()  # The __managed__ ones, which any kernel may use.
 
     def __iter__(self) -> Iterator[Block]:
         return iter(list(self._blocks.values()))
@@ -73,7 +71,6 @@ class Blocks:
             allocation = self._share(name, size, kind != "device" or bool(flags))
         except (LaunchError, OSError) as error:
             raise HipError("OutOfMemory", str(error)) from None
-        self.has_shared |= allocation.is_shared
         if self._blank and kind == "device":
             allocation.data[: size & ~3].view(np.uint32).fill(BLANK)
             allocation.blank = True

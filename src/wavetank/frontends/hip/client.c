@@ -29,7 +29,10 @@
 
 #include "majors.h"
 
-enum { RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT, CONFIRM, START_AGENT, DROP_PAGES, COME_AGAIN };
+enum {
+  RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT, CONFIRM, START_AGENT, DROP_PAGES, COME_AGAIN,
+  PATCH, DEVICE_TIME
+};
 typedef struct { char name[64]; uint64_t thread, words[14], time; } Call;
 typedef struct { uint64_t kind, a, b, c, d, e, f; } Order;
 typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; } Shape;
@@ -37,6 +40,7 @@ typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; } Shape;
 // Those of preload/clock.c, in a wrapped program.
 __attribute__((weak, visibility("default"))) int64_t wavetank_clock_hold(int64_t glue, int reads_real_time);
 __attribute__((weak, visibility("default"))) void wavetank_clock_release(int64_t until);
+__attribute__((weak, visibility("default"))) void wavetank_clock_await(int64_t until, int goes_on);
 
 static char* const own_server[] = {OWN_SERVER, NULL};
 
@@ -131,6 +135,16 @@ static void gather(int wire, char** arguments, size_t count, size_t size) {
   free(slots);
 }
 
+// The program may be writing the other bytes, so they must not be stored again.
+static void patch(int wire, volatile char* address, size_t size) {
+  char* data = room(2 * size);
+  get(wire, data, 2 * size);
+  for (size_t i = 0; i < size; ++i) {
+    if (data[size + i]) address[i] = data[i];
+  }
+  free(data);
+}
+
 // It comes with one byte.
 static int receive_file(int wire) {
   char byte;
@@ -190,6 +204,8 @@ static Order obey(int wire) {
       case RETURN: case COME_AGAIN: return order;
       case READ: send_memory(wire, address, order.b); break;
       case WRITE: get(wire, address, order.b); break;
+      case PATCH: patch(wire, address, order.b); break;
+      case DEVICE_TIME: if (wavetank_clock_await) wavetank_clock_await(order.a, order.b); break;
       case GATHER: gather(wire, (char**)address, order.b, order.c); break;
       case COPY:
         for (size_t row = 0; row < order.f; ++row) memmove(address + row * order.b, (char*)order.c + row * order.d, order.e);

@@ -24,7 +24,7 @@ _FATAL = ("hipErrorNoBinaryForGpu", "hipErrorUnknown")
 _AFTER_A_FAULT = ("hipDeviceReset", "__hip")
 _MAX_NOTICES = 10  # For each call and error, since their reasons hold addresses.
 _RESUME = b"__hipResume\0"
-_FUNCTION_PAUSE = 200_000  # Nanoseconds that a waiting thread sleeps while a host function runs.
+_FUNCTION_PAUSE = 500_000  # Nanoseconds that a waiting thread sleeps while a host function runs.
 # In seconds.
 _TURN = 0.01  # Of a waiting thread, while no other makes calls.
 _NEXT_CALL, _LONGEST_PAUSE = 0.001, 0.02

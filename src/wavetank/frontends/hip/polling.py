@@ -2,114 +2,100 @@
 
 Timed work starts only when the host waits for it, so that no result depends on how fast the host is. But a
 host can also wait without a call, by reading a flag in shared memory again and again. That shows in its page
-tables: the pages that we drop from them keep coming back. Their contents are safe, since they are a file's.
+tables: the pages that we drop from them keep coming back unchanged. They are a file's, so nothing is lost.
 """
 
-import struct
 import time
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.frontends.hip.agents import Agents
-from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.blocks import Blocks
 from wavetank.frontends.hip.wire import Order
 from wavetank.semantics.state import PAGE_BYTES
 
 # In seconds.
-_FIRST_LOOK, _LONGEST_GAP = 0.002, 0.1
-_UNTIL_ALL_BLOCKS = 1.0  # Before this, only those count that the pending work is known to reach.
-_FIRST_PATIENCE = 0.25  # For a wait that leaves no trace. It halves each time that it runs out.
+PATIENCE = 0.5  # No shorter pause of the host's changes a cycle, unless the program has polled before.
 _LAST_PATIENCE = 30.0
+_SHORTEST_GAP, _LONGEST_GAP = 0.001, 0.1
 
-_RETURNS = 3  # A host that only fills or reads an array is seen on one page twice at most.
+_RETURNS = 3  # A host that reads an array once is seen on one page twice at most.
+_MOST_POLLED_PAGES = 1024
 _PAGES_AT_ONCE = 1 << 18
 
 
 class PollDetector:
     def __init__(self, pid: int, blocks: Blocks, agents: Agents) -> None:
         self._pid, self._blocks, self._agents = pid, blocks, agents
-        self._arguments: list[bytes] = []
-        self._reached: set[Allocation] = set()
-        self._patience = _FIRST_PATIENCE
-        self._can_look, self._reaches_registered = True, False
+        self._patience, self._can_look = PATIENCE, True
+        self.writes_registered = False  # Pending work does.
         self.restart()
 
     def restart(self) -> None:
-        """The host has sent work or waited in a call, so it was not polling."""
-        self.host_polls, self.since = False, time.monotonic()
-        self._next_look = self.since + _FIRST_LOOK
-        self._returns: Counter[int] | None = None  # By page.
+        """The host has sent work or waited for some in a call, so it was not polling."""
+        self.host_polls = self.has_signs = False
+        self.since = time.monotonic()
+        self._next_look = self.since + self._patience
+        self._sightings: Counter[tuple[int, int]] | None = None
         self._dropped: list[Allocation] = []
-
-    def expect(self, target: Block) -> None:
-        """Pending work may write there."""
-        if target.kind == "registered":
-            self._reaches_registered = True
-        elif target.allocation.is_shared:
-            self._reached.add(target.allocation)
-
-    def expect_arguments(self, arguments: bytes) -> None:
-        if self._blocks.has_shared or self._blocks.registry:
-            self._arguments.append(arguments)
-
-    def forget(self) -> None:
-        """No work is pending."""
-        if self._arguments or self._reached or self._reaches_registered:
-            self._arguments, self._reached, self._reaches_registered = [], set(), False
 
     def seconds_to_look(self) -> float:
         return max(self._next_look - time.monotonic(), 0)
 
     def look(self) -> None:
-        """A wait for a host function leaves no trace, nor does one on the host's own pages."""
-        leaves_no_trace = self._agents.queued_functions or self._reaches_registered
+        """A wait for a host function leaves no trace, nor does one on the program's own pages."""
         started = time.monotonic()
         silence = started - self.since
-        if (leaves_no_trace or not self._can_look) and silence >= self._patience:
-            self.host_polls, self._patience = True, max(self._patience / 2, _FIRST_LOOK)
-        else:
-            self.host_polls = silence >= _LAST_PATIENCE or self._pages_return(silence)
-        now = time.monotonic()
-        self._next_look = now + max(min(silence / 4, _LONGEST_GAP), _FIRST_LOOK / 2, 10 * (now - started))
+        is_registered = self.writes_registered or self._blocks.registry.is_mirrored
+        leaves_no_trace = self._agents.queued_functions or is_registered or not self._can_look
+        self.has_signs = bool(leaves_no_trace) or self._pages_return(silence)
+        self.host_polls = self.has_signs or silence >= _LAST_PATIENCE
+        if self.has_signs:
+            self._patience = max(self._patience / 8, _SHORTEST_GAP)
+        now, gap = time.monotonic(), min((silence - self._patience) / 4, _LONGEST_GAP)
+        self._next_look = now + max(gap, _SHORTEST_GAP, 10 * (now - started))
 
     def _pages_return(self, silence: float) -> bool:
-        returns = self._returns = self._returns or Counter()
+        sightings = self._sightings = self._sightings or Counter()
         try:
-            returns.update(self._present(each for each in self._dropped if self._blocks.has(each)))
+            with open(f"/proc/{self._pid}/pagemap", "rb", buffering=0) as pagemap:
+                for allocation in filter(self._blocks.has, self._dropped):
+                    if 0 < len(pages := _present(pagemap, allocation)) <= _MOST_POLLED_PAGES:
+                        sightings[allocation.address, _checksum(allocation, pages)] += 1
         except OSError:
             self._can_look = False
-        if max(returns.values(), default=0) >= _RETURNS:
+        if max(sightings.values(), default=0) >= _RETURNS:
             return True
-        self._dropped = self._watched(silence) if self._can_look else []
-        if self._dropped:
-            channel = self._agents.channel
-            for allocation in self._dropped:
-                channel.order(Order.DROP_PAGES, allocation.address, allocation.size)
-            channel.confirm()
+        self._drop(
+            [each.allocation for each in self._blocks if each.allocation.is_shared or silence >= PATIENCE]
+        )
         return False
 
-    def _watched(self, silence: float) -> list[Allocation]:
-        for arguments in self._arguments:
-            for block in filter(
-                None, map(self._blocks.find, struct.unpack_from(f"<{len(arguments) // 8}Q", arguments))
-            ):
-                self.expect(block)
-        self._arguments = []
-        if silence >= _UNTIL_ALL_BLOCKS:
-            self._reaches_registered |= self._blocks.registry.is_mirrored
-            return [block.allocation for block in self._blocks]
-        return [each for each in self._reached | self._blocks.variables if self._blocks.has(each)]
+    def _drop(self, allocations: list[Allocation]) -> None:
+        self._dropped, channel = allocations, self._agents.channel
+        for allocation in allocations:
+            channel.order(Order.DROP_PAGES, allocation.address, allocation.size)
+        channel.confirm()
 
-    def _present(self, allocations: Iterable[Allocation]) -> Iterator[int]:
-        """Linux's pagemap has eight bytes for each page, whose top bit says that it is in the page table."""
-        with open(f"/proc/{self._pid}/pagemap", "rb", buffering=0) as pagemap:
-            for allocation in allocations:
-                end = -(-(allocation.address + allocation.size) // PAGE_BYTES)
-                for first in range(allocation.address // PAGE_BYTES, end, _PAGES_AT_ONCE):
-                    pagemap.seek(8 * first)
-                    entries = np.frombuffer(pagemap.read(8 * min(end - first, _PAGES_AT_ONCE)), np.int64)
-                    yield from (first + np.flatnonzero(entries < 0)).tolist()
+
+def _present(pagemap: BinaryIO, allocation: Allocation) -> list[int]:
+    """Linux's pagemap has eight bytes for each page, whose top bit says that it is in the page table."""
+    pages: list[int] = []
+    count = -(-allocation.size // PAGE_BYTES)
+    pagemap.seek(allocation.address // PAGE_BYTES * 8)
+    for first in range(0, count, _PAGES_AT_ONCE):
+        entries = np.frombuffer(pagemap.read(8 * min(count - first, _PAGES_AT_ONCE)), np.int64)
+        pages += (first + np.flatnonzero(entries < 0)[: _MOST_POLLED_PAGES + 1]).tolist()
+    return pages
+
+
+def _checksum(allocation: Allocation, pages: list[int]) -> int:
+    """Of which they are and what they hold."""
+    total = zlib.crc32(np.array(pages).data)
+    for page in pages:
+        total = zlib.crc32(allocation.data[page * PAGE_BYTES :][:PAGE_BYTES].data, total)
+    return total

@@ -81,12 +81,17 @@ class Process:
 
     def wait_for(self, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> None:
         """The call returns when what they hold has ended, and `then` is done. It is a handler's last act."""
-        if self.started_work is not None and not self.started_work.is_idle:
+        work = self.started_work
+        if work is not None and work.ran_ahead:
+            work.ran_ahead.difference_update(queues)
+        if work is not None and not work.is_idle:
             self.goal = Goal.of(queues, then)
         elif then is not None:
             then()
 
     def wait_for_all(self, then: Callable[[], None] | None = None) -> None:
+        if self.started_work is not None:
+            self.started_work.ran_ahead.clear()
         self.wait_for(self.device.system.processor.busy_queues, then)
 
     def require_reached(self, goal: Goal, is_patient: bool = False) -> None:
@@ -97,6 +102,5 @@ class Process:
     def learn_of_fault(self) -> None:
         if (fault := self.work.fault) is not None:
             self.fault, self.work.fault = fault, None
-            self.device.system.processor.abort()
-            self.agents.queued_functions = 0
+            self.work.drop_all()
             raise fault

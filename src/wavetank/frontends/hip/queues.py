@@ -32,14 +32,12 @@ class Event:
 class Streams:
     def __init__(self, system: System, gpu: Gpu, handles: Iterator[int]) -> None:
         self._system, self._gpu, self._handles = system, gpu, handles
-        self._null = system.queue(gpu, "null stream")
-        self._streams = {NULL: Stream(self._null)}
-        self._blocking: dict[
-            Queue, int
-        ] = {}  # With the null stream's write index when it last waited for that.
-        self._awaited: dict[
-            Queue, int
-        ] = {}  # Each one's write index when the null stream last waited for it.
+        self.null = system.queue(gpu, "null stream")
+        self._streams = {NULL: Stream(self.null)}
+        self._null_commands = 0  # Not its write index, which grows when a stream waits for it.
+        self._blocking: dict[Queue, int] = {}  # With that count when it last waited for the null stream.
+        self._awaited: dict[Queue, int] = {}  # With its write index when the null stream last waited for it.
+        self.last_cooperative: Signal | None = None  # Of the end of the last such launch.
         self._of_threads: dict[int, int] = {}
         self._created = 0
         self.events: dict[int, Event] = {}
@@ -64,7 +62,8 @@ class Streams:
         """What it holds still runs, and the null stream still waits for that."""
         queue = self[handle].queue
         if queue in self._blocking:
-            self._follow(self._null, [queue])
+            self._follow(self.null, [queue])
+            self._null_commands += 1
             del self._blocking[queue], self._awaited[queue]
         del self._streams[handle]
 
@@ -77,19 +76,25 @@ class Streams:
 
     def enter(self, queue: Queue) -> Queue:
         """Make it ready for a command. The null stream and the blocking ones wait for each other."""
-        if queue is self._null:
+        if queue is self.null:
+            self._null_commands += 1
             if self._awaited:
                 others = [other for other, index in self._awaited.items() if other.write_index > index]
                 self._follow(queue, others)
                 self._awaited.update((other, other.write_index) for other in others)
-        elif self._null.write_index > self._blocking.get(queue, self._null.write_index):
-            self._follow(queue, [self._null])
-            self._blocking[queue] = self._null.write_index
+        elif self._null_commands > self._blocking.get(queue, self._null_commands):
+            self._follow(queue, [self.null])
+            self._blocking[queue] = self._null_commands
         return queue
+
+    def await_cooperative(self, queue: Queue) -> None:
+        """Two such launches could each get half the room needed, so AMD's runtime has one queue for all."""
+        if self.last_cooperative is not None:
+            queue.wait_for([self.last_cooperative])
 
     def covered_by(self, queue: Queue) -> list[Queue]:
         """Those that must be empty for a stream to count as idle."""
-        return [queue, *self._blocking] if queue is self._null else [queue]
+        return [queue, *self._blocking] if queue is self.null else [queue]
 
     def event(self, handle: int) -> Event:
         if handle not in self.events:

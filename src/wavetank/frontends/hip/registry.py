@@ -32,9 +32,8 @@ class Registry:
         self._registrations: dict[int, _Registration] = {}  # By address.
         self._exposed: set[int] = set()  # Addresses for which the program has had a device pointer.
         self._blocks: dict[range, Block] = {}
-        self._agreed: dict[
-            range, NDArray[np.uint8]
-        ] = {}  # What both sides of a mapped one held when they last met.
+        # What both sides of a mapped one held when they last met.
+        self._agreed: dict[range, NDArray[np.uint8]] = {}
         self.released: deque[int] = deque(maxlen=QUARANTINE)  # The addresses of the latest that were mapped.
 
     def __bool__(self) -> bool:
@@ -69,6 +68,7 @@ class Registry:
                 earlier = spans.pop()
                 span = range(earlier.start, max(earlier.stop, span.stop))
             spans.append(span)
+        were_mapped = list(self._agreed)
         for span in self._blocks.keys() - set(spans):
             if span in self._agreed:
                 self.exchange()  # A kernel may be running.
@@ -81,6 +81,9 @@ class Registry:
                 name = f"allocation {number} from hipHostRegister"
                 unmapped = Allocation(name, np.zeros(len(span), np.uint8), span.start, 0)
                 self._blocks[span] = Block("registered", unmapped, flags, number)
+                if any(old.start < span.stop and span.start < old.stop for old in were_mapped):
+                    self._map(span)  # Work that has been sent may use it.
+                    self.exchange()
         self._exposed = {block.allocation.address for block in map(self.find, self._exposed) if block}
 
     def bring_in(self, arguments: bytes) -> None:
@@ -90,9 +93,12 @@ class Registry:
             if len(span) <= _EXPOSED_BYTES or any(span.start <= word <= span.stop for word in words):
                 self.expose(block)
             if span.start in self._exposed and span not in self._agreed:
-                own = block.allocation
-                block.allocation = self._memory.map(own.name, own.data, address=span.start, is_shared=True)
-                self._agreed[span] = own.data.copy()
+                self._map(span)
+
+    def _map(self, span: range) -> None:
+        own = (block := self._blocks[span]).allocation
+        block.allocation = self._memory.map(own.name, own.data, address=span.start, is_shared=True)
+        self._agreed[span] = own.data.copy()
 
     @property
     def is_mirrored(self) -> bool:
@@ -127,6 +133,9 @@ def _read(channel: Channel, span: range) -> NDArray[np.uint8] | None:
 def _send_back(channel: Channel, own: Allocation, changed: NDArray[np.bool_]) -> None:
     """The host may have written the bytes in between meanwhile. The shortest runs, such as flags, go last."""
     edges = np.flatnonzero(np.diff(changed, prepend=False, append=False))
-    runs = (edges[[0, -1]] if len(edges) > 2 * _MAX_RUNS else edges).reshape(-1, 2).tolist()
-    for first, end in sorted(runs, key=lambda run: run[0] - run[1]):
+    if len(edges) > 2 * _MAX_RUNS:
+        part = slice(edges[0], edges[-1])
+        channel.patch(own.address + int(edges[0]), own.data[part].tobytes(), changed[part].tobytes())
+        return
+    for first, end in sorted(edges.reshape(-1, 2).tolist(), key=lambda run: run[0] - run[1]):
         channel.write(own.address + first, own.data[first:end].tobytes())

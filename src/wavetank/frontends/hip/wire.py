@@ -36,6 +36,8 @@ class Order(enum.IntEnum):
     START_AGENT = 11
     DROP_PAGES = 12
     COME_AGAIN = 13  # The call must wait. Other threads may make theirs meanwhile.
+    PATCH = 14
+    DEVICE_TIME = 15  # For the clock of a program that waits without a call.
 
 
 class Gone(KeyboardInterrupt):
@@ -133,6 +135,11 @@ class Channel:
         require(address)
         self.order(Order.WRITE, address, len(data))
         self._pending += data
+
+    def patch(self, address: int, data: bytes, mask: bytes) -> None:
+        """Write only the bytes whose byte in the mask is set."""
+        self.order(Order.PATCH, address, len(data))
+        self._pending += data + mask
 
     def give_int(self, address: int, value: int) -> None:
         self.write(address, (value & 0xFFFFFFFF).to_bytes(4, "little"))

@@ -5,17 +5,17 @@ once, since it runs in the order of the calls whenever it starts. Work that coul
 because it is timed or because a kernel waits, goes on only while the host waits for something.
 """
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from wavetank.frontends.hip import procfs
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.blocks import Blocks
 from wavetank.frontends.hip.host_time import HostTime
-from wavetank.frontends.hip.polling import PollDetector
-from wavetank.frontends.hip.wire import Client, HipError, Order
+from wavetank.frontends.hip.polling import PATIENCE, PollDetector
+from wavetank.frontends.hip.wire import Client, Gone, HipError, Order
 from wavetank.support.errors import BudgetExceeded, Error, KernelFault, UnsupportedInstruction
 from wavetank.system.queue import RING_PACKETS, Queue
 from wavetank.system.signals import Signal
@@ -25,13 +25,19 @@ if TYPE_CHECKING:
     from wavetank.session.session import Session
 
 # In seconds.
-_FUNCTION_PATIENCE = 0.25  # After this, a host function may itself be waiting for the device.
 _STUCK_PATIENCE = 10.0  # For a host that could still set a waiting kernel free.
-_SLEPT = 0.05  # A card would have got far in this time.
-_EXCHANGE_GAP = 0.001
+_EXCHANGE_GAP = _SHORT_FUNCTION = 0.001
 
 _BACKLOG = RING_PACKETS // 2  # A call that leaves more packets in a queue waits for half of them.
 _QUERY_STEPS = 512
+_SLOW_FUNCTION = (
+    f"a host function took over {PATIENCE} s and other streams went on meanwhile, so their cycles may differ "
+    "between runs"
+)
+_RAN_AHEAD = (
+    "the device went on while the host only seemed to wait, so the cycles of streams that overlap may differ "
+    "between runs; wait with hipStreamSynchronize or hipEventSynchronize to prevent that"
+)
 
 
 @dataclass(slots=True)
@@ -70,10 +76,14 @@ class Work:
         self.detector = PollDetector(client.pid, blocks, agents)
         self.fault: HipError | None = None  # The host learns of it when it next waits or asks.
         self.backlog: Goal | None = None
+        self.ran_ahead: set[Queue] = (
+            set()
+        )  # They moved because the host was slow, and it has not waited since.
         self._asked: dict[object, int] = {}  # How often, by goal.
         self._progress, self._progressed = 0, time.monotonic()
         self._next_exchange = 0.0
-        self._has_sent = False
+        self._cut_short: list[Queue] = []
+        self._has_acted = False  # This call has sent work, or moved some on.
         self._is_blocked = False  # The last step found nothing to do.
 
     @property
@@ -85,21 +95,35 @@ class Work:
 
     def begin(self, queue: Queue, now: int) -> None:
         """A command is about to go into the queue, at this time of the program's."""
-        self._has_sent, self._is_blocked = True, False
+        self._has_acted, self._is_blocked = True, False
         if self._host_time is not None:
             self._host_time.stamp(queue, now)
+            if self.ran_ahead - {queue}:
+                self._session.notice(_RAN_AHEAD)
+        self.limit(queue)
+
+    def limit(self, queue: Queue) -> None:
         if len(queue.pending) > _BACKLOG:
             self.backlog = Goal([(queue, queue.write_index - _BACKLOG // 2)])
 
     def pursue(self, goal: Goal, seconds: float) -> bool:
         """Work toward it for so long, or for one step at least. Returns whether the wait is over."""
-        self._system.clock.host_waits, end = True, time.monotonic() + seconds
+        clock, end = self._system.clock, time.monotonic() + seconds
+        clock.host_waits = True
+        clock.host_may_send = self._session.settings.sample and self._may_act_meanwhile()
         while self.fault is None and not goal.is_reached:
             if not self._step(host_is_blocked=True):
-                self._agents.take_returns(_EXCHANGE_GAP)
+                # A call holds the program's clock, which would slow a function that sleeps.
+                self._agents.take_returns(
+                    max(self._agents.function_started + _SHORT_FUNCTION - time.monotonic(), 0)
+                )
                 if self._agents.runs_function:
                     return False
-            if goal.is_exit and self._seconds_without_progress() > _STUCK_PATIENCE:
+            if (
+                goal.is_exit
+                and self._seconds_without_progress() > _STUCK_PATIENCE
+                and self._processor.may_wait
+            ):
                 self.abandon()
             if time.monotonic() >= end and not goal.is_reached and self.fault is None:
                 self._agents.flush_prints()
@@ -120,7 +144,9 @@ class Work:
         """
         key = tuple(goal.ends), goal.signal
         times = self._asked.get(key, 0)
-        is_patient = is_patient or time.monotonic() - self.detector.since > _SLEPT
+        if not (times or is_patient or goal.is_reached) and time.monotonic() - self.detector.since > PATIENCE:
+            is_patient = True
+            self.ran_ahead.update(self._processor.busy_queues)
         if self.fault is None and not goal.is_reached and (times or is_patient):
             self._wait_a_while(
                 goal, _QUERY_STEPS if is_patient and not times else min(1 << min(times, 16), _QUERY_STEPS)
@@ -135,8 +161,9 @@ class Work:
         return True
 
     def _wait_a_while(self, goal: Goal, steps: int) -> None:
-        processor = self._processor
-        self._system.clock.host_waits, busy, moved = True, len(processor.busy_queues), False
+        processor, clock = self._processor, self._system.clock
+        clock.host_waits = clock.host_may_send = True
+        busy, moved = len(processor.busy_queues), False
         for _ in range(steps):
             if self.fault or goal.is_reached or len(processor.busy_queues) < busy:
                 break
@@ -144,12 +171,11 @@ class Work:
                 break
             moved = True
         if moved:
-            self._system.clock.wait_until(processor.time)
+            clock.wait_until(processor.time)
 
     def _reach(self, goal: Goal) -> None:
         self._system.clock.wait_until(goal.cycle)
         self._agents.flush_prints()
-        self._has_sent = True
 
     def return_time(self, is_waiting: bool) -> int:
         """The earliest time of the program's at which a call returns, or lets another thread have a turn."""
@@ -160,13 +186,13 @@ class Work:
     def end_call(self) -> bool:
         """Returns whether work is pending, or something that has come of it."""
         if not self._processor.is_busy and self.fault is None:
-            self.detector.forget()
+            self.detector.writes_registered = False
             return self._agents.holds_prints
         if self.fault is not None:
             self._processor.abort()  # A card would not have run what has been sent since.
         self._agents.prepare()
-        if self._has_sent:
-            self._has_sent = False
+        if self._has_acted:
+            self._has_acted = False
             self.detector.restart()
             self._progressed = self.detector.since
         return True
@@ -176,27 +202,48 @@ class Work:
     def seconds_to_idle(self) -> float | None:
         """How long to wait for a call before `go_on`. None if there is nothing to go on with."""
         if not self._processor.is_busy:
+            if self._agents.holds_prints and not self.fault:
+                return max(self.detector.since + PATIENCE - time.monotonic(), 0)
             return self.detector.seconds_to_look() if self.fault else None
         if self._is_eager or self.detector.host_polls:
             return _EXCHANGE_GAP if self._is_blocked or self._is_held else 0
         return self.detector.seconds_to_look()
 
     def go_on(self) -> None:
-        self._system.clock.host_waits, detector = False, self.detector
+        clock, detector = self._system.clock, self.detector
+        clock.host_waits, clock.host_may_send = False, True
         if self._agents.runs_function:
             self._agents.take_returns()
         if self._processor.is_busy and self._is_eager:
             self._step(host_is_blocked=False)
         elif self._processor.is_busy and detector.host_polls:
-            self._step(host_is_blocked=False)
-            self._system.clock.wait_until(self._processor.time)
+            self._serve_poller()
         elif (self._processor.is_busy or self.fault) and not detector.seconds_to_look():
             detector.look()
             if self.fault and detector.host_polls:
                 self._abort_program()
+        if self._agents.holds_prints and (
+            detector.host_polls or time.monotonic() - detector.since >= PATIENCE
+        ):
+            self._agents.flush_prints()
+
+    def _serve_poller(self) -> None:
+        """It may see a flag and read its clock at any time in the step."""
+        self.ran_ahead.update(self._processor.busy_queues)
+        self._tell_time(goes_on=True)
+        self._step(host_is_blocked=False)
+        self._system.clock.wait_until(self._processor.time)
+        if not self._processor.is_busy:
+            self._tell_time(goes_on=False)
+
+    def _tell_time(self, goes_on: bool) -> None:
+        if self._host_time is not None and self.detector.has_signs:
+            self._agents.channel.order(Order.DEVICE_TIME, self.return_time(is_waiting=True), goes_on)
+            self._agents.channel.confirm()
 
     def finish(self) -> None:
         """The program has gone without waiting. What it sent still counts, if that needs nothing of it."""
+        self._agents.outlive_program()
         try:
             while self._processor.is_busy and not self._processor.has_stalled and self._step(False):
                 pass
@@ -204,10 +251,14 @@ class Work:
             self.abandon()
 
     def abandon(self) -> None:
-        if queues := self._processor.busy_queues:
+        if queues := self._processor.busy_queues or self._cut_short:
             names = ", ".join(str(queue.name) for queue in queues)
             self._session.notice(f"the program ended before its work in {names} did, which is left out")
+        self.drop_all()
+
+    def drop_all(self) -> None:
         self._processor.abort()
+        self._agents.queued_functions = 0
 
     @property
     def _is_eager(self) -> bool:
@@ -215,16 +266,19 @@ class Work:
 
     @property
     def _is_held(self) -> bool:
-        """Nothing overtakes a host function, since how far it got would depend on the host's speed."""
+        """How far work got beside a host function would depend on the host. But a long one may need it."""
         agents = self._agents
-        return agents.runs_function and time.monotonic() - agents.function_started < _FUNCTION_PATIENCE
+        return agents.runs_function and time.monotonic() - agents.function_started < PATIENCE
 
     def _step(self, host_is_blocked: bool) -> bool:
         processor = self._processor
+        self._has_acted |= self._agents.is_in_call
         if self._agents.runs_function:
             self._agents.take_returns()
             if self._is_held:
                 return False
+            if self._host_time is not None and self._agents.runs_function and len(processor.busy_queues) > 1:
+                self._session.notice(_SLOW_FUNCTION)
         try:
             self._is_blocked = not processor.step()
             if self._is_blocked and host_is_blocked and not self._agents.runs_function:
@@ -235,6 +289,9 @@ class Work:
             processor.abort()
             self._session.tally.add_fault(str(error), is_kernels=False)
             self.fault = HipError("LaunchFailure")
+        except Gone:
+            self._cut_short = processor.dropped
+            raise
         if processor.is_busy:
             self._look_after(host_is_blocked)
         return not self._is_blocked
@@ -248,7 +305,7 @@ class Work:
         if self._session.mode == "check":
             waited = self._seconds_without_progress()
             is_stuck = self._processor.are_all_stuck() and not self._agents.runs_function
-            if is_stuck and (waited > _STUCK_PATIENCE or (host_is_blocked and not self._has_other_threads())):
+            if is_stuck and (waited > _STUCK_PATIENCE or (host_is_blocked and not self._may_act_meanwhile())):
                 self._processor.end_stuck_kernels()
 
     def _seconds_without_progress(self) -> float:
@@ -256,11 +313,12 @@ class Work:
             self._progress, self._progressed = self._processor.progress, time.monotonic()
         return time.monotonic() - self._progressed
 
-    def _has_other_threads(self) -> bool:
-        try:
-            return len(os.listdir(f"/proc/{self._client.pid}/task")) > 1 + self._agents.count
-        except OSError:
+    def _may_act_meanwhile(self) -> bool:
+        """Whether more of the program could run than the thread that waits."""
+        if procfs.thread_count(self._client.pid) > 1 + self._agents.count:
             return True
+        has_shared = any(each.allocation.is_shared for each in self._blocks) or bool(self._blocks.registry)
+        return has_shared and procfs.has_handlers_or_children(self._client.pid)
 
     def _abort_program(self) -> None:
         """It waits for work that will never be done. A card's fault aborts its process too."""

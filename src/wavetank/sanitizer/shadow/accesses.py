@@ -206,7 +206,7 @@ def _write_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part:
         lanes &= lanes - 1
         start = wave_shadow.group_shadow.lds + access.offsets[part * MAX_LANES + lane]
         if info.action == Action.ATOMIC:
-            races.update(c, wave_shadow, info, start, access.size, lane)
+            races.update(c, wave_shadow, info, start, access.size, lane, False)
             undefined.update(c, wave_shadow, info, start, lane)
             wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
         else:
@@ -255,6 +255,9 @@ def _in_device(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: O
         start, length = buffer.position + offset, min(wanted, region.size - offset)
         if info.action != Action.STORE:
             wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
+            if info.traits & Trait.SYNC and info.dst_count and (region.is_shared or c.has_company):
+                for step in range(length // access.size):
+                    races.compare_flag(c, wave_shadow, info, start + step * access.size, lane + step)
         if info.action == Action.LOAD:
             caches.fill(c, wave_shadow, info, start, length)
             used = min(length, count * access.size - info.unused)
@@ -271,7 +274,7 @@ def _in_device(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: O
         else:
             if buffer.blank:
                 undefined.check_blank_atomic(c, wave_shadow, info, start, lane)
-            races.update(c, wave_shadow, info, start, length, lane)
+            races.update(c, wave_shadow, info, start, length, lane, region.is_shared)
     if is_suspect:
         _load_suspects(c, wave_shadow, info, op, all_lanes)
 

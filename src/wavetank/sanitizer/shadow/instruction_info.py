@@ -94,6 +94,7 @@ def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
     registers = [number for group in groups for number in group]
     dst = line.role("dst") if line.action is not Action.NOTHING else 0
     traits = _access_traits(line, target) if is_access else _other_traits(line, wave)
+    traits |= Trait.TIMER if line.effects.reads_timer else 0
     data = line.role("data")
     if traits & Trait.SHUFFLE:
         data = line.role("addr", "src1")

@@ -116,6 +116,8 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
             break
         if wave_shadow.probe:
             wave_shadow.probe_traits &= info.traits
+            if info.traits & Trait.TIMER:  # It is part of the state, even where two readings are the same.
+                wave_shadow.probe_hash = 0
             if op.address == wave_shadow.probe:
                 stalls.compare(c, wave_shadow)
         waits.check_registers(c, wave_shadow, info)

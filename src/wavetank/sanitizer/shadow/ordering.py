@@ -130,6 +130,16 @@ def acquire(c: Checker, wave_shadow: WaveShadow, head: int) -> None:
 
 
 @compiled
+def from_outside(c: Checker) -> int:
+    """The node of a write by the host or another kernel. Its writer may have acquired any release so far."""
+    for number in range(c.outside_count, c.node_count):
+        if number > EVERYTHING and c.nodes[number].wave >= 0:
+            c.outside = join(c, c.outside, number)
+    c.outside_count = c.node_count
+    return EVERYTHING if c.node_count == MAX_NODES else c.outside
+
+
+@compiled
 def in_one_group(c: Checker, wave: int, other: int) -> bool:
     return wave >> c.wave_shift == other >> c.wave_shift
 

@@ -17,6 +17,7 @@ from wavetank.sanitizer.shadow.state import (
     MemoryShadow,
     Trait,
     WaveShadow,
+    values_of,
     who,
 )
 
@@ -254,8 +255,34 @@ def _acquire(c: Checker, wave_shadow: WaveShadow, cell: int) -> None:
     shadow = c.shadow
     if shadow.writes[cell] >= c.floor:
         shadow.write_sites[cell] |= OBSERVED
-    if max(shadow.writes[cell], shadow.reads[cell]) >= c.floor:
+    if not _is_left_over(c, cell):
         ordering.acquire(c, wave_shadow, shadow.heads[cell])
+
+
+@compiled
+def _is_left_over(c: Checker, cell: int) -> bool:
+    """Whether its head is that of an earlier group."""
+    return c.in_lds and max(c.shadow.writes[cell], c.shadow.reads[cell]) < c.floor
+
+
+@compiled
+def compare_flag(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, lane: int) -> None:
+    """A value that the launch did not leave there has come from the host or another kernel."""
+    shadow, wave = c.shadow, wave_shadow.wave
+    _split_ends(shadow, start, start + wave.access.size)
+    cell = _cell(shadow, start)
+    value = values_of(wave, info.dst)[lane] & (1 << 8 * _width(shadow, cell)) - 1
+    if value != shadow.values[cell] and shadow.reads[cell] != c.stamp:
+        shadow.values[cell], shadow.heads[cell] = value, ordering.from_outside(c)
+
+
+@compiled
+def _has_failed(wave_shadow: WaveShadow, info: InstructionInfo, lane: int) -> bool:
+    """Whether it is a compare-and-swap of device memory that is known to have stored nothing."""
+    if not info.traits & Trait.COMPARES or not info.dst_count or info.traits & Trait.SCALAR:
+        return False
+    wave, compared = wave_shadow.wave, info.data + info.data_count // 2
+    return info.dst != compared and values_of(wave, info.dst)[lane] != values_of(wave, compared)[lane]
 
 
 @compiled
@@ -349,22 +376,31 @@ def _check_write(
 
 @compiled
 def update(
-    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int, lane: int
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    start: int,
+    length: int,
+    lane: int,
+    is_shared: bool,
 ) -> None:
     """One lane's atomic."""
     shadow, position = c.shadow, start
     memory = Array.at(U8, wave_shadow.wave.access.hosts[lane])
     first = _cell(shadow, start)
-    if max(shadow.writes[first], shadow.reads[first]) < c.floor and shadow.heads[first]:
+    if _is_left_over(c, first) and shadow.heads[first]:
         shadow.heads[first] = 0
+    # What the host has stored since then must not pass for the wave's own.
+    is_kept = is_shared and _has_failed(wave_shadow, info, lane)
     while position < start + length:
         cell, value = _cell(shadow, position), 0
         _check_atomic(c, wave_shadow, info, position, cell, lane)
         _remember(c, wave_shadow, cell, lane)
         for byte in range(_width(shadow, cell)):
             value |= memory[position - start + byte] << 8 * byte
-        c.changes += shadow.values[cell] != value
-        shadow.values[cell] = value
+        if not is_kept:
+            c.changes += shadow.values[cell] != value
+            shadow.values[cell] = value
         position += _width(shadow, cell)
     shadow.lines[start >> LINE_BITS] |= SPECIAL
     if not c.in_lds:

@@ -63,6 +63,7 @@ class Trait:
     ENDLESS = 1 << 24  # Part of a loop that only a change in memory can end.
     CONVERTS = 1 << 25  # A format stands between its registers and memory.
     IMAGE = 1 << 26
+    TIMER = 1 << 27  # It reads one.
 
 
 class InstructionInfo(Struct):
@@ -263,6 +264,9 @@ class Checker(Struct):
     cache_view: View
     listener: int  # The last wave to acquire or release.
     grid_head: int
+    has_company: bool  # Other work has run during the launch.
+    outside: int  # What the host or that work may have acquired: the releases among the first
+    outside_count: int  # so many nodes.
 
     # The instruction in hand.
     index: int

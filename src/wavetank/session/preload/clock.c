@@ -17,6 +17,7 @@
 
 #define PATIENCE (10 * SECOND)  // How long a thread waits for a held clock. A kernel may be waiting for that thread.
 #define SHORTEST_CALL 1000      // Programs divide by what they measure, often in microseconds.
+#define REACTION (SECOND / 50)  // A thread that reads the clock so soon after the device's work was waiting for it.
 #define NOTICEABLE_WORK 2000000
 #define ENOUGH_MEASUREMENTS 1000  // Counting more would only slow the program's threads.
 #define CLOCK_IDS (CLOCK_TAI + 1)
@@ -51,6 +52,7 @@ static int (*real_gettime)(clockid_t, struct timespec*);
 static int64_t bases[CLOCK_IDS];  // Of each clock, above CLOCK_MONOTONIC.
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int64_t holds, held_since, held_total, held_cpu, cpu_lag, latest_cpu;
+static int64_t awaited_time, awaited_until;  // What the device has reached, and the real time up to which that counts.
 static _Atomic int64_t calls_at_first_read = -1;
 
 static int read_real(clockid_t id, struct timespec* time) {
@@ -165,11 +167,23 @@ static void keep_own_time(Mark now) {
   if (unseen > NOTICEABLE_WORK) self.lead += unseen;
 }
 
+// A wait without a call has taken as long as the device did.
+static int ends_wait(Mark now) {
+  int64_t until = awaited_until;
+  awaited_until = 0;
+  if (holds || now.real >= until) return 0;
+  own->latest = later(own->latest, awaited_time);
+  own->lag = now.real - own->latest, own->credit = 0;
+  return 1;
+}
+
 static Mark thread_time(int64_t glue) {
   Mark now = mark_here();
-  leave_out_glue(now, glue);
-  process_time(now.real);
-  keep_own_time(now);
+  if (!ends_wait(now)) {
+    leave_out_glue(now, glue);
+    process_time(now.real);
+    keep_own_time(now);
+  }
   now.time = own->latest + self.lead;
   return now;
 }
@@ -270,6 +284,13 @@ EXPORT void wavetank_clock_release(int64_t until) {
     cpu_lag += real_time(CLOCK_PROCESS_CPUTIME_ID) - held_cpu;
   }
   credit_ancestors(from, self.mark.real, device_time);
+  unlock();
+}
+
+// The program seems to wait for the device, without a call.
+EXPORT void wavetank_clock_await(int64_t until, int goes_on) {
+  if (!is_simulated(CLOCK_MONOTONIC) || !lock()) return;
+  awaited_time = until, awaited_until = goes_on ? INT64_MAX : real_time(CLOCK_MONOTONIC) + REACTION;
   unlock();
 }
 

@@ -102,15 +102,15 @@ def _transfer(process: Process, to: End, source: End, extent: Extent, stream: in
         )
     else:
         queue.call(lambda _: move())
-    # As in AMD's runtime, the host waits for any copy of pageable memory, and for none within the device.
+    # As in AMD's runtime: any copy of pageable memory or within the host blocks, and none within the device.
     is_within = target and origin and target.kind in _DEVICE_ONLY and origin.kind in _DEVICE_ONLY
-    if not (target and origin) or not (is_within or "Async" in process.name):
+    if not (target and origin) or not (start or end) or not (is_within or "Async" in process.name):
         process.wait_for([queue])
 
 
 def _enter(process: Process, stream: Stream, target: Block | None) -> Queue:
-    if target is not None:
-        process.work.detector.expect(target)
+    if target is not None and target.kind == "registered":
+        process.work.detector.writes_registered = True
     return process.enter(stream)
 
 

@@ -203,7 +203,7 @@ def reset(process: Process) -> None:
 
 def _reset(process: Process) -> None:
     process.fault = process.work.fault = None
-    process.device.system.processor.abort()
+    process.work.drop_all()
     vars(process).pop("streams", None)
     for block in process.blocks:
         if block.allocation.address not in process.binaries.managed:

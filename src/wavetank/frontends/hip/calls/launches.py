@@ -160,10 +160,13 @@ def _arguments(process: Process, function: Function, pointers: int, extra: int) 
 def _send(process: Process, launch: Launch, head: bytes, arguments: bytes, stream: Stream) -> None:
     options, registry = process.session.options(launch), process.blocks.registry
     queue = process.enter(stream)
-    process.work.detector.expect_arguments(arguments)
+    if is_cooperative := "Cooperative" in process.name:
+        process.streams.await_cooperative(queue)
     if registry:
         registry.bring_in(arguments)
         queue.call(lambda _: registry.exchange())
     queue.dispatch(head, arguments.ljust(launch.kernel.info.kernarg_size, b"\0"), options, launch)
+    if is_cooperative:
+        process.streams.last_cooperative = process.device.system.marker(queue)
     if registry:
         queue.call(lambda _: registry.exchange())

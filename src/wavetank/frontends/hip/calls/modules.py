@@ -47,7 +47,6 @@ def register_managed(
     client, symbol = process.client, process.client.string(name).decode(errors="replace")
     address = process.blocks.allocate("managed", max(size, 1), f"the __managed__ variable {symbol}")
     process.binaries.managed[address] = size
-    process.blocks.variables.update(filter(None, [process.device.memory.holding(address)]))
     client.order(Order.COPY, address, 0, initial, 0, size, 1)
     client.give_word(pointer, address)
     process.binaries.loaded[wrapper].aim(process.device, symbol, address)

@@ -27,6 +27,7 @@ def create(process: Process, out: int, flags: int = 0, priority: int = 0) -> Non
 def destroy(process: Process, stream: int) -> None:
     require(stream > queues.PER_THREAD, "InvalidHandle")
     process.streams.destroy(stream)
+    process.work.limit(process.streams.null)
 
 
 @call("hipDeviceGetStreamPriorityRange")
