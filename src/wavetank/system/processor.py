@@ -78,6 +78,16 @@ class CommandProcessor:
         return bool(self._stalled)
 
     @property
+    def has_kernels(self) -> bool:
+        """Whether any has been sent and has not ended."""
+        rings = (
+            (queue, index) for queue in self._lanes for index in range(queue.read_index, queue.write_index)
+        )
+        return any(
+            queue.ring[index % queue.size * packets.SIZE] == _KERNEL_DISPATCH for queue, index in rings
+        )
+
+    @property
     def may_wait(self) -> bool:
         """Whether a kernel that has started has code that could wait for others."""
         runs = (lane.waits_for for lane in self._lanes.values())

@@ -364,6 +364,21 @@ static void a_handler_frees_it() {
   OK(hipDeviceSynchronize());
 }
 
+static void reads_a_time_too_soon() {
+  hipEvent_t before, after;
+  float time;
+  int* value = zeros();
+  OK(hipEventCreate(&before));
+  OK(hipEventCreate(&after));
+  OK(hipEventRecord(before));
+  set<<<1, 1>>>(value, 1);
+  OK(hipEventRecord(after));
+  EXPECT(hipEventElapsedTime(&time, before, after) == hipErrorNotReady);
+  OK(hipDeviceSynchronize());
+  OK(hipEventRecord(after));
+  OK(hipEventElapsedTime(&time, before, after));
+}
+
 static void delays() { delay<<<1, 1>>>(500); }
 
 static void cooperates_on_two_streams() {
@@ -459,6 +474,6 @@ int main(int argc, char** argv) {
   CASE(polls_between_queries) CASE(relays) CASE(relays_nothing) CASE(registers_more) CASE(counts_in_registered_memory)
   CASE(copies_on_the_host) CASE(a_handler_frees_it) CASE(delays) CASE(cooperates_on_two_streams)
   CASE(floods_beside_the_null_stream) CASE(is_slow_between_launches) CASE(times_a_poll)
-  CASE(asks_before_it_sends_the_rest) CASE(dies_early)
+  CASE(asks_before_it_sends_the_rest) CASE(dies_early) CASE(reads_a_time_too_soon)
   return 64;
 }

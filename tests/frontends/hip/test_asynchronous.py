@@ -127,3 +127,8 @@ def test_what_a_kernel_prints_outlives_its_program(run, program, mode):
 def test_a_launch_that_waits_for_another_is_not_run_again_for_advice(run, program):
     one, other = run(program, "streams_take_turns", mode="profile", advice=True).tally.record.launches
     assert any("waits for the host or another stream" in each for each in one.warnings + other.warnings)
+
+
+def test_a_time_is_not_ready_while_its_kernel_is_pending(run, program):
+    ran = run(program, "reads_a_time_too_soon", mode="profile")
+    assert ran.out == "done\n" and "wait for the events first" in ran.err

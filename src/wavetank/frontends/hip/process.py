@@ -94,9 +94,9 @@ class Process:
             self.started_work.ran_ahead.clear()
         self.wait_for(self.device.system.processor.busy_queues, then)
 
-    def require_reached(self, goal: Goal, is_patient: bool = False) -> None:
+    def require_reached(self, goal: Goal) -> None:
         """For a query."""
-        require(self.work.ask(goal, is_patient), "NotReady")
+        require(self.work.ask(goal), "NotReady")
         self.learn_of_fault()
 
     def learn_of_fault(self) -> None:

@@ -6,7 +6,7 @@ import struct
 from wavetank.frontends.hip import queues
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
-from wavetank.frontends.hip.wire import Client, require
+from wavetank.frontends.hip.wire import Client, HipError, require
 from wavetank.frontends.hip.work import Goal
 from wavetank.session import elf_files
 
@@ -144,13 +144,16 @@ def query_event(process: Process, event: int) -> None:
 
 @call("hipEventElapsedTime")
 def elapsed(process: Process, out: int, start: int, stop: int) -> None:
-    """Many programs ask without waiting first, which on a card works if they have been slow enough."""
+    """Many programs ask without waiting first, which on a card works unless a kernel is in the way."""
     require(out)
     first, last = process.streams.event(start), process.streams.event(stop)
     require(first.timed and last.timed and first.signal and last.signal, "InvalidHandle")
     assert first.signal and last.signal
     process.session.start_timing("the program reads a timer whose earlier work was not timed")
+    is_patient = not process.device.system.processor.has_kernels
     for signal in (first.signal, last.signal):
-        process.require_reached(Goal(signal=signal), is_patient=True)
+        if not process.work.ask(Goal(signal=signal), is_patient):
+            raise HipError("NotReady", "wait for the events first, with hipEventSynchronize")
+    process.learn_of_fault()
     milliseconds = (last.signal.cycle - first.signal.cycle) / (process.device.chip.clock_mhz * 1000)
     process.client.write(out, struct.pack("<f", milliseconds))
