@@ -82,9 +82,10 @@ class Simulation:
 
     def dismiss(self, grid: Grid) -> None:
         """A kernel has ended. One that is cut short takes the whole simulation with it."""
-        index = next(index for index, each in enumerate(self.grids) if each is grid)
-        del self.grids[index]
-        self._link(index)
+        index = next((index for index, each in enumerate(self.grids) if each is grid), None)
+        if index is not None:  # Ctrl-C may have come before it was admitted.
+            del self.grids[index]
+            self._link(index)
         self.memory.clock = max(self.memory.clock, self.now, self.machine.clock + grid.end)
 
     def occupy_dram(self, cycles: int) -> None:
