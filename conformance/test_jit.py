@@ -31,5 +31,5 @@ def test_both_tiers_agree(monkeypatch, seed):
     expected = [outcome(tables[0])]
     runner.history(kernel.program).jit.compile_all(kernel.program)
     found = [outcome(table) for table in tables]
-    del kernel.program  # A new translation has no compiled code.
+    kernel.module.device.gpu.loader.forget(kernel.address)  # A new translation has no compiled code.
     assert found == [*expected, outcome(tables[1])]

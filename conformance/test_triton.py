@@ -41,7 +41,8 @@ def test_vector_add():
     assert torch.equal(out, x + y)
 
 
-def test_check_finds_a_dropped_mask():
+def test_check_finds_a_dropped_mask(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))  # A cached kernel may name another checkout's file.
     x, y, out = (torch.randn(1001) for _ in range(3))
     with pytest.raises(AssertionError, match="out-of-bounds in add") as failure, testing.no_findings():
         add[(4,)](x, y, out, 1001, MASKED=False)
