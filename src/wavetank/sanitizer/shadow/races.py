@@ -5,6 +5,7 @@ from wavetank.native import U8, Array, compiled
 from wavetank.native.primitives import lowest_bit
 from wavetank.sanitizer.shadow import caches, ordering, rows
 from wavetank.sanitizer.shadow.caches import FRESH, SPECIAL, SPLIT, WRITTEN
+from wavetank.sanitizer.shadow.cells import cell_at, split_ends, width_of_cell
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.ordering import AGREED, IN_FLIGHT, OBSERVED, ORDERED, SITE_BITS
 from wavetank.sanitizer.shadow.state import (
@@ -14,7 +15,6 @@ from wavetank.sanitizer.shadow.state import (
     Channel,
     Checker,
     InstructionInfo,
-    MemoryShadow,
     Trait,
     WaveShadow,
     values_of,
@@ -22,43 +22,6 @@ from wavetank.sanitizer.shadow.state import (
 )
 
 ROW = 16  # Dwords.
-
-
-@compiled
-def _split(shadow: MemoryShadow, line: int) -> None:
-    if shadow.lines[line] & SPLIT:
-        return
-    shadow.lines[line] |= SPLIT
-    for position in range(line << LINE_BITS, line + 1 << LINE_BITS):
-        old, new = position >> 2, shadow.byte_cells + position
-        # Writing only what is there leaves the other pages untouched.
-        if shadow.writes[old]:
-            shadow.writes[new], shadow.write_sites[new] = shadow.writes[old], shadow.write_sites[old]
-            shadow.values[new] = shadow.values[old] >> 8 * (position & 3) & 0xFF
-        if shadow.heads[old]:
-            shadow.heads[new] = shadow.heads[old]
-        if shadow.reads[old]:
-            shadow.reads[new], shadow.read_sites[new] = shadow.reads[old], shadow.read_sites[old]
-        if shadow.others[old]:
-            shadow.others[new], shadow.other_sites[new] = shadow.others[old], shadow.other_sites[old]
-
-
-@compiled
-def _split_ends(shadow: MemoryShadow, start: int, end: int) -> None:
-    if start & 3:
-        _split(shadow, start >> LINE_BITS)
-    if end & 3:
-        _split(shadow, end >> LINE_BITS)
-
-
-@compiled
-def _cell(shadow: MemoryShadow, position: int) -> int:
-    return shadow.byte_cells + position if shadow.lines[position >> LINE_BITS] & SPLIT else position >> 2
-
-
-@compiled
-def _width(shadow: MemoryShadow, cell: int) -> int:
-    return 1 if cell >= shadow.byte_cells else 4
 
 
 @compiled
@@ -146,14 +109,14 @@ def _read_slowly(
     c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, end: int, bias: int, size: int
 ) -> None:
     shadow = c.shadow
-    _split_ends(shadow, position, end)
+    split_ends(shadow, position, end)
     while position < end:
-        cell, lane = _cell(shadow, position), (position + bias) // size
+        cell, lane = cell_at(shadow, position), (position + bias) // size
         if _is_flag(c, info):
             _read_flag(c, wave_shadow, info, position, cell, lane)
         else:
             _read_cell(c, wave_shadow, info, position, cell, lane)
-        position += _width(shadow, cell)
+        position += width_of_cell(shadow, cell)
 
 
 @compiled
@@ -269,9 +232,9 @@ def _is_left_over(c: Checker, cell: int) -> bool:
 def compare_flag(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, lane: int) -> None:
     """A value that the launch did not leave there has come from the host or another kernel."""
     shadow, wave = c.shadow, wave_shadow.wave
-    _split_ends(shadow, start, start + wave.access.size)
-    cell = _cell(shadow, start)
-    value = values_of(wave, info.dst)[lane] & (1 << 8 * _width(shadow, cell)) - 1
+    split_ends(shadow, start, start + wave.access.size)
+    cell = cell_at(shadow, start)
+    value = values_of(wave, info.dst)[lane] & (1 << 8 * width_of_cell(shadow, cell)) - 1
     if value != shadow.values[cell] and shadow.reads[cell] != c.stamp:
         shadow.values[cell], shadow.heads[cell] = value, ordering.from_outside(c)
 
@@ -307,9 +270,9 @@ def write(
     """One lane has stored up to four bytes."""
     shadow, position, end = c.shadow, start, start + length
     if (start | end) & 3:
-        _split_ends(shadow, start, end)
+        split_ends(shadow, start, end)
     while position < end:
-        cell, line = _cell(shadow, position), position >> LINE_BITS
+        cell, line = cell_at(shadow, position), position >> LINE_BITS
         part = value >> 8 * (position - start) & 0xFF if cell >= shadow.byte_cells else value
         stamp, flags = shadow.writes[cell], 0
         is_same = stamp >= c.floor and shadow.values[cell] == part and info.data_count != 0
@@ -329,7 +292,7 @@ def write(
             caches.write(c, line)
         elif info.lds_channel == Channel.TO_LDS:
             shadow.lines[line] |= SPECIAL
-        position += _width(shadow, cell)
+        position += width_of_cell(shadow, cell)
 
 
 @compiled
@@ -387,21 +350,21 @@ def update(
     """One lane's atomic."""
     shadow, position = c.shadow, start
     memory = Array.at(U8, wave_shadow.wave.access.hosts[lane])
-    first = _cell(shadow, start)
+    first = cell_at(shadow, start)
     if _is_left_over(c, first) and shadow.heads[first]:
         shadow.heads[first] = 0
     # What the host has stored since then must not pass for the wave's own.
     is_kept = is_shared and _has_failed(wave_shadow, info, lane)
     while position < start + length:
-        cell, value = _cell(shadow, position), 0
+        cell, value = cell_at(shadow, position), 0
         _check_atomic(c, wave_shadow, info, position, cell, lane)
         _remember(c, wave_shadow, cell, lane)
-        for byte in range(_width(shadow, cell)):
+        for byte in range(width_of_cell(shadow, cell)):
             value |= memory[position - start + byte] << 8 * byte
         if not is_kept:
             c.changes += shadow.values[cell] != value
             shadow.values[cell] = value
-        position += _width(shadow, cell)
+        position += width_of_cell(shadow, cell)
     shadow.lines[start >> LINE_BITS] |= SPECIAL
     if not c.in_lds:
         caches.write(c, start >> LINE_BITS)
