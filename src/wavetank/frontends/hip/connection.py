@@ -13,9 +13,10 @@ import wavetank.frontends.hip.calls  # noqa: F401
 from wavetank.engine.services import printf
 from wavetank.frontends.hip import interface, library
 from wavetank.frontends.hip.agents import is_readable
+from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.process import HANDLERS, Process
 from wavetank.frontends.hip.wire import Client, Gone, HipError, Order
-from wavetank.frontends.hip.work import Goal, Work
+from wavetank.frontends.hip.work import Work
 from wavetank.session.session import Session
 from wavetank.support.errors import Error, LoadError
 
@@ -91,8 +92,7 @@ class Connection:
             self._others_call = bool(self._waiting)
             code = self._answer(process, name, words)
         if self._alone and process.session.tally.faults and code:
-            client.print("".join(f"wavetank: {fault}\n" for fault in process.session.tally.faults), True)
-            client.order(Order.ABORT)
+            client.abort(process.session.tally.faults)
         self._reply(process, code)
         process.agents.is_in_call = False
 

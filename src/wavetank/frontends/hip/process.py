@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.binaries import Binaries
 from wavetank.frontends.hip.blocks import Blocks
+from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.queues import Stream, Streams
 from wavetank.frontends.hip.wire import Client, HipError, require
-from wavetank.frontends.hip.work import Goal, Work
+from wavetank.frontends.hip.work import Work
 from wavetank.system.queue import Queue
 
 if TYPE_CHECKING:

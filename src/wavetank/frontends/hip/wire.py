@@ -8,6 +8,7 @@ import ctypes
 import enum
 import socket
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 from wavetank.frontends.hip import interface
@@ -153,6 +154,11 @@ class Channel:
         self.order(Order.PRINT, to_stderr, len(data))
         self._pending += data
         self.flush()
+
+    def abort(self, faults: Iterable[str]) -> None:
+        """End the program with these messages, at the next flush."""
+        self.print("".join(f"wavetank: {fault}\n" for fault in faults), True)
+        self.order(Order.ABORT)
 
 
 class Client(Channel):

@@ -6,19 +6,17 @@ because it is timed or because a kernel waits, goes on only while the host waits
 """
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from wavetank.frontends.hip import procfs
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.blocks import Blocks
+from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.host_time import HostTime
 from wavetank.frontends.hip.polling import PATIENCE, PollDetector
 from wavetank.frontends.hip.wire import Client, Gone, HipError, Order
 from wavetank.support.errors import BudgetExceeded, Error, KernelFault, UnsupportedInstruction
 from wavetank.system.queue import RING_PACKETS, Queue
-from wavetank.system.signals import Signal
 from wavetank.system.system import System
 
 if TYPE_CHECKING:
@@ -40,32 +38,6 @@ _RAN_AHEAD = (
 )
 
 
-@dataclass(slots=True)
-class Goal:
-    """What a call waits for: that queues have served their packets up to an index, and that a signal is 0."""
-
-    ends: Sequence[tuple[Queue, int]] = ()
-    signal: Signal | None = None
-    then: Callable[[], None] | None = None  # The rest of the call.
-    is_exit: bool = False
-    outlasts_faults: bool = False
-
-    @classmethod
-    def of(cls, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> "Goal":
-        return cls([(queue, queue.write_index) for queue in queues if queue.pending], None, then)
-
-    @property
-    def is_reached(self) -> bool:
-        for queue, index in self.ends:
-            if queue.read_index < index:
-                return False
-        return self.signal is None or not self.signal.value
-
-    @property
-    def cycle(self) -> int:
-        return max([self.signal.cycle if self.signal else 0, *(queue.time for queue, _ in self.ends)])
-
-
 class Work:
     def __init__(
         self, session: "Session", client: Client, system: System, blocks: Blocks, agents: Agents
@@ -76,9 +48,8 @@ class Work:
         self.detector = PollDetector(client.pid, blocks, agents)
         self.fault: HipError | None = None  # The host learns of it when it next waits or asks.
         self.backlog: Goal | None = None
-        self.ran_ahead: set[Queue] = (
-            set()
-        )  # They moved because the host was slow, and it has not waited since.
+        # They moved because the host was slow, and it has not waited since.
+        self.ran_ahead: set[Queue] = set()
         self._asked: dict[object, int] = {}  # How often, by goal.
         self._progress, self._progressed = 0, time.monotonic()
         self._next_exchange = 0.0
@@ -324,8 +295,7 @@ class Work:
         """It waits for work that will never be done. A card's fault aborts its process too."""
         self._agents.flush_prints()
         channel = self._agents.channel
-        channel.print("".join(f"wavetank: {fault}\n" for fault in self._session.tally.faults), True)
-        channel.order(Order.ABORT)
+        channel.abort(self._session.tally.faults)
         channel.flush()
         self.fault = None
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from wavetank.frontends.hip import attributes
+from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import HipError, require
-from wavetank.frontends.hip.work import Goal
 from wavetank.runtime import properties
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}

@@ -4,10 +4,10 @@ import os
 import struct
 
 from wavetank.frontends.hip import queues
+from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Client, HipError, require
-from wavetank.frontends.hip.work import Goal
 from wavetank.session import elf_files
 
 _LOWEST, _HIGHEST = 1, -1  # Priorities.
