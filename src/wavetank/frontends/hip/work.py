@@ -158,7 +158,8 @@ class Work:
         """Returns whether work is pending, or something that has come of it."""
         if not self._processor.is_busy and self.fault is None:
             self.detector.writes_registered = False
-            return self._agents.holds_prints
+        if self.is_idle:
+            return False
         if self.fault is not None:
             self._processor.abort()  # A card would not have run what has been sent since.
         self._agents.prepare()
