@@ -31,6 +31,7 @@ class KernelEvent:
     outcome: "Outcome | None" = None  # None if its cycles are only a guess.
     inputs: Inputs | None = None
     findings: "Sequence[Finding]" = ()
+    unchecked: Sequence[str] = ()  # What the checks had to leave out, and why.
     fault: Error | None = None  # What stopped it.
     # `launches` makes these two on first use, and all views share them.
     counters: Mapping[str, int] | None = None

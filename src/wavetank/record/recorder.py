@@ -64,6 +64,8 @@ class Recorder:
         )
         if event.findings:
             self._tally.add_findings(event.findings)
+        if event.unchecked:
+            self._tally.unchecked.update(event.unchecked)
         if event.fault is not None:
             self._tally.add_fault(str(event.fault))
 

@@ -28,6 +28,7 @@ class Tally:
     copied_bytes: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)  # By message.
     runtime_errors: set[str] = field(default_factory=set)  # Those of the faults that are no kernel's.
+    unchecked: Counter[str] = field(default_factory=Counter)  # What `check` left out, and why.
     record: schema.Record = field(default_factory=schema.Record)
     _findings: "dict[object, Finding]" = field(default_factory=dict)
     _detailed: dict[KernelKey, schema.Launch] = field(default_factory=dict)
@@ -92,6 +93,7 @@ class Tally:
         for message, count in other.faults.items():
             self.add_fault(message, count, message not in other.runtime_errors)
         self.add_findings(other.findings)
+        self.unchecked.update(other.unchecked)
         end = max((each.chip.seconds(each.start + each.cycles) for each in _entries(self.record)), default=0)
         for each in _entries(other.record):
             each.start += round(end * each.chip.clock_mhz * 1e6)

@@ -15,6 +15,7 @@ KINDS = {
     "deadlock": "No wave can go on.",
     "hazard": "Two instructions lack the wait states that the hardware needs between them.",
     "wave-size": "The kernel depends on the wave size, the workgroup mode or the chip.",
+    "misuse": "A runtime call that fails because of how the program made it.",
     "fault": "A trap, a failed assertion, or an instruction that cannot execute.",
 }
 
