@@ -1,7 +1,7 @@
 """What a program did, in a space that does not grow with the number of its launches."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MAX_LISTED = 2000  # Launches, and as many copies and commands. Later ones are summed by kernel or kind.
 MAX_TIMELINES = 8
 MAX_FAULTS = 20
+MAX_UNCHECKED = 100
 
 Transfer = TypeVar("Transfer", schema.Copy, schema.Command)
 KernelKey = tuple[str, str, str, float]
@@ -29,6 +30,8 @@ class Tally:
     faults: Counter[str] = field(default_factory=Counter)  # By message.
     runtime_errors: set[str] = field(default_factory=set)  # Those of the faults that are no kernel's.
     unchecked: Counter[str] = field(default_factory=Counter)  # What `check` left out, and why.
+    running: Counter[str] = field(default_factory=Counter)  # Kernels whose check has begun and not ended.
+    host_operators: Counter[str] = field(default_factory=Counter)  # PyTorch's own, which are no kernels.
     record: schema.Record = field(default_factory=schema.Record)
     _findings: "dict[object, Finding]" = field(default_factory=dict)
     _detailed: dict[KernelKey, schema.Launch] = field(default_factory=dict)
@@ -53,6 +56,18 @@ class Tally:
         self.faults[message] += count
         if not is_kernels:
             self.runtime_errors.add(message)
+
+    def add_unchecked(self, sentence: str, count: int = 1) -> None:
+        """It says what was left out and why, with no capital and no full stop."""
+        if sentence not in self.unchecked and len(self.unchecked) >= MAX_UNCHECKED:
+            sentence = "more was left out than is listed here"
+        self.unchecked[sentence] += count
+
+    def count_running(self, kernel: str, change: int) -> None:
+        self.running[kernel] += change
+
+    def count_host_operators(self, counts: Mapping[str, int]) -> None:
+        self.host_operators.update(counts)
 
     def add_findings(self, findings: "Iterable[Finding]") -> None:
         """Launches differ in their offsets and work-items, so a bug is known by its kind and places."""
@@ -93,7 +108,10 @@ class Tally:
         for message, count in other.faults.items():
             self.add_fault(message, count, message not in other.runtime_errors)
         self.add_findings(other.findings)
-        self.unchecked.update(other.unchecked)
+        for sentence, count in other.unchecked.items():
+            self.add_unchecked(sentence, count)
+        self.running.update(other.running)
+        self.host_operators.update(other.host_operators)
         end = max((each.chip.seconds(each.start + each.cycles) for each in _entries(self.record)), default=0)
         for each in _entries(other.record):
             each.start += round(end * each.chip.clock_mhz * 1e6)
