@@ -207,7 +207,16 @@ class Context:
         # With all lanes on, the write need not wait for the register's old value.
         merged = blend() if self.is_inline else flow.choose(lanes == -1, lambda: new, blend)
         for index, dword in enumerate(merged):
-            ops.store(dword, self.wave.address, start + 4 * self.lanes * index, "vgpr")
+            place = start + 4 * self.lanes * index
+            ops.store(self._in_both_halves(dword, lanes, place), self.wave.address, place, "vgpr")
+
+    def _in_both_halves(self, dword: Value, written: Value, offset: Value) -> Value:
+        """A shared VGPR has 32 lanes, which we keep twice. The high half runs last, so its writes stay."""
+        if not (first := self.modifier("first_shared_vgpr")):
+            return dword
+        low, high = (dword.shuffle([lane % 32 + half for lane in range(64)]) for half in (0, 32))
+        by_high = self.spread(written).shuffle([lane | 32 for lane in range(64)])
+        return select(offset >= VGPR_OFFSET + 4 * self.lanes * first, select(by_high, high, low), dword)
 
     # What differs between a handler and the JIT.
 

@@ -13,6 +13,7 @@ class Setting(NamedTuple):
     vgprs: int
     accum_offset: int  # AGPRs are the VGPRs from here on.
     mode: int
+    shared_vgprs: int = 0  # The last so many of `vgprs`.
 
 
 class Form(NamedTuple):

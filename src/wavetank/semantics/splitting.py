@@ -2,6 +2,7 @@
 
 from wavetank.isa import targets
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
+from wavetank.isa.registers import FIRST_VGPR, RegisterUse
 from wavetank.semantics import left_out, mode
 from wavetank.semantics.form import Form, Setting
 from wavetank.semantics.registry import DEFINITIONS, Definition
@@ -54,6 +55,8 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
             parameters.append(value & 0xFFFFFFFF)
         elif name in _ZERO_MATTERS or (value and name not in _TIMING_ONLY):
             modifiers.append((name, value))
+    if setting.shared_vgprs and _may_write_shared(instruction, setting):
+        modifiers.append(("first_shared_vgpr", setting.vgprs - setting.shared_vgprs))
     is_indexed = instruction.encoding.startswith("VOP") and target.has("vgpr_index_mode")
     indexing = setting.mode & mode.GPR_INDEXING if is_indexed else 0
     return Form(
@@ -67,6 +70,11 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
         tuple(modifiers),
         instruction.partner and _form(instruction.partner, setting, parameters),
     )
+
+
+def _may_write_shared(instruction: Instruction, setting: Setting) -> bool:
+    written = RegisterUse(instruction, setting.wave, setting.accum_offset).results
+    return instruction.effects.relative or written >> FIRST_VGPR + setting.vgprs - setting.shared_vgprs != 0
 
 
 def _representative(definition: Definition, target: str) -> str:

@@ -24,6 +24,5 @@ def _has_dpp(reader: Reader) -> bool:
     form, target = reader.opcode.form, reader.isa.target
     if "no_dpp" in form.traits or any(slot.type[0] == "k" for slot in form.slots):
         return False
-    if reader.encoding == "VOPC" and not target.has("vopc_dpp"):
-        return False
-    return target.has("dpp64") or all(slot.dwords == 1 for slot in form.slots)
+    takes_pairs = target.has("dpp64") and reader.encoding != "VOPC"
+    return takes_pairs or all(slot.dwords == 1 for slot in form.slots)

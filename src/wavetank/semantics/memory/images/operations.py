@@ -96,6 +96,8 @@ def _address_registers(c: Context) -> list[Value]:
 def _call(work: Callable[[Any, Any], bool], c: Context) -> None:
     _describe(c)
     c.require(work(c.wave, c.op))
+    if c.modifier("first_shared_vgpr"):  # The work has written only the active lanes' copies.
+        c.write(c.dwords("dst"))
 
 
 def _atomic(name: str, c: Context) -> None:
