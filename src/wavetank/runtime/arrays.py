@@ -4,13 +4,14 @@ import dataclasses
 import math
 import operator
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wavetank.engine.memory.address_space import BLANK, Allocation
+from wavetank.engine.memory import written
+from wavetank.engine.memory.address_space import Allocation, Written
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.context import Context
 from wavetank.runtime.watching import Call
@@ -93,6 +94,7 @@ class DeviceArray:
             raise LaunchError(f"the device array has the shape {self.shape}, not {values.shape}")
         with self.device.lock:
             self.allocation.data[...] = values
+            self.allocation.written = None
 
 
 @watching.watched(Call.COMMAND)
@@ -108,17 +110,25 @@ def copy_of(device: Context, data: ArrayLike, dtype: DTypeLike | None) -> Device
 
 
 def zeros(device: Context, shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
-    try:
-        lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
-        device.check_room("a device array", math.prod(lengths) * np.dtype(dtype).itemsize)
-        return DeviceArray(device, np.zeros(lengths, dtype))
-    except (TypeError, ValueError, MemoryError) as error:
-        raise LaunchError(f"cannot make a device array: {error}") from None
+    return _new(device, shape, dtype, lambda size: np.zeros(size, np.uint8))
 
 
 def empty(device: Context, shape: int | Sequence[int], dtype: DTypeLike) -> DeviceArray:
-    array = zeros(device, shape, dtype)
-    data = array.allocation.data.reshape(-1).view(np.uint8)
-    data[: data.size & ~3].view(np.uint32).fill(BLANK)
-    array.allocation.blank = True
+    array = _new(device, shape, dtype, written.blank)
+    # Either half of the filling is a NaN, but also a small integer that any program might store.
+    grain = 2 if array.dtype.kind == "f" and array.dtype.itemsize == 2 else 4
+    array.allocation.written = Written(array.nbytes, is_filled=True, grain=grain)
     return array
+
+
+def _new(
+    device: Context, shape: int | Sequence[int], dtype: DTypeLike, memory: Callable[[int], NDArray[np.uint8]]
+) -> DeviceArray:
+    try:
+        lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
+        conversions.check_plain(np.dtype(dtype), "a device array")
+        size = max(math.prod(lengths), 0) * np.dtype(dtype).itemsize
+        device.check_room("a device array", size)
+        return DeviceArray(device, np.ndarray(lengths, dtype, memory(size)))
+    except (TypeError, ValueError, MemoryError) as error:
+        raise LaunchError(f"cannot make a device array: {error}") from None

@@ -1,21 +1,28 @@
 """One launch under the checks."""
 
+import sys
+from dataclasses import replace
+
 from wavetank.chips import Chip
 from wavetank.code.listing import Listing
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.dispatch.resumable import Resumable
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.program import Program
 from wavetank.sanitizer.findings.explain import Explainer
 from wavetank.sanitizer.findings.finding import Finding
 from wavetank.sanitizer.hazards import search as hazards
 from wavetank.sanitizer.hazards.search import Hazard
-from wavetank.sanitizer.shadow import instruction_info, loop
-from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow import footprint, instruction_info, loop, ordering
+from wavetank.sanitizer.shadow.allocation import SPARE_BYTES, ShadowAllocation
+from wavetank.sanitizer.shadow.footprint import Footprint
 from wavetank.sanitizer.shadow.state import WaveShadow
+from wavetank.sanitizer.shadow.suspects import Suspects
 from wavetank.semantics.state import Status, Wave
 from wavetank.support.errors import BudgetExceeded, KernelFault
 
 HIP_STACK_BYTES = 1024  # The default of hipLimitStackSize.
+_REPLAY_SLICE = 20_000
 
 
 class _Code:
@@ -44,10 +51,17 @@ class CheckedRun(Resumable):
     verb, slice_length = "Checking", 100_000
 
     def __init__(
-        self, request: Request, slots: int, chip: Chip, stack_bytes: int | None, silent: bool = False
+        self,
+        request: Request,
+        slots: int,
+        chip: Chip,
+        stack_bytes: int | None,
+        silent: bool = False,
+        repeats: ShadowAllocation | None = None,
     ) -> None:
         super().__init__(request, slots, silent)
-        self._chip, self._stack_bytes = chip, stack_bytes
+        self._chip, self._stack_bytes, self._repeats = chip, stack_bytes, repeats
+        self._harmless: set[int] | None = None
         self.finished = False
         self.is_alone = True  # Nothing outside the launch can write its memory, so a stall is a deadlock.
         self.latest: Wave | None = None
@@ -57,13 +71,15 @@ class CheckedRun(Resumable):
 
     def _set_up(self) -> None:
         execution, chip = self.execution, self._chip
-        self.shadows = ShadowAllocation(execution)
+        self.shadows = ShadowAllocation(execution, self._repeats)
         self.checker = checker = self.shadows.checker
         self.explainer = Explainer(execution, self.shadows)
         kernel = execution.program.kernel
         checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
         checker.counts_flat = execution.program.target.has("flat_counts_in_order")
         checker.has_dies = execution.program.target.has("scope_bits") and chip.dies > 1
+        is_wide = execution.program.target.has("wave_wide_bpermute")
+        checker.shuffle_reach = kernel.descriptor.wave if is_wide else 32
         checker.stack_limit = execution.request.scratch_bytes
         if kernel.dynamic_stack and self._stack_bytes is None:
             checker.stack_limit = kernel.descriptor.scratch_bytes + HIP_STACK_BYTES
@@ -101,7 +117,46 @@ class CheckedRun(Resumable):
         self._given_up_at = self.changes
 
     def findings(self) -> list[Finding]:
-        return self.explainer.findings(self.code.listing, self.code.hazards)
+        if self.finished and self._harmless is None:
+            self._harmless = self._harmless_races()
+        return self.explainer.findings(self.code.listing, self.code.hazards, self._harmless or ())
+
+    def _harmless_races(self) -> set[int]:
+        """The keys of those whose loads' values a replay shows to be dropped. See `shadow.contests`."""
+        if not (suspects := Suspects(self.checker, self.code.listing)):
+            return set()
+        memory = AddressSpace(sys.maxsize)
+        for allocation in sorted((each for _, each in self.shadows.originals), key=lambda each: each.address):
+            memory.adopt(allocation)
+        request = replace(
+            self.execution.request, memory=memory, instruction_budget=2 * self.executed + 10_000
+        )
+        with CheckedRun(
+            request, self.execution.slots, self._chip, self._stack_bytes, True, self.shadows
+        ) as run:
+            suspects.prepare(run.checker)
+            while not run.advance(_REPLAY_SLICE):
+                if suspects.are_all_used(run.checker):
+                    return set()
+            return suspects.unused(run.checker) if run.finished_groups == self.finished_groups else set()
+
+    def unchecked(self) -> list[str]:
+        """What the checks have had to leave out."""
+        name, notes = self.execution.program.kernel.source_name, []
+        if self.checker.has_lapsed:
+            notes.append(
+                f"races in {name} after its first {ordering.MAX_NODES:,} exchanges between waves through "
+                "atomics or flags, which are all that check can follow; give it a smaller input"
+            )
+        if missed := self.shadows.missed():
+            notes.append(
+                f"races and unwritten values in {name}'s accesses to {', '.join(sorted(missed))}, since "
+                f"check follows only {SPARE_BYTES >> 20} MiB of what is allocated while a kernel runs"
+            )
+        return notes
+
+    def footprint(self) -> Footprint:
+        return footprint.of(self.execution.program, self.shadows)
 
     def wave_shadows(self) -> list[WaveShadow]:
         return list(self.shadows.wave_shadows())

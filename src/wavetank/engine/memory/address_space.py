@@ -17,8 +17,6 @@ from wavetank.native import Array, bounded
 from wavetank.semantics.state import PAGE_BYTES, Memory, Region
 from wavetank.support.errors import LaunchError
 
-# What memory holds that nothing has written. It is a NaN in every float format of 16 bits or more.
-BLANK = 0xFFF7FFA5
 QUARANTINE = 256  # The addresses of this many freed arrays stay unused, so that a use after free faults.
 _LARGE_PAGE = 2 << 20
 _ROW = struct.Struct("6q?")  # The first fields of a Region.
@@ -42,22 +40,37 @@ _PERSISTENT = _Area(1 << 44, 1 << 46, 1 << 28, 1 << 41)
 _TRANSIENT = _Area(1 << 46, 1 << 48, 1 << 35, 1 << 42)
 
 
+class Written:
+    """A bit for each byte that anything has written. Only the pages of bits that are set take memory.
+
+    Memory that `is_filled` starts as `written.BLANK`, because some of its writers keep no bits, such as
+    an unchecked launch. Each `grain` of it, of 2 or 4 bytes, counts as written once they have changed it.
+    """
+
+    def __init__(self, size: int, is_filled: bool = False, grain: int = 4) -> None:
+        self.bits = untouched(-(-size // 8) + 8, "shadow memory")  # Native code takes 8 bytes at once.
+        self.address: int = self.bits.ctypes.data
+        self.grain = grain if is_filled else 0
+
+
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class Allocation:
     name: str  # For messages.
     data: NDArray[Any]  # Its host memory.
     address: int
     cache_address: int
-    blank: bool = False  # It began as BLANK, so a dword that still is has never been written.
     persistent: bool = True  # Or else it is there for one launch.
     surface: Surface | None = None  # Of an image that can be compressed.
     views: tuple["Allocation", ...] = ()  # If it joins several host arrays, those. They serve only messages.
     backing: int = 0  # As in `Region`.
     gpu: int = 0  # Whose memory it takes.
     is_shared: bool = False  # A host program may use its pages while a kernel does.
-    host: int = field(
-        default=0, init=False
-    )  # The address of `data` once it is mapped. NumPy is slow to tell.
+    # The sorted (start, stop) offsets of what stays coherent with the host while a kernel runs. A change to
+    # it counts as one to the address space's `version`.
+    fine_grained: tuple[tuple[int, int], ...] = ()
+    written: Written | None = None  # None if all of it counts as written.
+    # The address of `data` once it is mapped. NumPy is slow to tell.
+    host: int = field(default=0, init=False)
 
     @property
     def size(self) -> int:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import BLANK, Allocation
+from wavetank.engine.memory import written
+from wavetank.engine.memory.address_space import Allocation, Written
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.registry import Registry
@@ -72,8 +73,8 @@ class Blocks:
         except (LaunchError, OSError) as error:
             raise HipError("OutOfMemory", str(error)) from None
         if self._blank and kind == "device":
-            allocation.data[: size & ~3].view(np.uint32).fill(BLANK)
-            allocation.blank = True
+            allocation.data[:] = written.blank(size)
+            allocation.written = Written(size, is_filled=True)
         self._blocks[allocation.address] = Block(kind, allocation, flags, self._count)
         return allocation.address
 

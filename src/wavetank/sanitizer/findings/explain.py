@@ -1,16 +1,16 @@
 """Gathers a launch's findings, and folds the repeats."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from wavetank.code.listing import Action, Listing
+from wavetank.code.listing import Listing
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.effects import bits
+from wavetank.sanitizer.findings import barriers, updates
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names
 from wavetank.sanitizer.findings.wording import Wording
 from wavetank.sanitizer.hazards.search import Hazard
-from wavetank.sanitizer.shadow import idioms
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
 from wavetank.sanitizer.shadow.log import Entry, Problem
 from wavetank.sanitizer.shadow.state import WaveShadow
@@ -27,12 +27,12 @@ class Explainer:
         self.names = Names(execution, layout)
         self.stops: dict[int, Finding] = {}  # Faults and stalls, by address.
 
-    def findings(self, listing: Listing, hazards: list[Hazard]) -> list[Finding]:
-        log, runs = self._checker.log, self._checker.infos.numpy()["runs"]
+    def findings(self, listing: Listing, hazards: list[Hazard], harmless: Collection[int]) -> list[Finding]:
+        """`harmless` has the keys of entries to leave out."""
+        runs = self._checker.infos.numpy()["runs"]
         wording = Wording(self._execution, self.names, listing, self._checker.stack_limit)
         folded: dict[object, Finding | None] = {}
-        entries = [log.entries[number] for number in range(log.count)]
-        entries = [entry for entry in entries if not self._is_idle_read(entry, listing)]
+        entries = [entry for entry in self._bugs(listing) if entry.key not in harmless]
         overflows = [entry for entry in entries if entry.problem is Problem.STACK]
         if overflows:  # They fold into the first, which must know how deep the stack went.
             overflows[0].detail = max(entry.detail for entry in overflows)
@@ -50,17 +50,19 @@ class Explainer:
         mismatch = self._mismatch(listing, [index for index in listing.in_order if runs[index]])
         return _without_echoes([*mismatch, *filter(None, folded.values()), *self.stops.values()])
 
-    def _is_idle_read(self, entry: Entry, listing: Listing) -> bool:
-        """Where a tensor is smaller than the workgroup, Triton has spare waves load it and store nothing."""
-        if entry.problem is not Problem.RACE or entry.where < self._layout.lds_end:
-            return False
-        loads = [
-            each for each in (entry.index, entry.other_index) if listing.lines[each].action is Action.LOAD
-        ]
-        outlets = idioms.outlets(listing, loads[0]) if loads else None
-        if outlets is None:
-            return False
-        return not any(self._checker.infos[index].waves & entry.readers for index in outlets)
+    def _bugs(self, listing: Listing) -> Iterator[Entry]:
+        """The log also has suspicions, which the code must confirm."""
+        entries = self._checker.log.all()
+        splits = [entry for entry in entries if entry.problem is Problem.SPLIT_BARRIER]
+        indices = {index for entry in splits for index in (entry.index, entry.other_index)}
+        waves = {index: self._checker.infos[index].waves for index in indices}
+        may_split = not self._checker.is_unbalanced and barriers.are_deliberate(listing, waves)
+        for entry in entries:
+            if entry.problem is Problem.LOST_UPDATE:
+                if updates.is_lost(listing, entry.other_index, entry.index):
+                    yield entry
+            elif entry.problem is not Problem.SPLIT_BARRIER or not may_split:
+                yield entry
 
     def _line(self, index: int) -> object:
         """Unrolling makes many instructions of one source line."""

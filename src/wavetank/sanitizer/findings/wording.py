@@ -177,12 +177,16 @@ class Wording:
         return self._make(entry, "out-of-bounds", message, fix, [self._own(entry)], place)
 
     def _undefined(self, entry: Entry) -> Finding:
-        space, offset = entry.where >> 2 & 3, entry.where >> 4 & (1 << undefined.OFFSET_BITS) - 1
+        space, offset = undefined.space_and_offset(entry.where)
         use, sites = _USES[entry.problem], [self._own(entry, "use"), self._other(entry, "read")]
         if space == undefined.IN_NO_LANE:
             message = f"a shuffle names a lane at or beyond the wave size of 32, and its result reaches {use}"
             fix = "Bound the lane by warpSize and not by 64, or build for wave64."
             return self._make(entry, "wave-size", message, fix, [self._other(entry, "shuffle"), sites[0]])
+        if space == undefined.IN_INACTIVE_LANE:
+            message = f"a shuffle reads lane {offset}, which is inactive, and its result reaches {use}"
+            fix = "Shuffle before the branch or the return, or name only lanes that take part."
+            return self._make(entry, "uninitialized", message, fix, [sites[0], self._other(entry, "shuffle")])
         locate = {undefined.IN_LDS: self._names.in_lds, undefined.IN_SCRATCH: self._names.in_scratch}
         place = locate.get(space, self._names.place)(offset)
         if place.offset >= place.size:
@@ -221,6 +225,9 @@ class Wording:
         if entry.problem is Problem.RACE_OF_LANES:
             message = f"lanes of one wave write different values to {place.words} at once"
             fix = "Let one lane write, give each its own element, or use an atomic."
+        elif entry.problem is Problem.LOST_UPDATE:
+            message = f"lanes of one wave each read, change and write {place.words}, so updates are lost"
+            fix = "Use an atomic, such as atomicAdd, or let one lane make the whole update."
         elif entry.problem is Problem.RACE_IN_FLIGHT:
             point = "barrier or flag" if is_near else "flag"
             message += f": the {point} does not order them, as the {earlier} may still be in flight there"

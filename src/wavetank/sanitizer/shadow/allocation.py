@@ -1,18 +1,22 @@
 """Allocates the shadow state of one launch, and says what a position in it stands for."""
 
 import bisect
+import functools
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavetank.engine import interpreter
 from wavetank.engine.dispatch.execution import Execution
-from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.memory.address_space import Allocation, Written, untouched
 from wavetank.isa.registers import FIRST_VGPR
-from wavetank.native import U8, U32, Array
+from wavetank.native import U8, U16, U32, Array
 from wavetank.native.structs import size_of, slot_for
-from wavetank.sanitizer.shadow import log, ordering, padding
+from wavetank.sanitizer.shadow import contests, log, ordering, padding
 from wavetank.sanitizer.shadow.loop import LDS_MARGIN
 from wavetank.sanitizer.shadow.state import (
     LINE_BITS,
@@ -20,6 +24,7 @@ from wavetank.sanitizer.shadow.state import (
     WAVE_BITS,
     Buffer,
     Checker,
+    Contest,
     GroupShadow,
     InstructionInfo,
     MemoryShadow,
@@ -31,6 +36,7 @@ from wavetank.sanitizer.shadow.state import (
 from wavetank.semantics.state import MAX_LANES
 from wavetank.support.errors import LaunchError
 
+SPARE_BYTES = 256 << 20  # Of shadow, for the arrays that are made while a launch runs.
 _PAGE = 4096
 _SMALL = 1 << 14
 
@@ -43,37 +49,99 @@ def _sparse(element: Any, count: int) -> Array[Any]:
 
 
 class ShadowAllocation:
-    """The buffers that the host works on during the launch are not followed."""
+    """The buffers that the host works on during the launch are not followed.
 
-    def __init__(self, execution: Execution) -> None:
+    A replay keeps the positions of the launch that it `repeats`.
+    """
+
+    def __init__(self, execution: Execution, repeats: "ShadowAllocation | None" = None) -> None:
         plan, self._memory = execution.plan, execution.request.memory
         self.lds_stride = plan.lds_bytes + LDS_MARGIN
-        self.lds_end = end = execution.slots * self.lds_stride
-        self._followed = [each for each in self._memory.allocations if each not in execution.host_buffers]
-        self._starts, self._members = [], padding.members(execution.request)
-        for allocation in self._followed:
-            self._starts.append(end + -end % _PAGE)
-            end = self._starts[-1] + allocation.size + LDS_MARGIN
+        self.lds_end = execution.slots * self.lds_stride
+        self._followed: list[Allocation] = []
+        self._starts: list[int] = []
+        self._end, self._left_out = self.lds_end, set(execution.host_buffers)
+        self._members = padding.members(execution.request)
+        self._missed: set[str] = set()
+        self._regions: list[Allocation] = []
+        self._written: list[Written | None] = []  # Theirs, as native code has them.
+        if repeats is not None:
+            for start, allocation in repeats.originals:
+                self._follow(allocation, start)
+            self._end = repeats._end
+        for allocation in self._unplaced():
+            self._follow(allocation)
         self.wave_shift = (plan.waves_per_group - 1).bit_length()
         if plan.group_count << self.wave_shift > 1 << WAVE_BITS:
             raise LaunchError(f"check can follow {1 << WAVE_BITS:,} waves; give it a smaller grid")
-        self.checker = self._checker(execution, end + -end % _PAGE)
+        self._size = self._end + -self._end % _PAGE + SPARE_BYTES
+        self.checker = self._checker(execution, self._size)
         self._version = -1
         self.follow_regions()
 
+    def _unplaced(self) -> list[Allocation]:
+        known = self._left_out.union(self._followed)
+        return [each for each in self._memory.allocations if each not in known]
+
+    def _follow(self, allocation: Allocation, start: int | None = None) -> None:
+        start = self._end + -self._end % _PAGE if start is None else start
+        self._followed.append(allocation)
+        self._starts.append(start)
+        self._end = start + allocation.size + LDS_MARGIN
+
     def follow_regions(self) -> None:
-        """Arrays may be made or freed between slices. New ones get no shadow, and keep their bounds."""
-        if self._version == self._memory.version:
-            return
-        self._version = self._memory.version
-        starts, allocations = dict(zip(self._followed, self._starts, strict=True)), self._memory.allocations
-        buffers = self.checker.buffers = Array.zeros(Buffer, len(allocations))
-        rows = buffers.numpy()
-        rows["position"] = [starts.get(each, 0) for each in allocations]
-        rows["blank"] = [each.blank for each in allocations]
-        for row, allocation in enumerate(allocations):
+        """Between slices, arrays may be made or freed, and copies may write them."""
+        if self._version != self._memory.version:
+            if self._version >= 0:
+                self._follow_new()
+            self._version, self._regions = self._memory.version, self._memory.allocations
+            self._make_buffers()
+        written = [each.written for each in self._regions]
+        if written != self._written:  # Holding them also keeps their bits mapped.
+            self._written, rows = written, self.checker.buffers.numpy()
+            rows["written"] = [each.address if each else 0 for each in written]
+            rows["grain"] = [each.grain if each else 0 for each in written]
+
+    def _follow_new(self) -> None:
+        self._missed.update(self.missed())
+        for allocation in self._unplaced():
+            if allocation.persistent and self._end + allocation.size + 2 * _PAGE <= self._size:
+                self._follow(allocation)
+
+    def _make_buffers(self) -> None:
+        starts = dict(zip(self._followed, self._starts, strict=True))
+        buffers = self.checker.buffers = Array.zeros(Buffer, len(self._regions))
+        buffers.numpy()["position"] = [starts.get(each, 0) for each in self._regions]
+        self._written = [None] * len(self._regions)
+        for row, allocation in enumerate(self._regions):
             if (members := self._members.get(allocation)) is not None:
                 buffers[row].element, buffers[row].members = len(members), Array.of(members)
+
+    def missed(self) -> set[str]:
+        """The names of the program's arrays that the launch has touched, and that had no shadow."""
+        missed = [self._regions[row] for row in np.flatnonzero(self.checker.buffers.numpy()["is_missed"])]
+        return self._missed | {each.name for each in missed if each not in self._left_out}
+
+    def touched_lines(self) -> NDArray[np.int64]:
+        shadow = self.checker.shadow
+        return np.sort(shadow.touched.numpy()[: shadow.touched_count])
+
+    def share_out(self, positions: NDArray[np.int64]) -> Iterator[tuple[Allocation, int, slice]]:
+        """Each allocation that has some of these sorted positions, with its own position and its part."""
+        edges = [*np.searchsorted(positions, self._starts).tolist(), len(positions)]
+        for row, (first, last) in enumerate(itertools.pairwise(edges)):
+            if first < last:
+                yield self._followed[row], self._starts[row], slice(first, last)
+
+    @functools.cached_property
+    def originals(self) -> list[tuple[int, Allocation]]:
+        """Copies of the touched allocations that hold what the launch read there, with their positions."""
+        found, saved = [], self.checker.shadow.originals.numpy()
+        for allocation, start, _ in self.share_out(self.touched_lines() << LINE_BITS):
+            data = saved[start : start + allocation.size]
+            data.flags.writeable = allocation.data.flags.writeable
+            found.append((start, replace(allocation, data=data, backing=0, is_shared=False, written=None)))
+        return found
 
     def locate(self, position: int) -> tuple[Allocation | None, int]:
         """The allocation, or None for LDS, and the offset in it."""
@@ -115,7 +183,7 @@ class ShadowAllocation:
             register_memory=self._registers.ctypes.data,
             bits_memory=self._bits.ctypes.data,
             wave_shift=self.wave_shift,
-            written_back=_sparse(int, plan.group_count),
+            contests=_sparse(Contest, contests.SLOTS),
             nodes=_sparse(Node, ordering.MAX_NODES),
             node_count=ordering.EVERYTHING + 1,
             stack=_sparse(U32, ordering.MAX_NODES + 2),
@@ -132,13 +200,15 @@ class ShadowAllocation:
         return MemoryShadow(
             lds_end=self.lds_end,
             byte_cells=size // 4,
-            lines=_sparse(U8, size >> LINE_BITS),
+            lines=_sparse(U16, size >> LINE_BITS),
+            touched=_sparse(int, size >> LINE_BITS),
+            originals=_sparse(U8, size),
             line_writes=_sparse(int, size >> LINE_BITS),
             defined=_sparse(U8, private + _PAGE),
             origins=_sparse(int, (private + _PAGE) // 4),
             **{name: _sparse(int, cells) for name in ("writes", "reads", "others")},
             **{
                 name: _sparse(U32, cells)
-                for name in ("write_sites", "read_sites", "other_sites", "values", "heads")
+                for name in ("write_sites", "read_sites", "other_sites", "flag_reads", "values", "heads")
             },
         )

@@ -11,6 +11,7 @@ from wavetank.sanitizer.shadow.state import CHANNELS, WAVE_BITS, Channel, Checke
 def arrive(c: Checker, wave_shadow: WaveShadow) -> None:
     wave_shadow.waiting, wave_shadow.barrier = True, c.index
     wave_shadow.barriers += 1
+    c.infos[c.index].waves |= 1 << wave_shadow.wave.index
     if wave_shadow.alive & ~exec_of(wave_shadow.wave) & ~wave_shadow.absent:
         wave_shadow.absent, wave_shadow.missed = (
             wave_shadow.absent | wave_shadow.alive & ~exec_of(wave_shadow.wave),
@@ -37,6 +38,7 @@ def meet(c: Checker, first: WaveShadow) -> None:
     for index in range(count):
         wave_shadow = group_shadow.wave_shadows[index]
         if wave_shadow.waiting and wave_shadow.barrier != first.barrier:
+            wave_shadow.was_split = first.was_split = True
             c.log.add(
                 Problem.SPLIT_BARRIER,
                 wave_shadow.barrier,
@@ -56,7 +58,8 @@ def meet(c: Checker, first: WaveShadow) -> None:
             )
         if not wave_shadow.waiting:  # It has ended, perhaps by a fault.
             waits.finish(wave_shadow)
-        wave_shadow.waiting, wave_shadow.last_access, wave_shadow.released_at = False, 0, 0
+            c.is_unbalanced = c.is_unbalanced or wave_shadow.was_split
+        wave_shadow.waiting, wave_shadow.last_access = False, 0
         ordering.publish(c, wave_shadow, True, False)
         for channel in range(CHANNELS):
             wave_shadow.passed[channel] = wave_shadow.published[channel]

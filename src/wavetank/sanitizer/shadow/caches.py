@@ -3,24 +3,18 @@
 from wavetank.code.listing import Action
 from wavetank.native import compiled
 from wavetank.sanitizer.shadow import ordering
+from wavetank.sanitizer.shadow.lines import LOADED, OUTDATED, WRITTEN
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.state import (
     LINE_BITS,
     WAVE_BITS,
     WAVE_MASK,
+    Channel,
     Checker,
     InstructionInfo,
     Trait,
     WaveShadow,
 )
-
-# The flags of a line.
-SPLIT = 1 << 0  # It has a cell for each byte.
-SPECIAL = 1 << 1  # An atomic has touched it, or a load straight to LDS.
-WRITTEN = 1 << 2
-LOADED = 1 << 3  # Through the vector caches; the next bit is for the scalar one.
-OUTDATED = 1 << 5  # A vector cache may hold it from before a write; the next bit is for the scalar one.
-BYPASSED = 1 << 7  # Read past the caches.
 
 FRESH = -1
 
@@ -40,12 +34,33 @@ def maintain(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None
     if info.traits & Trait.INVALIDATES_SCALAR:
         wave_shadow.past_scalar, wave_shadow.met_at_scalar = wave_shadow.known, wave_shadow.group_shadow.met
     if info.traits & Trait.WRITES_BACK:
-        c.written_back[wave_shadow.number >> c.wave_shift] = c.now
+        wave_shadow.writing_back = c.now + 1  # The time that it is about to get in its queue.
+
+
+@compiled
+def note_wait(wave_shadow: WaveShadow) -> None:
+    group_shadow = wave_shadow.group_shadow
+    if 0 < wave_shadow.writing_back <= wave_shadow.queues[Channel.VM].done:
+        group_shadow.written_back = max(group_shadow.written_back, wave_shadow.writing_back)
+        wave_shadow.writing_back = 0
+
+
+@compiled
+def _is_written_back(c: Checker, wave_shadow: WaveShadow, stamp: int) -> bool:
+    """Whether the wave has acquired a release that the writer's group made after a write-back had ended."""
+    first = (stamp & WAVE_MASK) >> c.wave_shift << c.wave_shift
+    for wave in range(first, first + (1 << c.wave_shift)):
+        number = ordering.acquired(c, wave_shadow, stamp & ~WAVE_MASK | wave)
+        if number == ordering.EVERYTHING or c.nodes[number].written_back > stamp >> WAVE_BITS:
+            return True
+    return False
 
 
 @compiled
 def fill(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int) -> None:
     """Record a load from device memory."""
+    if info.traits & Trait.UNCACHED:
+        return
     for line in range(start >> LINE_BITS, (start + length - 1 >> LINE_BITS) + 1):
         _fill_line(c, wave_shadow, info, line)
 
@@ -54,22 +69,12 @@ def fill(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int,
 def _fill_line(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, line: int) -> None:
     shadow, is_scalar = c.shadow, info.traits & Trait.SCALAR != 0
     flags = shadow.lines[line]
-    if info.traits & Trait.UNCACHED:
-        shadow.lines[line] = flags | BYPASSED
-        return
     if flags & WRITTEN and not flags & OUTDATED << is_scalar:
         stamp = shadow.line_writes[line]
         is_near = ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
-        if not is_near and not ordering.covering(c, c.known_view, wave_shadow.known, stamp):
+        if not is_near and not ordering.acquired(c, wave_shadow, stamp):
             flags |= OUTDATED << is_scalar  # In another order, this load would have come first.
     shadow.lines[line] = flags | LOADED << is_scalar
-
-
-@compiled
-def write(c: Checker, line: int) -> None:
-    flags = c.shadow.lines[line]
-    c.shadow.lines[line] = flags | WRITTEN | (flags & 3 * LOADED) * (OUTDATED // LOADED)
-    c.shadow.line_writes[line] = c.stamp
 
 
 @compiled
@@ -80,7 +85,7 @@ def staleness(
     wave, time = stamp & WAVE_MASK, stamp >> WAVE_BITS
     is_near, writer = ordering.in_one_group(c, wave, wave_shadow.number), c.infos[site >> ordering.SITE_BITS]
     stays_in_l2 = writer.action == Action.STORE and not writer.traits & Trait.UNCACHED
-    if c.has_dies and not is_near and stays_in_l2 and c.written_back[wave >> c.wave_shift] < time:
+    if c.has_dies and not is_near and stays_in_l2 and not _is_written_back(c, wave_shadow, stamp):
         return Problem.STALE_L2
     if info.traits & Trait.UNCACHED:
         return FRESH

@@ -1,7 +1,7 @@
 """Which cell of the shadow stands for a byte: its dword's, or its own once its line has been split."""
 
 from wavetank.native import compiled
-from wavetank.sanitizer.shadow.caches import SPLIT
+from wavetank.sanitizer.shadow.lines import FLAGGED, SPLIT
 from wavetank.sanitizer.shadow.state import LINE_BITS, MemoryShadow
 
 
@@ -20,6 +20,8 @@ def _split(shadow: MemoryShadow, line: int) -> None:
             shadow.heads[new] = shadow.heads[old]
         if shadow.reads[old]:
             shadow.reads[new], shadow.read_sites[new] = shadow.reads[old], shadow.read_sites[old]
+        if shadow.lines[line] & FLAGGED:
+            shadow.flag_reads[new] = shadow.flag_reads[old]
         if shadow.others[old]:
             shadow.others[new], shadow.other_sites[new] = shadow.others[old], shadow.other_sites[old]
 

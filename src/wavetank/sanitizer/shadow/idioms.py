@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.isa.effects import Atomic, Control, Operation, Space
+from wavetank.isa.effects import Atomic, Operation, Scope, Space
 from wavetank.isa.instruction import Pipe
-from wavetank.isa.registers import EXEC, M0, SGPRS
+from wavetank.isa.registers import EXEC, M0
+from wavetank.sanitizer.shadow import dataflow
 from wavetank.sanitizer.shadow.state import Trait
 
 # In instructions.
@@ -36,8 +37,11 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
             _mark_polls(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
         if listing.lines[index].effects.atomic is Atomic.COMPARE_SWAP:
             _mark_seeds(listing, index, order[max(place - _SEEDED, 0) : place], found)
+    polls = {index for index, own in found.items() if own & Trait.SYNC}
     if any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values()):
         _mark_from_source(listing, order, found)
+    _mark_data(listing, order, polls, found)
+    _mark_lane_reads(listing, order, found)
     return found
 
 
@@ -64,47 +68,11 @@ def _is_used(listing: Listing, load: int, register: int) -> bool:
         seen.add(state)
         for following in listing.onward(index):
             line = listing.lines[following]
-            if line.reads & register or _hides_reads(listing, following) or len(seen) > _LONGEST_LIFE:
+            if line.reads & register or dataflow.hides_reads(listing, following) or len(seen) > _LONGEST_LIFE:
                 return True
             if not (line.results & register and is_same_exec and line.writes_whole):
                 pending.append((following, is_same_exec and not line.writes & EXEC))
     return False
-
-
-def _hides_reads(listing: Listing, index: int) -> bool:
-    """Whether registers may be read from here on in a way that the listing does not show."""
-    effects = listing.lines[index].effects
-    if effects.operation is Operation.SET_MODE and listing.following(index) is None:
-        return True  # What follows is decoded only when a wave gets there.
-    return effects.relative or effects.indexing or effects.is_call or effects.control is Control.JUMP
-
-
-def outlets(listing: Listing, load: int) -> set[int] | None:
-    """The stores and atomics that a load's value can reach. None if it may do more, such as steer a wave."""
-    if not listing.lines[load].results:  # It goes straight to LDS.
-        return None
-    found: set[int] = set()
-    # The registers that may hold it, by instruction and by whether EXEC is still that of the load.
-    reached: dict[tuple[int, bool], int] = {}
-    pending = [(load, True, listing.lines[load].results)]
-    while pending:
-        index, is_same_exec, registers = pending.pop()
-        for following in listing.onward(index):
-            if not registers & ~(known := reached.get((following, is_same_exec), 0)):
-                continue
-            holders = reached[following, is_same_exec] = known | registers
-            line = listing.lines[following]
-            fed = line.fed_by(holders)
-            if _hides_reads(listing, following) or fed & EXEC:
-                return None
-            if line.reads & holders and (line.action > Action.LOAD or not fed):
-                if line.action < Action.LOAD:  # A branch, or a change of mode.
-                    return None
-                found.add(following)
-            if line.writes_whole:
-                holders &= ~(line.writes if is_same_exec else line.writes & SGPRS)
-            pending.append((following, is_same_exec and not line.writes & EXEC, holders | fed))
-    return found
 
 
 def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dict[int, int]) -> None:
@@ -203,3 +171,64 @@ def _mark_from_source(listing: Listing, indices: list[int], found: dict[int, int
             is_volatile = line.action is Action.LOAD and line.effects.is_volatile
             if _ATOMIC_CALLS[line.action].search(text) or (is_volatile and _WHILE.search(text)):
                 found[index] |= Trait.SYNC
+
+
+def _mark_data(listing: Listing, indices: list[int], polls: set[int], found: dict[int, int]) -> None:
+    """A load with a flag's cache bits is none if it is volatile and never tested, or half of an update."""
+    for index in indices:
+        line = listing.lines[index]
+        if line.action not in _ATOMIC_CALLS:
+            continue
+        is_volatile = not found[index] & Trait.SYNC and _is_volatile(listing, index)
+        found[index] |= Trait.VOLATILE if is_volatile else 0
+        if line.action is Action.STORE:
+            found[index] |= Trait.DATA if is_volatile else 0
+        elif (
+            index not in polls
+            and line.results
+            and (line.effects.scope > Scope.WAVE or found[index] & Trait.SYNC)
+        ):
+            flow = dataflow.of(listing, index)
+            stays_near = any(_may_be_near(listing, listing.lines[each]) for each in flow.outlets)
+            is_update = any(_is_same_place(line, listing.lines[each]) for each in flow.accumulations)
+            if is_update or (is_volatile and not flow.steers and not stays_near):
+                found[index] = found[index] & ~Trait.SYNC | Trait.DATA
+
+
+def _is_volatile(listing: Listing, index: int) -> bool:
+    if listing.lines[index].effects.scope is Scope.WAVE or not listing.code.has_quick_lines:
+        return False
+    source = listing.code.line(listing.addresses[index])
+    text = listing.code.sources.get(source.file, "") if source else ""
+    return "volatile" in text and not re.search("atomic_(load|store)|memory_order|asm", text)
+
+
+def _may_be_near(listing: Listing, store: Line) -> bool:
+    """Whether it may go to LDS or scratch, from where a flag's value can be read again and tested."""
+    has_scratch = listing.descriptor.scratch_bytes or listing.kernel.dynamic_stack
+    return store.effects.space is not Space.GLOBAL and bool(
+        store.is_lds or has_scratch or listing.descriptor.lds_bytes
+    )
+
+
+def _is_same_place(load: Line, store: Line) -> bool:
+    first, second = (
+        ([line.role(role) for role in ("addr", "base", "soffset")], line.modifiers.get("offset"))
+        for line in (load, store)
+    )
+    return first == second
+
+
+def _mark_lane_reads(listing: Listing, order: list[int], found: dict[int, int]) -> None:
+    """Compilers read inactive lanes on purpose, but never of a value that only the active ones computed."""
+    for place, index in enumerate(order):
+        if listing.lines[index].effects.operation is not Operation.READ_LANE:
+            continue
+        for earlier in reversed(order[max(place - _PEELED, 0) : place]):
+            line = listing.lines[earlier]
+            if line.writes & EXEC or line.instruction.pipe is Pipe.BRANCH:
+                break
+            if line.writes & listing.lines[index].role("src0"):
+                is_plain = line.writes_whole and line.effects.operation is not Operation.WRITE_LANE
+                found[index] |= Trait.NEEDS_ACTIVE if is_plain else 0
+                break

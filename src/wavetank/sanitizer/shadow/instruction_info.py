@@ -35,6 +35,11 @@ _MOVES = frozenset(
     | {Operation.READ_LANE, Operation.READ_FIRST_LANE, Operation.WRITE_LANE}
     | {Operation.PULL_LANES, Operation.PUSH_LANES, Operation.SWIZZLE_LANES}
 )
+_ARITHMETIC = frozenset(
+    {Operation.ADD, Operation.SUBTRACT, Operation.MULTIPLY, Operation.MULTIPLY_ADD, Operation.TRANSCENDENTAL}
+    | {Operation.DOT, Operation.MATRIX, Operation.MIN_MAX, Operation.COMPARE, Operation.CONVERT}
+    | {Operation.ARITHMETIC}
+)
 _MIXING = frozenset({Logic.XOR, Logic.XNOR, Logic.NAND, Logic.NOR})  # Compilers mask bits with the others.
 _USES_STATE = frozenset({Operation.GET_PC, Operation.GET_REGISTER, Operation.SET_MODE, Operation.SET_INDEX})
 _EVENTS = {
@@ -60,7 +65,7 @@ class InstructionTable:
         lines = listing.lines[first:]
         for line in lines:
             if line not in self._known:
-                self._known[line] = _row(line, listing.target, listing.descriptor.wave)
+                self._known[line] = _row(line, listing.target)
         rows = np.zeros(len(listing), self.rows.dtype)
         rows[:first], rows[first:] = self.rows, [self._known[line] for line in lines]
         for index, traits in idioms.traits(listing, first).items():
@@ -83,7 +88,7 @@ class InstructionTable:
         self.atomics_release |= self.stores_release
 
 
-def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
+def _row(line: Line, target: Target) -> tuple[object, ...]:
     """In the order of `InstructionInfo`'s fields."""
     is_access = line.action >= Action.LOAD
     address = line.role(*_ADDRESS_ROLES) if is_access else 0
@@ -93,7 +98,7 @@ def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
     groups = [list(numbers(mask)) for mask in (address, sources & ~address, line.writes)]
     registers = [number for group in groups for number in group]
     dst = line.role("dst") if line.action is not Action.NOTHING else 0
-    traits = _access_traits(line, target) if is_access else _other_traits(line, wave)
+    traits = _access_traits(line, target) if is_access else _other_traits(line, target)
     traits |= Trait.TIMER if line.effects.reads_timer else 0
     data = line.role("data")
     if traits & Trait.SHUFFLE:
@@ -101,7 +106,8 @@ def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
     return (
         *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *_channels(line, target)),
         *(len(groups[0]), len(groups[0]) + len(groups[1]), len(registers), dst.bit_count(), data.bit_count()),
-        *(0, max(_first(dst), 0), _first(data), _first(line.role("data1")), _limits(line, target)),
+        *(0, 0, _lane_offset(line) if traits & Trait.SHUFFLE else 0),
+        *(max(_first(dst), 0), _first(data), _first(line.role("data1")), _limits(line, target)),
         np.array(registers + [0] * (MAX_OPERANDS - len(registers)), np.uint16),
     )
 
@@ -172,17 +178,19 @@ def _cache_traits(effects: Effects) -> int:
             Trait.INVALIDATES_L1: effects.invalidates & Cache.ARRAY
             or (own and effects.scope >= Scope.DEVICE),
             Trait.INVALIDATES_SCALAR: effects.invalidates & Cache.SCALAR,
-            Trait.WRITES_BACK: effects.writes_back & Cache.L2,
+            Trait.WRITES_BACK: effects.writes_back & Cache.L2 and effects.scope >= Scope.DEVICE,
         }
     )
 
 
-def _other_traits(line: Line, wave: int) -> int:
+def _other_traits(line: Line, target: Target) -> int:
     effects = line.effects
     if line.action is Action.CACHE:
         return _cache_traits(effects)
     if line.instruction.pipe is Pipe.BRANCH:
         return Trait.JUMP
+    if effects.operation is Operation.WAIT_ALU:
+        return 0 if target.fields("depctr")["vm_vsrc"].of(line.modifiers["simm16"]) else Trait.SENDS
     scalar = Trait.SCALAR if line.is_salu or line.is_smem else 0
     is_alu = (line.is_valu or line.is_salu) and effects.access is Access.NONE
     is_permute = effects.access is Access.CROSSBAR and effects.operation is not Operation.NOP
@@ -196,7 +204,8 @@ def _other_traits(line: Line, wave: int) -> int:
             Trait.FLOAT: all(map(_is_wide_float, halves)),
             Trait.RELATIVE: effects.relative,
             Trait.ANY_LANE: (line.is_valu and effects.operation in _ANY_LANE) or line.is_dpp,
-            Trait.SHUFFLE: wave == 32 and _names_a_lane(line),
+            Trait.SHUFFLE: _names_a_lane(line),
+            Trait.MIXES: len(halves) == 1 and effects.operation in _ARITHMETIC,
         }
     )
 
@@ -218,7 +227,15 @@ def _names_a_lane(line: Line) -> bool:
     lane = line.instruction.operand("src1")
     if lane is None or not line.results or line.results >> Scalar.EXEC:
         return False
-    return 32 <= lane.value < 64 if lane.kind is Kind.CONSTANT else bool(line.role("src1"))
+    return lane.kind is Kind.CONSTANT or bool(line.role("src1"))
+
+
+def _lane_offset(line: Line) -> int:
+    lane = line.instruction.operand("src1")
+    offset = (
+        lane.value if lane is not None and lane.kind is Kind.CONSTANT else line.modifiers.get("offset", 0)
+    )
+    return offset & 0xFFFF
 
 
 def _access_traits(line: Line, target: Target) -> int:

@@ -24,16 +24,18 @@ class Problem(IntEnum):
     SKIPPED_BARRIER = 9
     PARTIAL_BARRIER = 10
     # From here on, `where` is a position in the shadow.
-    EARLY_LDS = 11
-    RACE = 12
-    RACE_IN_FLIGHT = 13  # `detail` is the other access's channel.
-    RACE_OF_LANES = 14
-    STALE_IN_GROUP = 15
-    STALE_ACROSS_GROUPS = 16
-    STALE_ORDER = 17
-    STALE_SCALAR = 18
-    STALE_POLL = 19
-    STALE_L2 = 20
+    EARLY_LDS = 32
+    RACE = 33  # Between waves of one group.
+    RACE_OF_GROUPS = 34
+    RACE_IN_FLIGHT = 35  # `detail` is the other access's channel.
+    RACE_OF_LANES = 36
+    LOST_UPDATE = 37  # Among lanes, if the store's value is computed from the other instruction's load.
+    STALE_IN_GROUP = 38
+    STALE_ACROSS_GROUPS = 39
+    STALE_ORDER = 40
+    STALE_SCALAR = 41
+    STALE_POLL = 42
+    STALE_L2 = 43
 
 
 class Entry(Struct):
@@ -46,13 +48,15 @@ class Entry(Struct):
     other_who: int
     where: int
     detail: int
-    readers: int  # Of a race with a load: the waves that loaded, as in `InstructionInfo.waves`.
 
 
 class Log(Struct):
     count: int
     buckets: Array[U32]  # One more than an entry's number.
     entries: Array[Entry]  # And one more, which takes what does not fit.
+
+    def all(self) -> list[Entry]:
+        return [self.entries[number] for number in range(self.count)]
 
     @compiled
     def add(self, problem: int, index: int, who: int, other_index: int, other_who: int, where: int) -> Entry:

@@ -7,7 +7,17 @@ from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U32, Array, compiled
 from wavetank.native.primitives import clear, lowest_bit
 from wavetank.native.structs import offset_of, size_of
-from wavetank.sanitizer.shadow import accesses, barriers, caches, ordering, stalls, trials, undefined, waits
+from wavetank.sanitizer.shadow import (
+    accesses,
+    barriers,
+    caches,
+    ordering,
+    shuffles,
+    stalls,
+    trials,
+    undefined,
+    waits,
+)
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
     AFTER_FIRST,
@@ -62,6 +72,7 @@ def _shadow_of(c: Checker, wave: Wave) -> WaveShadow:
         c.now += 1
         c.changes += 1
         group_shadow.number, group_shadow.met, group_shadow.node = group.number + 1, 0, 0
+        group_shadow.written_back = 0
         group_shadow.started = group_shadow.settled = c.now << WAVE_BITS
         group_shadow.wave_shadows = Array.at(WaveShadow, c.wave_shadows[slot * plan.waves_per_group].address)
         group_shadow.lds = slot * (plan.lds_bytes + LDS_MARGIN)
@@ -123,11 +134,12 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
         waits.check_registers(c, wave_shadow, info)
         if wave_shadow.tainted:
             _follow_undefined(c, wave_shadow, info)
-        missing = trials.missing_lanes(wave_shadow, info) if info.traits & Trait.SHUFFLE else 0
+        if info.traits & Trait.SHUFFLE:
+            shuffles.look(c, wave_shadow, info)
         if not step(wave) and not _recover(c, wave_shadow, info):
             break
-        if missing:
-            trials.mark_missing(c, wave_shadow, info, missing)
+        if info.traits & Trait.SHUFFLE:
+            shuffles.mark(c, wave_shadow, info)
         if info.action:
             _after(c, wave_shadow, info, op)
         info.runs += 1
@@ -168,6 +180,9 @@ def _follow_undefined(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo
 def _after(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) -> None:
     if info.action == Action.WAIT:
         waits.wait(wave_shadow, info)
+        caches.note_wait(wave_shadow)
+        if info.traits & Trait.SENDS:
+            wave_shadow.sent = c.now
     elif info.action >= Action.LOAD:
         waits.issue(c, wave_shadow, info)
         accesses.check(c, wave_shadow, info, op)

@@ -22,8 +22,8 @@ from wavetank.sanitizer.shadow.state import (
     WaveShadow,
 )
 
-MAX_NODES = 1 << 20
-EVERYTHING = 1  # The node that stands in once they run out. It may hide a race, but never invents one.
+MAX_NODES = 1 << 24
+EVERYTHING = 1  # The node that stands in once they run out. It may hide a race, which the verdict then says.
 
 ORDERED, IN_FLIGHT, UNORDERED = range(3)
 
@@ -58,6 +58,8 @@ def publish(c: Checker, wave_shadow: WaveShadow, in_group: bool, through_lds: bo
             through_lds if channel == Channel.LDS else in_group and c.shares_cache and channel <= Channel.VS
         )
         time = c.now if in_order else waits.completed(c, wave_shadow, channel)
+        if channel == Channel.LDS and in_group and c.shares_cache:  # One CU's LDS serves them in order.
+            time = max(time, wave_shadow.sent)
         wave_shadow.published[channel] = max(wave_shadow.published[channel], time)
 
 
@@ -69,6 +71,7 @@ def _barrier_node(c: Checker, wave_shadow: WaveShadow) -> int:
             other = group_shadow.wave_shadows[index]
             group_shadow.node = _new_node(c, other.number, group_shadow.node, 0)
             c.nodes[group_shadow.node].issued = group_shadow.met
+            c.nodes[group_shadow.node].written_back = group_shadow.written_back
             for channel in range(CHANNELS):
                 c.nodes[group_shadow.node].done[channel] = other.passed[channel]
     return group_shadow.node
@@ -78,50 +81,56 @@ def _barrier_node(c: Checker, wave_shadow: WaveShadow) -> int:
 def _fill(c: Checker, wave_shadow: WaveShadow, node: Node) -> None:
     publish(c, wave_shadow, c.in_lds, c.in_lds)
     node.born = node.issued = c.now
+    node.written_back = wave_shadow.group_shadow.written_back
     for channel in range(CHANNELS):
         node.done[channel] = wave_shadow.published[channel]
 
 
 @compiled
+def _past(c: Checker, wave_shadow: WaveShadow) -> int:
+    barrier = _barrier_node(c, wave_shadow)
+    if wave_shadow.known != wave_shadow.past_known or barrier != wave_shadow.past_barrier:
+        wave_shadow.past_known, wave_shadow.past_barrier = wave_shadow.known, barrier
+        wave_shadow.past = join(c, wave_shadow.known, barrier)
+    return wave_shadow.past
+
+
+@compiled
 def release(c: Checker, wave_shadow: WaveShadow, earlier: int) -> int:
     """A node for all that the wave has done and seen, and for what `earlier` covers."""
-    number = _new_node(
-        c, wave_shadow.number, join(c, wave_shadow.known, _barrier_node(c, wave_shadow)), earlier
-    )
+    c.nodes[earlier].is_private = False
+    number = _new_node(c, wave_shadow.number, _past(c, wave_shadow), earlier)
     _fill(c, wave_shadow, c.nodes[number])
-    wave_shadow.released_at = 0
     return number
 
 
 @compiled
+def _is_own(c: Checker, wave_shadow: WaveShadow, number: int) -> bool:
+    return c.nodes[number].is_private and c.nodes[number].wave == wave_shadow.number
+
+
+@compiled
 def release_atomic(c: Checker, wave_shadow: WaveShadow, cell: int) -> None:
-    """An atomic carries on the releases before it. A wave that spins on one keeps using one node."""
+    """An atomic carries on the releases before it. Until another wave comes, one node serves for all."""
     head = c.shadow.heads[cell]
-    if (
-        wave_shadow.released_at == cell + 1
-        and head == wave_shadow.released
-        and c.listener == wave_shadow.number
-    ):
+    if _is_own(c, wave_shadow, head) and _past(c, wave_shadow) != EVERYTHING:
+        c.nodes[head].left = wave_shadow.past
         _fill(c, wave_shadow, c.nodes[head])
         return
-    c.shadow.heads[cell] = wave_shadow.released = release(c, wave_shadow, head)
-    wave_shadow.released_at, c.listener = cell + 1, wave_shadow.number
-    if head == wave_shadow.acquired:  # The new node tells it nothing new.
-        wave_shadow.acquired = wave_shadow.released
+    number = c.shadow.heads[cell] = release(c, wave_shadow, head)
+    c.nodes[number].is_private = number != EVERYTHING
 
 
 @compiled
 def acquire(c: Checker, wave_shadow: WaveShadow, head: int) -> None:
-    if c.listener != wave_shadow.number:
-        c.listener, wave_shadow.released_at = wave_shadow.number, 0
+    if _is_own(c, wave_shadow, head):  # Only what it carries on can be news, and that only once.
+        if c.nodes[head].is_spent:
+            return
+        c.nodes[head].is_spent, head = True, c.nodes[head].right
     if not head or head == wave_shadow.acquired:
         return
-    source = c.nodes[head].wave
-    wave_shadow.known, wave_shadow.acquired, wave_shadow.released_at = (
-        join(c, wave_shadow.known, head),
-        head,
-        0,
-    )
+    source, c.nodes[head].is_private = c.nodes[head].wave, False
+    wave_shadow.known, wave_shadow.acquired = join(c, wave_shadow.known, head), head
     if head != EVERYTHING and source != wave_shadow.number and in_one_group(c, source, wave_shadow.number):
         other = wave_shadow.group_shadow.wave_shadows[source & (1 << c.wave_shift) - 1]
         wave_shadow.past_l1 = join(c, wave_shadow.past_l1, other.past_l1)
@@ -134,7 +143,7 @@ def from_outside(c: Checker) -> int:
     """The node of a write by the host or another kernel. Its writer may have acquired any release so far."""
     for number in range(c.outside_count, c.node_count):
         if number > EVERYTHING and c.nodes[number].wave >= 0:
-            c.outside = join(c, c.outside, number)
+            c.outside, c.nodes[number].is_private = join(c, c.outside, number), False
     c.outside_count = c.node_count
     return EVERYTHING if c.node_count == MAX_NODES else c.outside
 
@@ -145,11 +154,9 @@ def in_one_group(c: Checker, wave: int, other: int) -> bool:
 
 
 @compiled
-def _survey(c: Checker, view: View, root: int, time: int) -> None:
-    """Find each wave's newest node under the root. Looking twice as far back keeps repeats cheap."""
-    view.root, view.horizon = root, 2 * time - c.now
-    view.mark += 1
-    c.stack[0], depth = root, 1
+def _survey(c: Checker, view: View, root: int) -> None:
+    """Find each wave's newest node under the root, beside those that the view has."""
+    view.root, c.stack[0], depth = root, root, 1
     while depth:
         depth -= 1
         number = c.stack[depth]
@@ -166,13 +173,27 @@ def _survey(c: Checker, view: View, root: int, time: int) -> None:
 
 
 @compiled
+def acquired(c: Checker, wave_shadow: WaveShadow, stamp: int) -> int:
+    """As `covering`, for all that the wave has acquired. That only grows, so its view can grow with it."""
+    view, root = c.known_view, wave_shadow.known
+    if root <= EVERYTHING:
+        return root
+    if view.owner == wave_shadow.number + 1 and view.root != root and stamp >> WAVE_BITS >= view.horizon:
+        _survey(c, view, root)
+    view.owner = wave_shadow.number + 1
+    return covering(c, view, root, stamp)
+
+
+@compiled
 def covering(c: Checker, view: View, root: int, stamp: int) -> int:
     """The node under the root that the stamp's wave released after that access, or 0."""
     if root <= EVERYTHING:
         return root
     time = stamp >> WAVE_BITS
     if view.root != root or time < view.horizon:
-        _survey(c, view, root, time)
+        view.horizon = 2 * time - c.now  # Looking twice as far back keeps repeats cheap.
+        view.mark += 1
+        _survey(c, view, root)
     best = view.newest[stamp & WAVE_MASK]
     number = best & 0xFFFFFFFF
     return number if best >> 32 == view.mark and c.nodes[number].issued >= time else 0
@@ -196,9 +217,10 @@ def order(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> int:
             return ORDERED
         if time <= wave_shadow.group_shadow.met:
             verdict = ORDERED if site & OBSERVED else IN_FLIGHT
-    number = covering(c, c.known_view, wave_shadow.known, stamp)
+    number = acquired(c, wave_shadow, stamp)
     if not number:
         return verdict
+    c.has_lapsed = c.has_lapsed or number == EVERYTHING
     if number == EVERYTHING or time <= c.nodes[number].done[channel] or site & OBSERVED:
         return ORDERED
     if time == c.nodes[number].issued or (is_near and c.shares_cache and channel <= Channel.VS):

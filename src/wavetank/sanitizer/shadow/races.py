@@ -1,11 +1,13 @@
 """Compares each access to LDS or device memory with the earlier ones to the same bytes."""
 
 from wavetank.code.listing import Action
+from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U8, Array, compiled
 from wavetank.native.primitives import lowest_bit
-from wavetank.sanitizer.shadow import caches, ordering, rows
-from wavetank.sanitizer.shadow.caches import FRESH, SPECIAL, SPLIT, WRITTEN
+from wavetank.sanitizer.shadow import caches, contests, lines, ordering, rows
+from wavetank.sanitizer.shadow.caches import FRESH
 from wavetank.sanitizer.shadow.cells import cell_at, split_ends, width_of_cell
+from wavetank.sanitizer.shadow.lines import FLAGGED, SPECIAL, SPLIT, WRITTEN
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.ordering import AGREED, IN_FLIGHT, OBSERVED, ORDERED, SITE_BITS
 from wavetank.sanitizer.shadow.state import (
@@ -20,6 +22,7 @@ from wavetank.sanitizer.shadow.state import (
     values_of,
     who,
 )
+from wavetank.semantics.state import MAX_LANES
 
 ROW = 16  # Dwords.
 
@@ -31,16 +34,21 @@ def _report(
     other = (stamp & WAVE_MASK) << 6 | site & 63
     entry = c.log.add(problem, c.index, who(wave_shadow, lane), site >> SITE_BITS, other, position)
     entry.detail = ordering.channel_of(c, site)
-    reader = wave_shadow.number if c.infos[c.index].action == Action.LOAD else stamp & WAVE_MASK
-    entry.readers |= 1 << (reader & (1 << c.wave_shift) - 1)
 
 
 @compiled
 def _is_ordered(c: Checker, wave_shadow: WaveShadow, position: int, lane: int, stamp: int, site: int) -> bool:
     """Reports a race if the earlier access does not happen before this one."""
     verdict = ordering.order(c, wave_shadow, stamp, site)
-    if verdict != ORDERED:
-        _report(c, wave_shadow, Problem.RACE + (verdict == IN_FLIGHT), position, lane, stamp, site)
+    if verdict == IN_FLIGHT:
+        _report(c, wave_shadow, Problem.RACE_IN_FLIGHT, position, lane, stamp, site)
+    elif verdict != ORDERED:
+        is_far = not ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
+        _report(c, wave_shadow, Problem.RACE + is_far, position, lane, stamp, site)
+        if c.infos[c.index].action == Action.LOAD:
+            contests.record(c, wave_shadow, position, stamp & WAVE_MASK, is_far)
+        elif c.infos[site >> SITE_BITS].action == Action.LOAD:
+            contests.record(c, wave_shadow, position, wave_shadow.number, is_far)
     return verdict == ORDERED
 
 
@@ -51,7 +59,8 @@ def _is_foreign(c: Checker, wave_shadow: WaveShadow, stamp: int) -> bool:
 
 @compiled
 def _is_flag(c: Checker, info: InstructionInfo) -> bool:
-    return info.traits & (Trait.SYNC if c.in_lds else Trait.SYNC | Trait.SCOPED) != 0
+    is_scoped = info.traits & (Trait.SCOPED | Trait.DATA) == Trait.SCOPED
+    return info.traits & Trait.SYNC != 0 or (is_scoped and not c.in_lds)
 
 
 @compiled
@@ -181,6 +190,9 @@ def _read_flag(
     """An atomic load races with nothing, and acquires."""
     shadow = c.shadow
     stamp, site = shadow.writes[cell], shadow.write_sites[cell]
+    if not c.in_lds:
+        shadow.flag_reads[cell] = c.index + 1
+        shadow.lines[position >> LINE_BITS] |= FLAGGED
     if info.traits & Trait.POLL:
         if max(stamp, shadow.reads[cell]) == shadow.reads[cell]:
             stamp, site = shadow.reads[cell], shadow.read_sites[cell]
@@ -258,13 +270,35 @@ def write_row(c: Checker, wave_shadow: WaveShadow, start: int, lane: int, data: 
     if not rows.write(c, wave_shadow, start >> 2, ROW, lane, data, c.in_lds or flags != 0):
         return False
     if not c.in_lds:
-        caches.write(c, first)
-        caches.write(c, last)
+        lines.write(c, first)
+        lines.write(c, last)
     return True
 
 
 @compiled
-def write(
+def store(
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    start: int,
+    size: int,
+    lane: int,
+    data: int,
+    first: int,
+) -> None:
+    """One lane has stored the registers from `data` on, beginning with the dword `first`."""
+    for number in range((size + 3) // 4):
+        dword, length, value = first + number, min(size - 4 * number, 4), 0
+        if info.traits & Trait.CONVERTS:  # The handler leaves what it wrote in its working space.
+            value = wave_shadow.wave.access.data[dword * MAX_LANES + lane]
+        elif dword < info.data_count:
+            value = values_of(wave_shadow.wave, data + dword)[lane if data >= FIRST_VGPR else 0]
+            value = value >> 16 if info.traits & Trait.HIGH_HALF else value
+        _write(c, wave_shadow, info, start + 4 * number, length, lane, value & (1 << 8 * length) - 1)
+
+
+@compiled
+def _write(
     c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, length: int, lane: int, value: int
 ) -> None:
     """One lane has stored up to four bytes."""
@@ -289,7 +323,7 @@ def write(
         elif shadow.lines[line] & SPECIAL:
             shadow.heads[cell] = 0
         if not c.in_lds:
-            caches.write(c, line)
+            lines.write(c, line)
         elif info.lds_channel == Channel.TO_LDS:
             shadow.lines[line] |= SPECIAL
         position += width_of_cell(shadow, cell)
@@ -313,10 +347,10 @@ def _check_write(
         c, wave_shadow, c.infos[site >> SITE_BITS], written
     ):
         pass
-    elif written == c.stamp:
-        if not is_same and site & 63 != lane:
-            _report(c, wave_shadow, Problem.RACE_OF_LANES, position, lane, written, site)
-    elif _is_foreign(c, wave_shadow, written):
+    elif not _is_foreign(c, wave_shadow, written):
+        if written >= c.floor and site & 63 != lane:
+            _check_lanes(c, wave_shadow, position, cell, lane, is_same)
+    else:
         if not is_same:
             _is_ordered(c, wave_shadow, position, lane, written, site)
         elif ordering.order(c, wave_shadow, written, site) != ORDERED:
@@ -332,9 +366,38 @@ def _check_write(
                 is_harmless = info.traits & Trait.SYNC != 0 or _may_be_atomic(c, wave_shadow, other, stamp)
             else:
                 is_harmless = flags != 0 and (stamp > written or site & AGREED != 0)
-            if not is_harmless and not _is_ordered(c, wave_shadow, position, lane, stamp, earlier):
+            is_race = not is_harmless and not _is_ordered(c, wave_shadow, position, lane, stamp, earlier)
+            if is_race and _are_alike(c, wave_shadow, cell):
                 break
     return flags
+
+
+@compiled
+def _are_alike(c: Checker, wave_shadow: WaveShadow, cell: int) -> bool:
+    """Whether a race with the cell's other read would only repeat one with its newest."""
+    shadow, own = c.shadow, wave_shadow.number
+    if shadow.read_sites[cell] >> SITE_BITS != shadow.other_sites[cell] >> SITE_BITS:
+        return False
+    is_near = ordering.in_one_group(c, shadow.reads[cell] & WAVE_MASK, own)
+    return is_near == ordering.in_one_group(c, shadow.others[cell] & WAVE_MASK, own)
+
+
+@compiled
+def _check_lanes(
+    c: Checker, wave_shadow: WaveShadow, position: int, cell: int, lane: int, is_same: bool
+) -> None:
+    """Another lane of the wave wrote here last. Its update is lost if this one's was read before it."""
+    shadow = c.shadow
+    written, read, site = shadow.writes[cell], shadow.reads[cell], shadow.read_sites[cell]
+    if written == c.stamp and not is_same:
+        _report(c, wave_shadow, Problem.RACE_OF_LANES, position, lane, written, shadow.write_sites[cell])
+    elif (
+        max(c.floor, wave_shadow.group_shadow.met + 1 << WAVE_BITS) <= read < written
+        and read & WAVE_MASK == wave_shadow.number
+        and (written == c.stamp or site & 63 == lane)
+    ):
+        site = site & ~63 | shadow.write_sites[cell] & 63
+        _report(c, wave_shadow, Problem.LOST_UPDATE, position, lane, read, site)
 
 
 @compiled
@@ -367,7 +430,7 @@ def update(
         position += width_of_cell(shadow, cell)
     shadow.lines[start >> LINE_BITS] |= SPECIAL
     if not c.in_lds:
-        caches.write(c, start >> LINE_BITS)
+        lines.write(c, start >> LINE_BITS)
     if info.dst_count:
         _acquire(c, wave_shadow, first)
     if c.atomics_release >> c.in_lds & 1:
@@ -393,9 +456,7 @@ def _check_atomic(
         is_read = (
             _is_foreign(c, wave_shadow, stamp) and other.action == Action.LOAD and not _seeds(other, info)
         )
-        if (
-            is_read
-            and not _is_flag(c, other)
-            and not _is_ordered(c, wave_shadow, position, lane, stamp, site)
-        ):
+        is_plain = is_read and not _is_flag(c, other)
+        is_race = is_plain and not _is_ordered(c, wave_shadow, position, lane, stamp, site)
+        if is_race and _are_alike(c, wave_shadow, cell):
             break

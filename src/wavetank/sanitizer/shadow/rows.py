@@ -47,7 +47,7 @@ def read(c: Any, wave_shadow: Any, cell: Any, count: int, sites: Any, step: Any)
 
 
 def write(c: Any, wave_shadow: Any, cell: Any, count: int, lane: Any, data: Any, is_used: Any) -> Any:
-    """As `races.write`, for a dword from each lane. False, with nothing done, if that is unsafe.
+    """As `races.store`, for a dword from each lane. False, with nothing done, if that is unsafe.
 
     Cells that are not known to be `is_used` are not read, which saves the host a page fault.
     """
@@ -55,9 +55,10 @@ def write(c: Any, wave_shadow: Any, cell: Any, count: int, lane: Any, data: Any,
     values = ops.load(u32.of(count), data, 4 * lane, "array")
     is_plain, changes = flow.Variable(boolean, 1), flow.Variable(boolean, 1)
     with flow.when(is_used):
-        written = row.load(i64, shadow.writes)
+        written, read = row.load(i64, shadow.writes), row.load(i64, shadow.reads)
         claimed = (written >= c.settled) & ((written & WAVE_MASK != row.number) | (written == c.stamp))
-        claimed |= row.foreign(row.load(i64, shadow.reads)) | row.foreign(row.load(i64, shadow.others))
+        claimed |= (read >= c.settled) & (read < written)  # It may undo another lane's update.
+        claimed |= row.foreign(read) | row.foreign(row.load(i64, shadow.others))
         is_plain.set(~ops.reduce("or", claimed))
         changes.set(ops.reduce("or", (written < c.floor) | (row.load(u32, shadow.values) != values)))
     with flow.when(is_plain.get()):

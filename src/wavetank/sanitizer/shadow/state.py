@@ -6,7 +6,7 @@ from typing import Annotated
 from wavetank.engine.interpreter import Scheduler
 from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
-from wavetank.native import I16, U8, U16, U32, Array, Length, Struct, compiled
+from wavetank.native import I16, I32, U8, U16, U32, Array, Length, Struct, compiled
 from wavetank.sanitizer.shadow.log import Log
 from wavetank.semantics.state import Wave
 
@@ -64,14 +64,19 @@ class Trait:
     CONVERTS = 1 << 25  # A format stands between its registers and memory.
     IMAGE = 1 << 26
     TIMER = 1 << 27  # It reads one.
+    VOLATILE = 1 << 28  # The source says so.
+    DATA = 1 << 29  # Its cache bits are a flag's, but it is known to be none.
+    MIXES = 1 << 30  # Arithmetic or a comparison: any bit of a lane's sources could change its results.
+    NEEDS_ACTIVE = 1 << 31  # A read of one lane, whose register only the active lanes have just set.
+    SENDS = 1 << 32  # It waits until the wave's accesses have been handed to their units.
 
 
 class InstructionInfo(Struct):
     """What the checks need to know of one instruction."""
 
     runs: int
-    waves: int  # A bit for each place in a workgroup whose wave has accessed memory with it.
-    traits: U32
+    waves: int  # A bit for each place in a workgroup whose wave has executed it, if it is a barrier.
+    traits: int
     compared: U32  # The bits of each source that a test for equality looks at.
     action: U8  # An `Action`.
     stop: U8  # BEFORE for a breakpoint, and AFTER_FIRST.
@@ -84,6 +89,8 @@ class InstructionInfo(Struct):
     dst_count: U8
     data_count: U8
     unused: U8  # Bytes at the end of a load that nothing goes on to use.
+    suspect: U8  # In a replay, its number among the loads that race, from 1.
+    offset: U16  # Of a shuffle: what it adds to each lane's name, or the one lane that it names.
     dst: I16
     data: I16
     data1: I16
@@ -116,6 +123,7 @@ class GroupShadow(Struct):
     settled: int  # And those below this one are ordered by a barrier.
     met: int  # The time of its last barrier.
     node: int  # What that barrier ordered, or 0 if no release has needed it.
+    written_back: int  # The time of its last write-back of L2 that has been waited for.
 
 
 class WaveShadow(Struct):
@@ -137,6 +145,7 @@ class WaveShadow(Struct):
     alive: int  # Lanes that have a work-item.
     absent: int  # Lanes that were switched off at the barrier `missed`.
     missed: int
+    was_split: bool  # It has met waves that were at another barrier.
     last_access: int  # One more than its index, if there has been one since the last barrier.
     stores: int  # A bit for each store that it has executed, by index modulo 64.
 
@@ -150,9 +159,12 @@ class WaveShadow(Struct):
     met_at_scalar: int
     misordered: bool  # It invalidated L0 and then L1.
     acquired: int  # The last node that it took in.
-    released: int  # The node of its last atomic.
-    released_at: int  # One more than that atomic's cell, while the node may be used again.
+    past: int  # The union of `known` and the last barrier's node, when those were
+    past_known: int  # this
+    past_barrier: int  # and this.
     last_to_lds: int
+    sent: int  # Its accesses up to this time have reached their units.
+    writing_back: int  # The time of a write-back of L2 that it has not waited for.
 
     resumed: bool  # The debugger has already stopped at its next instruction.
     probe: int  # The op at which `stalls` compares its state, or 0.
@@ -178,7 +190,10 @@ class Node(Struct):
 
     born: int
     issued: int
-    wave: int
+    written_back: int  # As in its wave's `GroupShadow`.
+    wave: I32
+    is_private: bool  # Only one cell refers to it, so its wave may use it again.
+    is_spent: bool  # Its wave has acquired what it carries on.
     left: U32
     right: U32
     done: Annotated[Array[int], Length(CHANNELS)]
@@ -188,6 +203,7 @@ class View(Struct):
     """What one node covers, back to some time."""
 
     root: int
+    owner: int  # One more than the wave that has acquired it, whose next root will cover no less; or 0.
     horizon: int
     mark: int
     visited: Array[U32]  # A mark for each node.
@@ -203,7 +219,10 @@ class MemoryShadow(Struct):
 
     lds_end: int
     byte_cells: int  # The first.
-    lines: Array[U8]
+    lines: Array[U16]
+    touched: Array[int]  # The lines of device memory that have been read or written.
+    touched_count: int
+    originals: Array[U8]
     line_writes: Array[int]  # The stamp of the last write.
     writes: Array[int]
     write_sites: Array[U32]
@@ -213,6 +232,7 @@ class MemoryShadow(Struct):
     read_sites: Array[U32]
     others: Array[int]
     other_sites: Array[U32]
+    flag_reads: Array[U32]  # One more than the index of the last atomic or volatile load.
     # For these two, scratch follows LDS.
     defined: Array[U8]
     origins: Array[int]  # For each dword that holds a copy of undefined bits.
@@ -222,9 +242,18 @@ class Buffer(Struct):
     """What the checks know of a region of device memory."""
 
     position: int  # In the shadow; 0 if it is not followed.
-    blank: bool
+    is_missed: bool  # It is not followed, and the launch has touched it.
+    written: int  # The address of the bits of its `Written`, or 0,
+    grain: int  # and its grain.
     element: int  # The size of its elements, or 0 if their type is not known.
     members: Array[U8]  # For each byte of an element, whether it is more than padding.
+
+
+class Contest(Struct):
+    """A place where a load has raced with a write."""
+
+    key: int
+    writer: int
 
 
 class Step(Struct):
@@ -251,7 +280,7 @@ class Checker(Struct):
     shares_cache: bool  # A group's waves are on one CU.
     counts_flat: bool  # Flat accesses keep their place in both counters.
     has_dies: bool  # Each with its own L2.
-    written_back: Array[int]  # When each group last wrote L2 back.
+    shuffle_reach: int  # The lanes that one shuffle can choose from.
     stores_release: int  # Bit 0 for device memory and 1 for LDS: whether anything could acquire from them.
     atomics_release: int
 
@@ -262,11 +291,17 @@ class Checker(Struct):
     stack: Array[U32]
     known_view: View
     cache_view: View
-    listener: int  # The last wave to acquire or release.
+    has_lapsed: bool  # The nodes have run out, and two accesses were taken to be ordered for lack of them.
+    is_unbalanced: bool  # A wave that `was_split` has ended while others had barriers left.
     grid_head: int
     has_company: bool  # Other work has run during the launch.
     outside: int  # What the host or that work may have acquired: the releases among the first
     outside_count: int  # so many nodes.
+
+    contests: Array[Contest]
+    contest_count: int
+    is_replay: bool
+    used_loads: int  # In a replay, two bits for each suspect: for races within a group, and between groups.
 
     # The instruction in hand.
     index: int
@@ -275,6 +310,9 @@ class Checker(Struct):
     floor: int  # Stamps below this one do not count.
     settled: int  # And those below this one are known to be ordered.
     store_node: int
+    missing_lanes: int  # Of a shuffle: those that name a lane which only wave64 has,
+    starved_lanes: int  # those that name one which is switched off,
+    inactive_lane: int  # and the first such name.
 
     # Working space for trials.
     every_register: Array[U16]

@@ -46,11 +46,16 @@ def propagate(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> Non
         if wave_shadow.registers[number].origin:
             is_touched = True
             if position < reads and (not origin or undefined.lanes_with_bits(wave_shadow, number) & active):
-                origin = wave_shadow.registers[number].origin | (info.traits & Trait.MOVES == 0) * COMPUTED
+                own = wave_shadow.registers[number].origin | (info.traits & Trait.MOVES == 0) * COMPUTED
+                origin = undefined.merged(own, origin)
     if not is_touched:
         return
     _try_out(c, wave_shadow, registers, first_write, count)
-    unsure = _unsure_lanes(wave_shadow, info) if info.compared else 0
+    # A race does not depend on the data, so a product with zero or a narrow test must not hide it.
+    is_strict = undefined.is_of_race(origin) and info.traits & Trait.MIXES != 0
+    unsure = 0
+    if is_strict or info.compared:
+        unsure = _unsure_lanes(wave_shadow, info, ALL if is_strict else info.compared)
     for position in range(first_write, count):
         _settle(c, wave_shadow, info, registers[position], position, origin, unsure)
     for number in (Scalar.EXEC, Scalar.EXEC + 1):
@@ -102,14 +107,12 @@ def _disturb(wave_shadow: WaveShadow, number: int, trial: int) -> None:
 
 
 @compiled
-def _unsure_lanes(wave_shadow: WaveShadow, info: InstructionInfo) -> int:
+def _unsure_lanes(wave_shadow: WaveShadow, info: InstructionInfo, mask: int) -> int:
     """Trials would hardly ever hit the one value that a test for equality looks for."""
     lanes = 0
     for position in range(info.read_count):
         for lane in range(wave_shadow.wave.lane_count):
-            lanes |= (
-                undefined.bits_in(wave_shadow, info.registers[position], lane) & info.compared != 0
-            ) << lane
+            lanes |= (undefined.bits_in(wave_shadow, info.registers[position], lane) & mask != 0) << lane
     return lanes & (1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave))
 
 
@@ -127,10 +130,12 @@ def _settle(
     ones, zeros, bits = _row(c.ones, position), _row(c.zeros, position), bits_of(wave_shadow, number)
     smeared = exec_of(wave) if info.traits & Trait.FLOAT and number >= FIRST_VGPR else 0
     extra = unsure >> 32 * (number & 1) * (wave.lane_count == 64) & ALL if number < FIRST_VGPR else 0
+    if unsure and info.traits & Trait.SCALAR:
+        extra = 1 if number == Scalar.SCC else ALL
     any_bits, is_new = 0, False
     for lane in range(width_of(wave, number)):
         found = ones[lane] & zeros[lane] | extra
-        if found and smeared >> lane & 1:
+        if (found and smeared >> lane & 1) or (number >= FIRST_VGPR and unsure >> lane & 1):
             found = ALL
         is_new = is_new or (found != 0 and (not register.origin or found != bits[lane]))
         any_bits |= found
@@ -139,31 +144,4 @@ def _settle(
         undefined.define(wave_shadow, number)
     elif origin and (is_new or origin & COMPUTED or not info.traits & Trait.RELATIVE):
         wave_shadow.tainted += register.origin == 0
-        register.origin = origin
-
-
-@compiled
-def missing_lanes(wave_shadow: WaveShadow, info: InstructionInfo) -> int:
-    """The lanes of a wave32 shuffle that ask for a lane which only wave64 has."""
-    wave = wave_shadow.wave
-    if info.data < 0:
-        return 1
-    names = values_of(wave, info.data)
-    if info.data < FIRST_VGPR:
-        return int(32 <= names[0] < 64)
-    lanes = 0
-    for lane in range(32):
-        lanes |= (names[lane] >> 7 == 1) << lane
-    return lanes & exec_of(wave)
-
-
-@compiled
-def mark_missing(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, lanes: int) -> None:
-    """What they got is a bug only if it is used."""
-    number = info.registers[info.read_count]
-    while lanes:
-        lane = lowest_bit(lanes)
-        lanes &= lanes - 1
-        undefined.set_bits(
-            wave_shadow, number, lane, ALL, undefined.origin_at(c, undefined.IN_NO_LANE, 0) | COMPUTED
-        )
+        register.origin = undefined.merged(origin, register.origin)

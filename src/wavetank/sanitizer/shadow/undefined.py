@@ -4,10 +4,10 @@ Reading them is no bug: compilers widen loads, speculate them, and copy the padd
 """
 
 from wavetank.code.listing import Action
-from wavetank.engine.memory.address_space import BLANK
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U32, Array, compiled
 from wavetank.native.primitives import clear, lowest_bit
+from wavetank.sanitizer.shadow import unwritten
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
     Buffer,
@@ -28,19 +28,46 @@ ALL = 0xFFFFFFFF
 
 # An origin is an instruction's index, an offset, a space, a bit that is always set, and COMPUTED.
 COMPUTED = 1  # The bits are more than a copy, so they cannot be padding.
-IN_LDS, IN_SCRATCH, IN_DEVICE, IN_NO_LANE = range(4)
-OFFSET_BITS = 38
-INDEX_SHIFT = 4 + OFFSET_BITS
+IN_LDS, IN_SCRATCH, IN_DEVICE, IN_NO_LANE, IN_INACTIVE_LANE = range(5)
+IN_RACE = 7  # In place of the index and the offset it has bits as `Checker.used_loads` does.
+_OFFSET_SHIFT, _OFFSET_BITS = 5, 38
+_INDEX_SHIFT = _OFFSET_SHIFT + _OFFSET_BITS
+MAX_SUSPECTS = (63 - _OFFSET_SHIFT) // 2
+
+
+def space_and_offset(origin: int) -> tuple[int, int]:
+    return origin >> 2 & 7, origin >> _OFFSET_SHIFT & (1 << _OFFSET_BITS) - 1
 
 
 @compiled
 def origin_at(c: Checker, space: int, offset: int) -> int:
-    return c.index << INDEX_SHIFT | (offset & (1 << OFFSET_BITS) - 1) << 4 | space << 2 | 2
+    return c.index << _INDEX_SHIFT | (offset & (1 << _OFFSET_BITS) - 1) << _OFFSET_SHIFT | space << 2 | 2
+
+
+@compiled
+def of_race(loads: int) -> int:
+    return loads << _OFFSET_SHIFT | IN_RACE << 2 | 2 | COMPUTED
+
+
+@compiled
+def is_of_race(origin: int) -> bool:
+    return origin >> 2 & 7 == IN_RACE
+
+
+@compiled
+def merged(first: int, second: int) -> int:
+    """One origin is enough for a message, but a replay must not lose sight of any racing load."""
+    if is_of_race(second):
+        return first | second if is_of_race(first) else second
+    return first if first else second
 
 
 @compiled
 def report(c: Checker, wave_shadow: WaveShadow, problem: int, lane: int, origin: int) -> None:
-    c.log.add(problem, c.index, who(wave_shadow, lane), origin >> INDEX_SHIFT & 0x3FFFFF, NOBODY, origin)
+    if is_of_race(origin):
+        c.used_loads |= origin >> _OFFSET_SHIFT
+    else:
+        c.log.add(problem, c.index, who(wave_shadow, lane), origin >> _INDEX_SHIFT & 0x1FFFFF, NOBODY, origin)
 
 
 @compiled
@@ -56,8 +83,9 @@ def set_bits(wave_shadow: WaveShadow, number: int, lane: int, bits: int, origin:
     register = wave_shadow.registers[number]
     if bits and not register.origin:
         clear(bits_of(wave_shadow, number).address, 4 * width_of(wave_shadow.wave, number))
-        register.origin = origin
         wave_shadow.tainted += 1
+    if bits:
+        register.origin = merged(register.origin, origin)
     if register.origin:
         bits_of(wave_shadow, number)[lane] = bits
 
@@ -104,7 +132,8 @@ def check_addresses(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) 
                 lowest_bit(lanes),
                 wave_shadow.registers[number].origin,
             )
-            return
+            if not c.is_replay:
+                return
 
 
 @compiled
@@ -113,7 +142,7 @@ def check_jump(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> No
     origin, is_decided = 0, False
     for position in range(info.read_count):
         number = info.registers[position]
-        origin = max(origin, wave_shadow.registers[number].origin)
+        origin = merged(wave_shadow.registers[number].origin, origin)
         is_decided = (
             is_decided or values_of(wave_shadow.wave, number)[0] & ~bits_in(wave_shadow, number, 0) != 0
         )
@@ -154,7 +183,8 @@ def check_output(
                 matters = True
         if matters:
             report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin)
-            return
+            if not c.is_replay:
+                return
     if origin and is_whole and not buffer.element:
         report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin)
 
@@ -215,7 +245,7 @@ def is_defined(c: Checker, start: int, length: int) -> bool:
 
 
 @compiled
-def _receive(
+def receive(
     wave_shadow: WaveShadow, info: InstructionInfo, number: int, lane: int, bits: int, origin: int
 ) -> None:
     size = wave_shadow.wave.access.size
@@ -236,7 +266,7 @@ def forget_results(wave_shadow: WaveShadow, info: InstructionInfo) -> None:
         if wave_shadow.registers[number].origin:
             for lane in range(width_of(wave_shadow.wave, number)):
                 if active >> lane & 1:
-                    _receive(wave_shadow, info, number, lane, 0, 0)
+                    receive(wave_shadow, info, number, lane, 0, 0)
             tidy(wave_shadow, number)
 
 
@@ -256,7 +286,7 @@ def load(
             if bits and not origin:
                 origin = _origin_of(c, wave_shadow, position)
         if bits:
-            _receive(wave_shadow, info, first + dword, lane, bits, origin)
+            receive(wave_shadow, info, first + dword, lane, bits, origin)
 
 
 @compiled
@@ -290,42 +320,37 @@ def update(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: in
 
 @compiled
 def load_device(
-    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, region: Region, buffer: Buffer, lane: int
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    region: Region,
+    buffer: Buffer,
+    start: int,
+    size: int,
+    lane: int,
+    first: int,
 ) -> None:
-    """One lane has loaded bytes that may be blank, or lie just past the end, where a widened load may go."""
-    access, base = wave_shadow.wave.access, buffer.position
-    start = access.addresses[lane] - region.start
-    size = access.room[lane] if access.clipped >> lane & 1 else access.size
-    for dword in range(min((size + 3) // 4, info.dst_count)):
+    """One lane has loaded bytes that may be unwritten, or lie just past the end, as widened loads do."""
+    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
         bits, origin = 0, 0
         for byte in range(min(size - 4 * dword, 4)):
             offset = start + 4 * dword + byte
-            if offset >= region.size or (buffer.blank and is_blank(c, region, base, offset)):
+            if offset >= region.size or unwritten.is_unwritten(buffer, region.host, region.size, offset):
                 bits |= 0xFF << 8 * byte
                 if not origin:
-                    origin = origin_at(c, IN_DEVICE, base + offset) | (offset >= region.size)
+                    origin = origin_at(c, IN_DEVICE, buffer.position + offset) | (offset >= region.size)
         if bits:
-            _receive(wave_shadow, info, info.dst + dword, lane, bits, origin)
+            receive(wave_shadow, info, first + dword, lane, bits, origin)
 
 
 @compiled
-def is_blank(c: Checker, region: Region, base: int, offset: int) -> bool:
-    first = offset & ~3
-    if first + 4 > region.size or Array.at(U32, region.host + first)[0] != BLANK:
-        return False
-    return c.shadow.writes[base + first >> 2] == 0
-
-
-@compiled
-def check_blank_atomic(
-    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, lane: int
+def update_device(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, buffer: Buffer, offset: int, lane: int
 ) -> None:
-    """The handler leaves what each lane found in its working space."""
-    access = wave_shadow.wave.access
-    found = Array.at(U32, access.data.address + access.size * lane)[0]
-    if (
-        found == BLANK
-        and not info.traits & (Trait.REPLACES | Trait.SCALAR)
-        and not c.shadow.writes[position >> 2]
-    ):
-        report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin_at(c, IN_DEVICE, position))
+    """One lane's atomic. `originals` has what it found, if that may have been unwritten."""
+    host, end = c.shadow.originals.address + buffer.position, offset + wave_shadow.wave.access.size
+    for byte in range(offset, offset if info.traits & Trait.REPLACES else end):
+        if unwritten.is_unwritten(buffer, host, end, byte):
+            origin = origin_at(c, IN_DEVICE, buffer.position + byte)
+            report(c, wave_shadow, Problem.UNDEFINED_OUTPUT, lane, origin)
+            return

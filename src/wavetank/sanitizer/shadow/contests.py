@@ -1,0 +1,67 @@
+"""Whether the value of a load that races is ever used.
+
+Compilers hoist a load out of its branch, and Triton lets spare waves load what they never store. Neither is
+a bug. A race with a later write shows only once the value is gone, so the first run records the contested
+places, and a replay follows what the racing loads read there, as if it were undefined.
+"""
+
+from wavetank.native import compiled
+from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, WaveShadow
+
+SLOTS = 1 << 24
+_SEVERAL = -1
+
+
+@compiled
+def _key(wave_shadow: WaveShadow, position: int, is_far: bool) -> int:
+    """Within a group, a place is contested only between two barriers. Neighbours stay close in the table."""
+    interval = 0 if is_far else wave_shadow.group_shadow.number << 32 ^ wave_shadow.barriers
+    mixed = ((position >> 8) * 0x1E3779B97F4A7C15 ^ interval) * 0x2545F4914F6CDD1D
+    return ((mixed ^ mixed >> 32) | 1 << 62) & ~63 | position >> 2 & 63
+
+
+@compiled
+def _slot(c: Checker, key: int) -> int:
+    slot = key & SLOTS - 1
+    while c.contests[slot].key and c.contests[slot].key != key:
+        slot = slot + 65 & SLOTS - 1
+    return slot
+
+
+@compiled
+def _party(c: Checker, wave: int, is_far: bool) -> int:
+    return wave >> c.wave_shift if is_far else wave
+
+
+@compiled
+def record(c: Checker, wave_shadow: WaveShadow, position: int, writer: int, is_far: bool) -> None:
+    """A load races with a write by the wave `writer`."""
+    if c.is_replay or c.contest_count == SLOTS // 2:
+        return
+    key, party = _key(wave_shadow, position, is_far), _party(c, writer, is_far)
+    contest = c.contests[_slot(c, key)]
+    if not contest.key:
+        contest.key, contest.writer = key, party
+        c.contest_count += 1
+    elif contest.writer != party:
+        contest.writer = _SEVERAL
+
+
+@compiled
+def taint(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, start: int, lane: int, first: int
+) -> None:
+    """In the replay, one lane of a racing load has filled the registers from `first` on."""
+    size = wave_shadow.wave.access.size
+    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
+        length, loads = min(size - 4 * dword, 4), 0
+        for far in range(2):
+            for byte in range(0, length + 2, max(length - 1, 1)):  # An unaligned one lies in two places.
+                key = _key(wave_shadow, start + 4 * dword + min(byte, length - 1), far != 0)
+                contest = c.contests[_slot(c, key)]
+                if contest.key and contest.writer != _party(c, wave_shadow.number, far != 0):
+                    loads |= 1 << 2 * (info.suspect - 1) + far
+        if loads:
+            bits = (1 << 8 * length) - 1
+            undefined.receive(wave_shadow, info, first + dword, lane, bits, undefined.of_race(loads))
