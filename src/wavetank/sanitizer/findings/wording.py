@@ -5,6 +5,7 @@ from wavetank.engine.dispatch import faults
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa import memory_model
 from wavetank.isa.effects import Scope, Space
+from wavetank.sanitizer.findings import single_accesses
 from wavetank.sanitizer.findings.dropped_waits import Blame, blame
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names, Place
@@ -67,6 +68,10 @@ class Wording:
         problem = entry.problem
         if problem is Problem.BAD_ACCESS:
             return self._bad_access(entry)
+        if problem is Problem.LOW_BITS:
+            return single_accesses.misaligned(entry, self._listing, self._names)
+        if problem is Problem.DROPPED_ATOMIC:
+            return single_accesses.dropped_atomic(entry, self._listing, self._names, self._request.memory)
         if problem in _USES:
             return self._undefined(entry)
         if problem in _STALE:

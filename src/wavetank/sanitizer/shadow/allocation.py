@@ -16,7 +16,7 @@ from wavetank.engine.memory.address_space import Allocation, Written, untouched
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U8, U16, U32, Array
 from wavetank.native.structs import size_of, slot_for
-from wavetank.sanitizer.shadow import contests, log, ordering, padding
+from wavetank.sanitizer.shadow import contests, log, ordering, padding, single_accesses
 from wavetank.sanitizer.shadow.loop import LDS_MARGIN
 from wavetank.sanitizer.shadow.state import (
     LINE_BITS,
@@ -112,6 +112,7 @@ class ShadowAllocation:
         starts = dict(zip(self._followed, self._starts, strict=True))
         buffers = self.checker.buffers = Array.zeros(Buffer, len(self._regions))
         buffers.numpy()["position"] = [starts.get(each, 0) for each in self._regions]
+        self.checker.fine_grained = single_accesses.fine_grained_edges(self._regions)
         self._written = [None] * len(self._regions)
         for row, allocation in enumerate(self._regions):
             if (members := self._members.get(allocation)) is not None:

@@ -23,7 +23,7 @@ from wavetank.isa.effects import (
 from wavetank.isa.instruction import Kind, Pipe, Scalar, Select
 from wavetank.isa.registers import EXEC, numbers
 from wavetank.native import Array
-from wavetank.sanitizer.shadow import idioms
+from wavetank.sanitizer.shadow import idioms, single_accesses
 from wavetank.sanitizer.shadow.state import MAX_OPERANDS, NO_WAIT, QUEUES, Channel, InstructionInfo, Trait
 from wavetank.support.errors import UnsupportedInstruction
 
@@ -71,6 +71,7 @@ class InstructionTable:
         for index, traits in idioms.traits(listing, first).items():
             rows["traits"][index] |= traits
         rows["unused"][first:] = [idioms.unused_bytes(listing, index) for index in range(first, len(listing))]
+        single_accesses.describe(rows, listing, first)
         for line, traits in zip(lines, rows["traits"][first:].tolist(), strict=True):
             self._add_acquirer(line, traits)
         self.rows = rows
@@ -107,7 +108,8 @@ def _row(line: Line, target: Target) -> tuple[object, ...]:
         *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *_channels(line, target)),
         *(len(groups[0]), len(groups[0]) + len(groups[1]), len(registers), dst.bit_count(), data.bit_count()),
         *(0, 0, _lane_offset(line) if traits & Trait.SHUFFLE else 0),
-        *(max(_first(dst), 0), _first(data), _first(line.role("data1")), _limits(line, target)),
+        *(max(_first(dst), 0), _first(data), _first(line.role("data1"))),
+        *(0, 0, 0, 0, _limits(line, target)),
         np.array(registers + [0] * (MAX_OPERANDS - len(registers)), np.uint16),
     )
 

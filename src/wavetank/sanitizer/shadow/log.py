@@ -23,6 +23,8 @@ class Problem(IntEnum):
     SPLIT_BARRIER = 8
     SKIPPED_BARRIER = 9
     PARTIAL_BARRIER = 10
+    LOW_BITS = 11  # `where` is what the address loses, and `detail` the low bits of the base and the offset.
+    DROPPED_ATOMIC = 12  # `where` is the address.
     # From here on, `where` is a position in the shadow.
     EARLY_LDS = 32
     RACE = 33  # Between waves of one group.

@@ -13,6 +13,7 @@ from wavetank.sanitizer.shadow import (
     caches,
     ordering,
     shuffles,
+    single_accesses,
     stalls,
     trials,
     undefined,
@@ -132,6 +133,8 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
             if op.address == wave_shadow.probe:
                 stalls.compare(c, wave_shadow)
         waits.check_registers(c, wave_shadow, info)
+        if info.traits & Trait.DROPS_LOW_BITS:
+            single_accesses.check_alignment(c, wave_shadow, info)
         if wave_shadow.tainted:
             _follow_undefined(c, wave_shadow, info)
         if info.traits & Trait.SHUFFLE:
@@ -186,6 +189,8 @@ def _after(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) -
     elif info.action >= Action.LOAD:
         waits.issue(c, wave_shadow, info)
         accesses.check(c, wave_shadow, info, op)
+        if info.traits & Trait.NEEDS_COARSE_GRAIN:
+            single_accesses.check_grain(c, wave_shadow)
     elif info.action == Action.BARRIER:
         barriers.arrive(c, wave_shadow)
     elif info.action == Action.END:

@@ -69,6 +69,8 @@ class Trait:
     MIXES = 1 << 30  # Arithmetic or a comparison: any bit of a lane's sources could change its results.
     NEEDS_ACTIVE = 1 << 31  # A read of one lane, whose register only the active lanes have just set.
     SENDS = 1 << 32  # It waits until the wave's accesses have been handed to their units.
+    DROPS_LOW_BITS = 1 << 33  # A scalar access.
+    NEEDS_COARSE_GRAIN = 1 << 34  # An atomic that fine-grained memory drops.
 
 
 class InstructionInfo(Struct):
@@ -94,6 +96,10 @@ class InstructionInfo(Struct):
     dst: I16
     data: I16
     data1: I16
+    base: I16  # Of a scalar access: the SGPRs in its address,
+    soffset: I16
+    low_bits: U8  # the low two bits of its immediate,
+    summed: U8  # and which parts are added up before those bits are dropped.
     limits: Annotated[Array[U8], Length(QUEUES)]  # Of a wait.
     registers: Annotated[Array[U16], Length(MAX_OPERANDS)]
 
@@ -276,6 +282,7 @@ class Checker(Struct):
     bits_memory: int
     wave_shift: int  # A wave's number is its group's, shifted by this, plus its index.
     buffers: Array[Buffer]  # One for each region.
+    fine_grained: Array[int]  # As `single_accesses.fine_grained_edges` gives them.
     stack_limit: int  # For each work-item.
     shares_cache: bool  # A group's waves are on one CU.
     counts_flat: bool  # Flat accesses keep their place in both counters.
