@@ -29,6 +29,10 @@ class Watcher(Protocol):
     def defines(self) -> Mapping[str, object]:
         """Macros for every compile, over the program's own."""
 
+    @property
+    def is_checking(self) -> bool:
+        """Whether launches are checked, so that streams must record what they touch."""
+
     def chip(self, asked: "Chip", overrides: Mapping[str, object]) -> "Chip":
         """The chip for a program that asks for one by name. `overrides` are in `asked` already."""
 

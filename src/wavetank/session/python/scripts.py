@@ -33,6 +33,10 @@ class ScriptWatcher:
     def defines(self) -> Mapping[str, object]:
         return self._session.settings.defines
 
+    @property
+    def is_checking(self) -> bool:
+        return self._mode == "check"
+
     def chip(self, asked: chips.Chip, overrides: Mapping[str, object]) -> chips.Chip:
         settings = self._session.settings
         if settings.device is None:
