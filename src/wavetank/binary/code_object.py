@@ -164,6 +164,23 @@ class CodeObject:
         """The innermost line of the user's own source that an instruction came from."""
         return self._debug.line(address)
 
+    def stack(self, address: int) -> list[tuple[str, int]]:
+        """An instruction's file and line, even in a library, and then each call that it was inlined at."""
+        return self._debug.stack(address)
+
+    def quote(self, address: int, file: str, line: int) -> SourceLine:
+        """A line of the source of the code at `address`, with its text if that is known."""
+        return self._debug.quote(address, file, line)
+
+    def raw_lines(self) -> list[tuple[int, int]]:
+        """The addresses and lines of the line table as they stand, with line 0 where it has that."""
+        from wavetank.binary import dwarf, dwarf_lines
+
+        return dwarf_lines.raw(dwarf.load(self._layout).iter_CUs())
+
+    def section(self, name: str) -> bytes | None:
+        return next((self._elf.contents(each) for each in self._elf.sections if each.name == name), None)
+
     def source(self, file: str) -> str | None:
         """The whole text of a SourceLine's file, if it is known."""
         return self._debug.source(file)

@@ -27,6 +27,7 @@ class DebugInfo:
     def __init__(self, layout: SectionLayout, sources: Callable[[], Mapping[str, str]]) -> None:
         self._layout, self._get_sources = layout, sources
         self._tables: dict[Unit, LineTable] = {}
+        self._stacks: dict[Unit, dict[str, Any]] = {}
         self._types: dict[Unit, dict[str, Any]] = {}
 
     @cached_property
@@ -35,6 +36,23 @@ class DebugInfo:
 
     def line(self, address: int) -> SourceLine | None:
         return next(filter(None, (self._table(unit).find(address) for unit in self._units(address))), None)
+
+    def stack(self, address: int) -> list[tuple[str, int]]:
+        for unit in self._units(address):
+            if unit not in self._stacks:
+                self._stacks[unit] = self._read("stacks", unit)
+            rows, calls = (self._stacks[unit].get(each, ()) for each in ("rows", "calls"))
+            after = bisect_right(rows, address, key=lambda row: row[0])
+            if after and rows[after - 1][1][1]:
+                return [
+                    rows[after - 1][1],
+                    *(call for start, end, call in reversed(calls) if start <= address < end),
+                ]
+        return []
+
+    def quote(self, address: int, file: str, line: int) -> SourceLine:
+        quoted = (self._table(unit).quote(file, line) for unit in self._units(address))
+        return next((each for each in quoted if each.text is not None), SourceLine(file, line))
 
     def source(self, file: str) -> str | None:
         """Of a file that `line` has named."""
@@ -106,7 +124,12 @@ class DebugInfo:
         from wavetank.binary import dwarf, dwarf_lines, dwarf_types
         from wavetank.support import progress
 
-        extract = {"index": dwarf.index, "lines": dwarf_lines.extract, "types": dwarf_types.extract}[part]
+        extract = {
+            "index": dwarf.index,
+            "lines": dwarf_lines.extract,
+            "stacks": dwarf_lines.stacks,
+            "types": dwarf_types.extract,
+        }[part]
         with progress.task("Reading debug information"):
             try:
                 info = dwarf.load(self._layout)

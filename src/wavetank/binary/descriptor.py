@@ -30,6 +30,7 @@ class Descriptor:
     wave: int
     wgp_mode: bool
     vgprs: int  # as allocated; AGPRs count too where they share the file
+    shared_vgprs: int  # the last so many of those: the two halves of a wave64 have them in common
     sgprs: int
     accum_offset: int  # the VGPR that is AGPR 0; 0 on targets without a shared file
     mode: int  # the initial MODE register
@@ -53,6 +54,10 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
     layout = processor(target).table("kernel_descriptor")
     unified = "accum_offset" in layout
     wave = 32 if "wave32" in layout and _flag(properties, 10) else 64
+    vgprs = (_bits(rsrc1, 0, 6) + 1) * int(layout[f"vgpr_granule{wave}"])
+    shared = 8 * _bits(rsrc3, 0, 4) if wave == 64 and "shared_vgprs_from" in layout else 0
+    if shared:
+        vgprs += -vgprs % int(layout["shared_vgprs_from"]) + shared
     return Descriptor(
         address=address,
         entry=address + entry,
@@ -61,7 +66,8 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
         kernarg_size=kernarg,
         wave=wave,
         wgp_mode="wgp_mode" in layout and _flag(rsrc1, 29),
-        vgprs=(_bits(rsrc1, 0, 6) + 1) * int(layout[f"vgpr_granule{wave}"]),
+        vgprs=vgprs,
+        shared_vgprs=shared,
         sgprs=_sgprs(_bits(rsrc1, 6, 4), layout),
         accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if unified else 0,
         mode=_bits(rsrc1, 12, 8) | _flag(rsrc1, 21) << 8 | _flag(rsrc1, 23) << 9 | _flag(rsrc1, 26) << 23,

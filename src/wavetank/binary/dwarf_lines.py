@@ -9,16 +9,11 @@ from typing import Any
 from elftools.dwarf.compileunit import CompileUnit
 
 from wavetank.binary.dwarf import ranges, text, value
-from wavetank.binary.lines import SYSTEM_PREFIX
+from wavetank.binary.lines import SYSTEM_FILE
 
 Place = tuple[str, int]
 
 _NOWHERE: Place = ("", 0)
-_SYSTEM_FILE = re.compile(
-    rf"^({SYSTEM_PREFIX}|/usr/include|/usr/lib|/opt/rocm[^/]*)/"
-    r"|/lib/clang/[\d.]+/include/|/include/c\+\+/|/include/hip/|/device-libs/"
-    r"|/triton/language/"
-)
 
 
 def extract(units: Iterable[CompileUnit]) -> dict[str, Any]:
@@ -30,13 +25,39 @@ def extract(units: Iterable[CompileUnit]) -> dict[str, Any]:
             continue
         paths = _paths(unit, program.header, found)
         own, starts = _places(program.get_entries(), paths)
-        if any(_SYSTEM_FILE.search(path) for path in paths.values()):
-            own = _charge_to_callers(own, starts, list(_inlined_calls(unit, paths)))
+        if any(SYSTEM_FILE.search(path) for path in paths.values()):
+            calls = [call for call in _inlined_calls(unit, paths) if not SYSTEM_FILE.search(call[2][0])]
+            own = _charge_to_callers(own, starts, calls)
         for address, place in own.items():
             if place != _NOWHERE or address not in places:
                 places[address] = place
     found["rows"] = [(address, *place) for address, place in sorted(places.items())]
     return found
+
+
+def stacks(units: Iterable[CompileUnit]) -> dict[str, Any]:
+    """The lines as they stand, and the calls through which they were inlined."""
+    places: dict[int, Place] = {}
+    calls: list[tuple[int, int, Place]] = []
+    for unit in units:
+        if (program := unit.dwarfinfo.line_program_for_CU(unit)) is not None:
+            paths = _paths(unit, program.header, {"sources": {}, "checksums": {}})
+            own = _places(program.get_entries(), paths)[0]
+            places |= {at: place for at, place in own.items() if place != _NOWHERE or at not in places}
+            calls += _inlined_calls(unit, paths)
+    return {"rows": sorted(places.items()), "calls": calls}
+
+
+def raw(units: Iterable[CompileUnit]) -> list[tuple[int, int]]:
+    lines: dict[int, int] = {}
+    for unit in units:
+        program = unit.dwarfinfo.line_program_for_CU(unit)
+        for state in (entry.state for entry in (program.get_entries() if program else ()) if entry.state):
+            if state.end_sequence:
+                lines.setdefault(state.address, 0)
+            else:
+                lines[state.address] = state.line
+    return sorted(lines.items())
 
 
 def _paths(unit: CompileUnit, header: Any, found: dict[str, Any]) -> dict[int, str]:
@@ -82,11 +103,11 @@ def _places(entries: Any, paths: dict[int, str]) -> tuple[dict[int, Place], set[
 
 
 def _inlined_calls(unit: CompileUnit, paths: dict[int, str]) -> Iterator[tuple[int, int, Place]]:
-    """The address ranges inlined from a call in the user's source, outer calls before inner ones."""
+    """The address ranges inlined from each call, outer calls before inner ones."""
     for entry in unit.iter_DIEs():
         if entry.tag == "DW_TAG_inlined_subroutine":
             path, line = paths.get(value(entry, "call_file")), value(entry, "call_line")
-            if path and line and not _SYSTEM_FILE.search(path):
+            if path and line:
                 for start, end in ranges(entry):
                     yield start, end, (path, line)
 
@@ -106,7 +127,7 @@ def _charge_to_callers(
         place = places.get(address, place)
         if address in starts:
             last_own = _NOWHERE  # A library function that was not inlined keeps its own lines.
-        if not _SYSTEM_FILE.search(place[0]):
+        if not SYSTEM_FILE.search(place[0]):
             charged[address] = last_own = place
         else:
             charged[address] = called_from or (place if last_own == _NOWHERE else last_own)

@@ -12,7 +12,7 @@ from wavetank.support.errors import LoadError
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_DYN = 1, 3
-SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 4, 7, 8, 9, 11
+SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 1, 2, 4, 7, 8, 9, 11
 SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x2, 0x4, 0x800
 SHN_UNDEF, SHN_ABS, SHN_XINDEX = 0, 0xFFF1, 0xFFFF
 STT_NOTYPE, STT_OBJECT, STT_FUNC = 0, 1, 2
@@ -175,6 +175,21 @@ class Elf(Reader):
         if end < 0:
             raise self.damaged("a name lies outside its string table")
         return strings[start:end].decode(errors="replace")
+
+
+def with_section(data: bytes, name: str, contents: bytes) -> bytes:
+    """A linker's output with one more section, which is not loaded. No address changes."""
+    header = list(_HEADER.unpack_from(data))
+    table, count, names = header[11], header[17], header[18]
+    rows = [list(row) for row in _SECTION.iter_unpack(data[table : table + count * _SECTION.size])]
+    start, size = rows[names][4:6]
+    strings = data[start : start + size] + name.encode() + b"\0"
+    rows[names][4:6] = len(data), len(strings)
+    rows.append([size, SHT_PROGBITS, 0, 0, len(data) + len(strings), len(contents), 0, 0, 1, 0])
+    body = data[_HEADER.size :] + strings + contents
+    body += bytes(-len(body) % 8)
+    header[11], header[17] = _HEADER.size + len(body), len(rows)
+    return _HEADER.pack(*header) + body + b"".join(_SECTION.pack(*row) for row in rows)
 
 
 def aligned(value: int, alignment: int) -> int:

@@ -10,6 +10,11 @@ from wavetank.support.errors import FileError
 
 # The toolchain gives this name to the folders of all headers that are not the user's.
 SYSTEM_PREFIX = "/wavetank-system"
+SYSTEM_FILE = re.compile(
+    rf"^({SYSTEM_PREFIX}|/usr/include|/usr/lib|/opt/rocm[^/]*)/"
+    r"|/lib/clang/[\d.]+/include/|/include/c\+\+/|/include/hip/|/device-libs/"
+    r"|/triton/language/"
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,9 @@ class LineTable:
         after = bisect_right(self._addresses, address)
         if not after or not self._rows[after - 1][2]:
             return None
-        _, file, line = self._rows[after - 1]
+        return self.quote(*self._rows[after - 1][1:])
+
+    def quote(self, file: str, line: int) -> SourceLine:
         if file not in self._texts:
             source = self.source(file)
             self._texts[file] = [] if source is None else source.split("\n")

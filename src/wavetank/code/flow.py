@@ -51,6 +51,8 @@ class Flow(Listing):
         addresses = sorted(found)
         super().__init__(_Function(code, kernel, target, addresses, [found[each] for each in addresses]))
         self.entry = self.indices.get(start, 0)
+        if kernel.descriptor.shared_vgprs:
+            self.obstacles.append("the halves of its waves share VGPRs")
         if any(self.end(index) > address for index, address in enumerate(addresses[1:])):
             self.obstacles.append("it branches into the middle of an instruction")
 

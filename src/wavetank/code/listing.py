@@ -10,6 +10,8 @@ from wavetank.code import graph
 from wavetank.isa import Effects, Instruction, Pipe, Target
 from wavetank.isa.effects import Access, Atomic, Control, Operation, Space
 from wavetank.isa.registers import RegisterUse
+from wavetank.toolchain import provenance
+from wavetank.toolchain.provenance.facts import AccessKind
 
 _VALU = {Pipe.VALU, Pipe.VALU_64, Pipe.VALU_QUARTER, Pipe.TRANS, Pipe.DOUBLE, Pipe.DOUBLE_TRANS, Pipe.MATRIX}
 
@@ -111,6 +113,16 @@ class Listing:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @functools.cached_property
+    def provenance(self) -> provenance.Provenance | None:
+        """What the source says about the code, if we compiled it. Its first use takes a compilation."""
+        return provenance.of(self.code, self.target)
+
+    def access_kind(self, index: int) -> AccessKind | None:
+        """Whether the source's access is plain, volatile or atomic; None where that is not known."""
+        access = self.provenance.access(self.addresses[index]) if self.provenance else None
+        return AccessKind(access.kind) if access else None
 
     def end(self, index: int) -> int:
         return self.addresses[index] + self.lines[index].instruction.size

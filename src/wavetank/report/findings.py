@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
 
+from wavetank.binary import SourceLine
 from wavetank.report import words
 from wavetank.report.page import INDENT, Page
 from wavetank.sanitizer.findings.finding import KINDS, Finding, Site
@@ -18,11 +19,14 @@ _SITES_SHOWN = 8
 def draw(page: Page, title: str, findings: Sequence[Finding], suppressed: int = 0) -> None:
     for finding in findings:
         draw_one(page, finding)
-    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(each.kind for each in findings).items())
-    summary = f"{words.counted(len(findings), 'finding')} ({kinds})" if findings else "no findings"
     page.gap()
-    hidden = f"; {suppressed:,} suppressed" if suppressed else ""
-    page.paragraph(f"{title}: {summary}{hidden}", "bold")
+    page.paragraph(f"{title}: {summary(findings, suppressed)}", "bold")
+
+
+def summary(findings: Sequence[Finding], suppressed: int, if_none: str = "no findings") -> str:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(each.kind for each in findings).items())
+    found = f"{words.counted(len(findings), 'finding')} ({kinds})" if findings else if_none
+    return found + (f"; {suppressed:,} suppressed" if suppressed else "")
 
 
 def draw_one(page: Page, finding: Finding) -> None:
@@ -32,7 +36,11 @@ def draw_one(page: Page, finding: Finding) -> None:
     rows = []
     for site in finding.sites[:_SITES_SHOWN]:
         lines = [f"{site.source}  {(site.text or '').strip()}"] if site.source else []
-        lines += [f"{site.pc:#x}  {site.instruction}", *filter(None, [site.who])]
+        lines += [f"{relation} {line}  {(line.text or '').strip()}" for relation, line in site.context]
+        lines += [
+            f"{site.pc:#x}  {site.instruction}" if site.pc else site.instruction,
+            *filter(None, [site.who]),
+        ]
         if finding.kind == "deadlock":  # Its roles are sentences.
             lines.insert(0, site.role)
         label = "wait" if finding.kind == "deadlock" else site.role
@@ -57,7 +65,7 @@ def sarif(findings: Sequence[Finding], suppressed: Sequence[Finding], target: st
     }
 
 
-def _message(text: str) -> dict[str, str]:
+def sarif_message(text: str) -> dict[str, str]:
     """SARIF reads brackets as a link, and braces as a placeholder."""
     return {"text": text.translate({91: "\\[", 93: "\\]", 92: "\\\\", 123: "{{", 125: "}}"})}
 
@@ -68,25 +76,35 @@ def _result(finding: Finding, target: str) -> dict[str, object]:
         "ruleId": finding.kind,
         "ruleIndex": list(KINDS).index(finding.kind),
         "level": "error",
-        "message": _message(f"In {finding.kernel}: {finding.message}. {finding.fix}"),
+        "message": sarif_message(f"In {finding.kernel}: {finding.message}. {finding.fix}"),
         "locations": [first],
         "relatedLocations": [{"id": number, **other} for number, other in enumerate(others, 1)],
+        "stacks": [_stack(site) for site in finding.sites if site.file and (site.inside or site.callers)],
         "occurrenceCount": finding.count,
         "properties": {"buffer": finding.buffer, "offset": finding.offset},
     }
 
 
 def _location(site: Site, kernel: str, target: str) -> dict[str, object]:
-    physical = {
-        "artifactLocation": {"uri": _uri(site.file or target)},
-        "address": {"absoluteAddress": site.pc},
-    }
+    physical: dict[str, object] = {"artifactLocation": {"uri": _uri(site.file or target)}}
+    physical |= {"address": {"absoluteAddress": site.pc}} if site.pc else {}
     region = {"region": {"startLine": site.line}} if site.line else {}
     return {
         "physicalLocation": physical | region,
         "logicalLocations": [{"name": kernel, "kind": "function"}],
-        "message": _message(f"{site.role}: {site.instruction}" + (f", by {site.who}" if site.who else "")),
+        "message": sarif_message(
+            f"{site.role}: {site.instruction}" + (f", by {site.who}" if site.who else "")
+        ),
     }
+
+
+def _stack(site: Site) -> dict[str, object]:
+    lines = [*site.inside, SourceLine(site.file or "", site.line or 0), *site.callers]
+    places = [
+        {"artifactLocation": {"uri": _uri(each.file)}, "region": {"startLine": each.line}} for each in lines
+    ]
+    frames = [{"location": {"physicalLocation": place}} for place in places]
+    return {"message": sarif_message(site.role), "frames": frames}
 
 
 def _uri(file: str) -> str:

@@ -16,6 +16,7 @@ from wavetank.toolchain import commands, device_libraries, includes, library_rep
 from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.inputs import Inputs
 from wavetank.toolchain.options import Options
+from wavetank.toolchain.provenance import recording
 from wavetank.toolchain.source import Source
 from wavetank.toolchain.tools import LinkFailed, ToolFailed, Workspace, new_workspace
 
@@ -161,12 +162,14 @@ class _Build:
         self.warnings = self._clang()
         if not os.path.exists(self.object):
             raise ToolFailed(f"with the flags {' '.join(self.options.flags)} the compiler makes no code")
-        return self.workspace.link_object(self.object)
+        return recording.attach(self.workspace.link_object(self.object), self.clang.recording)
 
     def _clang(self, *more: str) -> str:
         arguments, stdin = self.command
         try:
-            return self.clang.generate([*arguments, *more], self.options.target, self.object, stdin)
+            return self.clang.generate(
+                [*arguments, *more], self.options.target, self.object, stdin, record=not more
+            )
         except ToolFailed:
             if not self.uses_libraries or "-O0" not in self.options.flags:
                 raise

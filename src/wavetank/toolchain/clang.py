@@ -8,7 +8,13 @@ from pathlib import Path
 
 from wavetank.toolchain import includes, repairs
 from wavetank.toolchain.dependencies import Dependencies
+from wavetank.toolchain.provenance.recording import Recorder, Recording
 from wavetank.toolchain.tools import OutputFilter, ToolFailed, Workspace
+
+# With these, clang makes no object that will run, or makes it from no IR.
+_NOT_RECORDED = frozenset(
+    ("-S", "-E", "-M", "-MM", "-emit-llvm", "-fsyntax-only", "assembler", "assembler-with-cpp")
+)
 
 
 class Clang:
@@ -18,6 +24,7 @@ class Clang:
         self.dependencies = Dependencies(workspace.folder)
         self.dependencies.note_flags(flags)
         self._uses_our_headers = "-nogpuinc" not in flags
+        self.recording: Recording | None = None  # Of the last object that `generate` has made.
 
     def run(self, arguments: Sequence[str], stdin: bytes = b"", filters: Sequence[OutputFilter] = ()) -> str:
         """Returns the warnings."""
@@ -28,12 +35,17 @@ class Clang:
         finally:
             self._refuse_foreign_headers()  # In place of any errors that the mixture has caused.
 
-    def generate(self, arguments: Sequence[str], target: str, output: str, stdin: bytes = b"") -> str:
+    def generate(
+        self, arguments: Sequence[str], target: str, output: str, stdin: bytes = b"", *, record: bool = True
+    ) -> str:
         """Make device code: an object, or whatever else the arguments ask for. Returns the warnings."""
-        audit = repairs.Audit(target)
+        audit, recorder = repairs.Audit(target), Recorder(arguments)
+        is_recorded = record and not _NOT_RECORDED.intersection(arguments)
+        command, sifts = ([*recorder.flags, *arguments], [recorder.sift]) if is_recorded else (arguments, [])
         warnings = audit.run(
-            lambda flags, filters: self.run([*arguments, *flags, "-o", output], stdin, filters)
+            lambda flags, filters: self.run([*command, *flags, "-o", output], stdin, [*filters, *sifts])
         )
+        self.recording = recorder.recording(audit.flags, not audit.is_clean)
         if audit.is_clean:
             return warnings
         if "-S" in arguments:

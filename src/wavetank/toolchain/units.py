@@ -23,6 +23,7 @@ from wavetank.toolchain.clang import Clang
 from wavetank.toolchain.command_line import CommandLine, Input
 from wavetank.toolchain.host import Host
 from wavetank.toolchain.options import Options
+from wavetank.toolchain.provenance import recording
 from wavetank.toolchain.tools import LinkFailed, ToolFailed
 
 _MENTIONS_GPU = re.compile(r"(?i)hip|cuda|roc(prim|wmma|rand)|thrust|__(global|device|host|constant)__")
@@ -80,6 +81,9 @@ class TranslationUnit:
             arguments += ["--cuda-host-only", "-nogpulib"]
             if stop in ("-c", "-S") and self.line.side != "host":
                 arguments += self._embedding(self.device_code())
+        if stop == "-c" and not self.language.startswith("assembler"):
+            # Findings name the host's lines too. The user's own -g or -g0 comes later, and so wins.
+            arguments += ["-gline-tables-only", *self._system_prefixes()]
         asked = self.line.dependencies or any(flag.startswith("-Wp,-M") for flag in self.line.flags)
         if not asked and stop not in ("-M", "-MM"):
             self._clang(self.targets[0], arguments, output)
@@ -126,7 +130,7 @@ class TranslationUnit:
                 self._clang(
                     target, ["-c", "-fhip-emit-relocatable", *self._device_flags(target, None)], output
                 )
-                return self.workspace.link_object(output)
+                return recording.attach(self.workspace.link_object(output), self.clang.recording)
             except LinkFailed as failure:
                 if not (needed := device_libraries.first_function(failure.undefined)):
                     raise
@@ -140,7 +144,7 @@ class TranslationUnit:
             # See _Build._clang.
             bitcode = self.workspace.write("device.bc", self._bitcode(target))
             self.clang.generate([*commands.bitcode(target), bitcode], target.target, output)
-        return self.workspace.link(output)
+        return recording.attach(self.workspace.link(output), self.clang.recording)
 
     def _bitcode(self, target: Options) -> bytes:
         output = self.workspace.folder / "device.bc"
@@ -165,11 +169,12 @@ class TranslationUnit:
             f"--rocm-device-lib-path={libraries.bitcode}" if libraries else "-nogpulib",
             *commands.plain_traps(target),
             *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", printf.bitcode(self.workspace, target.version)),
-            *(f"-fdebug-prefix-map={folder}={SYSTEM_PREFIX}" for folder in self._system_folders()),
+            *self._system_prefixes(),
         ]
 
-    def _system_folders(self) -> list[str]:
-        return [str(paths.HEADERS), str(paths.zig_library()), *self.host.cxx_folders]
+    def _system_prefixes(self) -> list[str]:
+        folders = [paths.HEADERS, paths.zig_library(), *self.host.cxx_folders]
+        return [f"-fdebug-prefix-map={folder}={SYSTEM_PREFIX}" for folder in folders]
 
     def _clang(self, target: Options, arguments: list[str], output: str) -> None:
         command = self._command(target, arguments)

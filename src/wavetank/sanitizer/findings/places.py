@@ -7,6 +7,7 @@ from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.sanitizer.findings.finding import Site, Triple
+from wavetank.sanitizer.findings.stacks import Stacks
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
 
 
@@ -21,14 +22,21 @@ class Names:
     def __init__(self, execution: Execution, layout: ShadowAllocation) -> None:
         self._request, self._program, self._layout = execution.request, execution.program, layout
         self._descriptor = execution.program.kernel.descriptor
+        self.stacks = Stacks(execution.program, lambda index: layout.checker.infos[index].runs > 0)
 
     def site(self, role: str, index: int, who: int = -1, *, whole_wave: bool = False) -> Site:
         return self.site_at(role, self._program.addresses[index], who, whole_wave=whole_wave)
 
-    def site_at(self, role: str, pc: int, who: int = -1, *, whole_wave: bool = False) -> Site:
-        line = self._program.code.line(pc)
-        site = Site(role, pc, self._program.text(pc))
-        site = replace(site, file=line.file, line=line.line, text=line.text) if line else site
+    def position(self, role: str, pc: int, who: int = -1) -> Site:
+        """Of a whole wave, for the debugger, whose lines must be those of its breakpoints."""
+        return self._by(self.stacks.listed(Site(role, pc, self._program.text(pc))), who, True)
+
+    def site_at(self, role: str, pc: int, who: int = -1, *, whole_wave: bool = False, part: int = 0) -> Site:
+        """`part` chooses among the accesses of the source that one instruction makes."""
+        site = self.stacks.located(Site(role, pc, self._program.text(pc)), part)
+        return self._by(site, who, whole_wave)
+
+    def _by(self, site: Site, who: int, whole_wave: bool) -> Site:
         if who < 0:
             return site
         number, lane = divmod(who, 64)

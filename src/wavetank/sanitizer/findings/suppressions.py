@@ -18,8 +18,12 @@ class Suppression(NamedTuple):
         names = [finding.kernel]
         for site in finding.sites:
             names.append(f"{site.pc:#x}")
-            if site.file:
-                names += [name for path in _tails(site.file) for name in (path, f"{path}:{site.line}")]
+            places = [
+                (site.file, site.line),
+                *((each.file, each.line) for each in site.inside + site.callers),
+            ]
+            for file, line in places:
+                names += [name for path in _tails(file or "") for name in (path, f"{path}:{line}") if path]
         pattern = self.place.replace("\\", "/").replace("[", "[[]")
         return self.kind in ("*", finding.kind) and any(fnmatchcase(name, pattern) for name in names)
 
