@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from wavetank.session.children import joining as _joining
 from wavetank.support.errors import (
     BudgetExceeded,
     ChipError,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         Sampler,
         Stream,
     )
+    from wavetank.runtime.checking import UncheckedWarning
     from wavetank.studies.comparing import Comparison, compare
     from wavetank.studies.portability import check_portable
     from wavetank.studies.products import compare_gemm
@@ -68,6 +70,7 @@ __all__ = [
     "Stream",
     "SweepResults",
     "Tuning",
+    "UncheckedWarning",
     "UnsupportedInstruction",
     "__version__",
     "check_portable",
@@ -84,6 +87,7 @@ _HOMES = {
     "Comparison": "studies.comparing",
     "SweepResults": "studies.sweeps.results",
     "Tuning": "studies.tuning.api",
+    "UncheckedWarning": "runtime.checking",
     "check_portable": "studies.portability",
     "compare": "studies.comparing",
     "compare_gemm": "studies.products",
@@ -104,3 +108,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+_joining.join()

@@ -85,6 +85,14 @@ def test_it_loads_nothing_for_other_projects(tmp_path):
     assert run_pytest(tmp_path).returncode == 0
 
 
+def test_a_run_that_checks_nothing_fails_unless_it_is_a_chosen_part(tmp_path):
+    (tmp_path / "test_it.py").write_text("def test(): pass")
+    (tmp_path / "pytest.ini").write_text("[pytest]\nwavetank_check = true\n")
+    for arguments, status in (([], 1), (["test_it.py"], 0)):
+        done = run_pytest(tmp_path, *arguments)
+        assert done.returncode == status and "nothing was checked" in done.stdout
+
+
 def test_a_wrong_chip_is_a_usage_error(tmp_path):
     done = run_pytest(tmp_path, "--wavetank-devices=mi300")
     assert done.returncode == 4 and "did you mean 'mi300x'" in done.stderr

@@ -127,7 +127,7 @@ def test_a_journal_that_is_cut_short_keeps_all_before_the_cut(tmp_path, monkeypa
     whole, entry = path.read_bytes(), pickle.dumps(("count_copy", ("fill", 1)))
     for cut in range(len(entry)):
         path.write_bytes(whole + entry[:cut])
-        (read,) = folder.tallies()
+        (read,) = folder.take_tallies()
         assert read.instructions == {("k", "mi210"): 700}
 
 

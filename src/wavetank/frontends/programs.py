@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,18 +17,19 @@ from wavetank import chips
 from wavetank.chips.checks import checked_value
 from wavetank.frontends import hip
 from wavetank.record.tally import Tally
-from wavetank.session import elf_files, preload, python
-from wavetank.session.python.spool import Spool
+from wavetank.session import dynamic_loader, elf_files, preload, python
+from wavetank.session.children import family, inheritance, joining
+from wavetank.session.python import attached
 from wavetank.session.session import Session, to_stderr
 from wavetank.session.settings import (
     DEFAULT_CHIP,
     SCRIPT_SUFFIXES,
-    SESSION_VARIABLE,
     SOURCE_SUFFIXES,
     Settings,
 )
 from wavetank.support import files
 from wavetank.support.errors import FileError, LaunchError
+from wavetank.toolchain import host
 
 Output = IO[Any] | int | None
 
@@ -43,6 +43,10 @@ class Outcome:
     tally: Tally
     signal: str | None = None  # The name of that signal.
     measured_simulator: bool = False  # The program read real clocks around the simulator's work.
+
+    @property
+    def ending(self) -> str:
+        return f"was ended by {self.signal}" if self.signal else f"exited with status {self.status}"
 
     @property
     def seconds(self) -> float:
@@ -68,18 +72,22 @@ def run(
     cu_mode: bool = False,
     cwd: files.PathLike | None = None,
     env: Mapping[str, str] | None = None,
+    stdin: Output = None,
     stdout: Output = None,
     stderr: Output = None,
     quiet: bool = False,
 ) -> Outcome:
     """Run a Python script, a HIP source, an executable or any command, and wait for it.
 
-    `sources`, `flags`, `wave` and `cu_mode` are for building a HIP source. `cwd`, `env`, `stdout` and
-    `stderr` are as for `subprocess`, except that nothing reads a pipe. `quiet` drops the notices.
+    `sources`, `flags`, `wave` and `cu_mode` are for building a HIP source. `cwd`, `env` and the three
+    streams are as for `subprocess`, except that nothing reads a pipe. `quiet` drops the notices.
     """
     if isinstance(command, str | os.PathLike) or not command:
         raise LaunchError("a command is a list of the program and its arguments")
     settings = _checked(settings or Settings())
+    asked, outer = settings.mode, attached.checker()
+    if outer is not None and asked == "run":
+        settings = replace(settings, mode="check")
     session = Session(settings, say=(lambda text: None) if quiet else to_stderr, is_program=True)
     program, *arguments = [os.fspath(word) for word in command]
     folder, environment = Path(cwd or ""), dict(os.environ if env is None else env)
@@ -99,27 +107,53 @@ def run(
         words = _words(program, folder, environment)
         _refuse_host_regions(folder / words[0], environment)
 
-    with tempfile.TemporaryDirectory(prefix="wavetank-", ignore_cleanup_errors=True) as private:
-        spool = Spool(private)
-        spool.write_settings(settings)
-        preloaded = preload.Preload(private, settings.mode)
-        with hip.serving(session, environment) as additions:
-            environment |= additions
-            environment |= preloaded.variables(environment)
-            environment[SESSION_VARIABLE] = private
-            paths_before = filter(None, [environment.get("PYTHONPATH")])
-            environment["PYTHONPATH"] = os.pathsep.join([str(_STARTUP), *paths_before])
-            child = _start([*words, *arguments], cwd=cwd, env=environment, stdout=stdout, stderr=stderr)
-            code = _wait(child, spool, session)
-        for tally in spool.tallies():
-            session.tally.merge(tally)
+    with family.Family(settings) as processes:
+        preloaded = preload.Preload(processes.folder, settings.mode)
+        with hip.serving(session, environment) as ours:
+            ours |= preloaded.variables(environment | ours)
+            ours |= dynamic_loader.ahead({"PYTHONPATH": str(_STARTUP)}, environment)
+            ours[joining.SESSION_VARIABLE] = processes.folder
+            environment = inheritance.keeping(processes.folder, environment, ours)
+            child = _start(
+                [*words, *arguments],
+                processes,
+                cwd=cwd,
+                env=environment,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+            )
+            code = _wait(child, processes, session)
+        processes.collect(session.tally)
         measured_simulator = preloaded.measured_simulator
+    family.settle(session.tally)
+    if outer is not None:
+        _tell(outer, asked, session.tally, program)
     if settings.mode == "profile" and settings.advice:
         from wavetank.advice import uploads
 
         session.tally.record.advice = uploads.advise(session.tally.record)
     status, ended_by = (code, None) if code >= 0 else (128 - code, _signal_name(-code))
     return Outcome(status, session.tally, ended_by, measured_simulator)
+
+
+def prepare() -> None:
+    """Build the libraries that go into a program's processes."""
+    hip.prepare()
+    if host.is_supported():
+        inheritance.folder()
+
+
+def _tell(outer: Session, asked: str, tally: Tally, program: str) -> None:
+    """This run is within a check, whose verdict must account for its launches."""
+    if asked == "profile":
+        if count := tally.launches.total():
+            sentence = f"{Path(program).name} ran under a profile of its own, whose launches are only timed"
+            outer.tally.add_unchecked(sentence, count)
+    elif asked == "run" or outer.settings.own_checks:
+        outer.tally.merge(tally)
+    else:  # What a test gets from its own check is the test's to judge.
+        outer.tally.merge(Tally(tally.launches, tally.instructions))
 
 
 def _checked(settings: Settings) -> Settings:
@@ -170,22 +204,24 @@ def _refuse_host_regions(path: Path, environment: Mapping[str, str]) -> None:
         )
 
 
-def _start(words: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+def _start(words: list[str], processes: family.Family, **options: Any) -> "subprocess.Popen[bytes]":
+    marking = processes.mark.apply if processes.mark else None
     try:
         # Open descriptors pass through, as they do for `time`: make's job server needs them.
-        return subprocess.Popen(words, close_fds=False, **options)
+        return subprocess.Popen(words, close_fds=False, preexec_fn=marking, **options)
     except OSError as error:
         raise FileError(f"cannot run {words[0]}: {str(error.strerror).lower()}") from None
 
 
-def _wait(child: "subprocess.Popen[bytes]", spool: Spool, session: Session) -> int:
+def _wait(child: "subprocess.Popen[bytes]", processes: family.Family, session: Session) -> int:
     try:
-        with _forwarding(child):
+        with _forwarding(child) as signals:
             while child.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
-                for text in spool.take_notices():
+                for text in processes.spool.take_notices():
                     session.notice(text)
+            processes.await_stragglers(session.notice, lambda: bool(signals))
     finally:
         if child.poll() is None:
             child.kill()
@@ -193,10 +229,12 @@ def _wait(child: "subprocess.Popen[bytes]", spool: Spool, session: Session) -> i
 
 
 @contextmanager
-def _forwarding(child: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """The program decides what a signal means, and we outlive it to report."""
+def _forwarding(child: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
+    """The program decides what a signal means, and we outlive it to report. Gives those that have come."""
+    received: list[int] = []
 
     def forward(number: int, frame: object) -> None:
+        received.append(number)
         if number != signal.SIGINT or not _has_terminal():  # A terminal sends Ctrl-C to the program too.
             child.send_signal(number)
 
@@ -205,7 +243,7 @@ def _forwarding(child: "subprocess.Popen[bytes]") -> Iterator[None]:
     heeded = [number for number in numbers if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     earlier = {number: signal.signal(number, forward) for number in heeded}
     try:
-        yield
+        yield received
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

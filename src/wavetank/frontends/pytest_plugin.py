@@ -3,24 +3,41 @@
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from wavetank.frontends import triton
+from wavetank.session.children import joining
 from wavetank.support.errors import Error
 
 if TYPE_CHECKING:
     from wavetank.runtime import Device
 
 _MARK = "wavetank(*devices, check=None): the chips for this test's gpu fixture, and whether it is checked"
+# Among pytest's own options.
+_DRY_RUNS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow")
+_SELECTIONS = ("keyword", "markexpr", "deselect", "lf")
+
+
+@dataclass
+class _Counts:
+    """Of what has been checked."""
+
+    tests: int = 0
+    launches: int = 0
+
+
+_COUNTS = pytest.StashKey[_Counts]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    joining.keep_lead()
     group = parser.getgroup("wavetank", "simulated AMD GPUs")
     devices = "presets or chip files for the gpu fixture; the default is all presets"
-    check = "check every launch, and fail a test that has findings"
+    check = "check every launch, and fail a test that has findings or unchecked work"
     suppress = "files of findings to ignore"
     group.addoption("--wavetank-devices", action="append", metavar="CHIP,...", help=devices)
     group.addoption("--wavetank-check", action="store_true", help=check)
@@ -32,6 +49,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARK)
+    config.stash[_COUNTS] = _Counts()
     try:
         _chosen_chips(config)
         for path in _suppressions(config):
@@ -117,7 +135,7 @@ def cycle_budget() -> Any:
     return testing.cycle_budget
 
 
-def _phase(item: pytest.Item) -> Generator[None, object, object]:
+def _phase(item: pytest.Item, is_call: bool = False) -> Generator[None, object, object]:
     __tracebackhide__ = True
     config = item.config
     wishes = (mark.kwargs["check"] for mark in item.iter_markers("wavetank") if "check" in mark.kwargs)
@@ -126,11 +144,15 @@ def _phase(item: pytest.Item) -> Generator[None, object, object]:
             return (yield)
         from wavetank.frontends import testing
 
+        tally = None
         try:
-            with testing.no_findings(_suppressions(config)):
+            with testing.checked(_suppressions(config)) as tally:
+                item.config.stash[_COUNTS].tests += is_call
                 return (yield)
         except testing.Failure as failure:
             raise pytest.fail.Exception(str(failure), pytrace=False) from None
+        finally:
+            item.config.stash[_COUNTS].launches += tally.launches.total() if tally else 0
     except triton.UnsupportedChip as error:
         if "wavetank_chip" not in getattr(item, "fixturenames", ()):
             raise
@@ -146,10 +168,47 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    return (yield from _phase(item))
+    return (yield from _phase(item, is_call=True))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
     return (yield from _phase(item))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """A worker of pytest-xdist has ended."""
+    counts = node.config.stash[_COUNTS]
+    tests, launches = getattr(node, "workeroutput", {}).get("wavetank", (0, 0))
+    counts.tests, counts.launches = counts.tests + tests, counts.launches + launches
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    config = session.config
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["wavetank"] = astuple(config.stash[_COUNTS])
+    elif session.exitstatus == pytest.ExitCode.OK and _is_in_vain(config):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    counts = config.stash[_COUNTS]
+    if counts.launches:
+        from wavetank.report.words import counted
+
+        checked = f"{counted(counts.launches, 'launch', 'launches')} in {counted(counts.tests, 'test')}"
+        terminalreporter.write_line(f"wavetank: checked {checked}")
+    elif counts.tests or _is_in_vain(config):
+        text = "wavetank: nothing was checked, since no checked test launched a kernel on the simulator"
+        terminalreporter.write_line(text, red=_is_in_vain(config))
+
+
+def _is_in_vain(config: pytest.Config) -> bool:
+    """A project that always checks may still run a few of its tests that launch nothing."""
+    if config.stash[_COUNTS].launches or any(config.getoption(name, False) for name in _DRY_RUNS):
+        return False
+    is_whole = config.args_source is not config.ArgsSource.ARGS
+    is_whole &= not any(config.getoption(name, False) for name in _SELECTIONS)
+    return bool(config.getoption("wavetank_check") or (config.getini("wavetank_check") and is_whole))

@@ -1,16 +1,20 @@
 """Assertions about all the launches in a block. They need no pytest; its plug-in is built on them."""
 
 import io
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from wavetank import report
-from wavetank.report import findings as view
+from wavetank.frontends.hip import server
+from wavetank.record.tally import Tally
+from wavetank.report import check_verdict
 from wavetank.report.page import Page
-from wavetank.runtime import Launch, watching
+from wavetank.runtime import Launch, checking, watching
 from wavetank.sanitizer.findings import suppressions
-from wavetank.session.python import attached, scripts
+from wavetank.session.children import guests
+from wavetank.session.python import accounting, attached, interpreted, scripts
 from wavetank.session.session import Session
 from wavetank.session.settings import Mode
 from wavetank.support import files
@@ -33,8 +37,10 @@ class Spent:
     cycles: int = 0
 
 
-class _Inner(Session):
+class _Inner(accounting.ScriptSession):
     """A block's session, within the one that the process has anyway."""
+
+    outer: Session
 
     def __init__(self, mode: Mode) -> None:
         self.outer = outer = attached.session()
@@ -42,34 +48,57 @@ class _Inner(Session):
         super().__init__(settings, say=outer.notice, parent=outer)
 
     def perform(self, launch: Launch, arguments: Sequence[object]) -> int:
-        if self.mode == "profile" and self.outer.mode == "check":
+        if self.mode == "profile" and (checker := accounting.checker(self)):
             with watching.paused():
-                scripts.rehearse_check(self.outer, launch, arguments)
+                scripts.rehearse_check(checker, launch, arguments)
         return super().perform(launch, arguments)
 
 
 @contextmanager
 def no_findings(suppress: Sequence[files.PathLike] = ()) -> Iterator[None]:
-    """Check every launch, and raise an AssertionError with the findings, if there are any."""
+    """Check every launch, also in child processes. Findings, or work left unchecked, raise AssertionError."""
+    __tracebackhide__ = True
+    with checked(suppress) as tally:
+        yield
+    if not tally.launches:
+        checking.warn(f"nothing was checked: {check_verdict.NO_LAUNCH}")
+
+
+@contextmanager
+def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
+    """As `no_findings`, for a block that need not launch anything."""
     __tracebackhide__ = True
     rules = [rule for path in suppress for rule in suppressions.read(path)]
     session, error = _Inner("check"), None
+    interpreted.attach()
     try:
-        with attached.using(session):
-            yield
+        with attached.using(session), guests.checked(session.settings, session.tally, [server.VARIABLE]):
+            yield session.tally
     except Exception as raised:  # A wrong result may well be what a finding explains.
         error = raised
-    found, suppressed = suppressions.split(session.tally.findings, rules)
-    session.tally.clear_findings()  # They are reported here, and a wrapper only counts the launches.
+    verdict = _take_verdict(session.tally, rules)
     session.outer.join(session)
-    page = Page(io.StringIO(), width=_WIDTH, plain=True)
-    view.draw(page, "wavetank check", found, len(suppressed))
+    if verdict.word != "clean":
+        page = Page(io.StringIO(), width=_WIDTH, plain=True)
+        verdict.draw(page)
+        if error is None:
+            first = next((f"{each.kind} in {each.kernel}" for each in verdict.findings), "not all checked")
+            raise Failure(f"{first}\n\n{page.text()}")
+        error.add_note(page.text())
     if error is not None:
-        if found:
-            error.add_note(page.text())
         raise error
-    if found:
-        raise Failure(f"{found[0].kind} in {found[0].kernel}\n\n{page.text()}")
+
+
+def _take_verdict(tally: Tally, rules: Sequence[suppressions.Suppression]) -> check_verdict.Verdict:
+    """It is reported here, and a wrapper only counts the launches."""
+    found, suppressed = suppressions.split(tally.findings, rules)
+    unchecked = tally.unchecked + tally.faults
+    if interpreted.attach() and sys.modules["triton"].knobs.runtime.interpret:  # The block has loaded it.
+        unchecked[interpreted.sentence("a kernel")] += 1
+    tally.clear_findings()
+    tally.unchecked.clear()
+    tally.faults.clear()
+    return check_verdict.Verdict("wavetank check", found, suppressed, unchecked)
 
 
 @contextmanager
@@ -94,5 +123,5 @@ def cycle_budget(cycles: int | Mapping[str, int]) -> Iterator[Spent]:
     if spent.cycles > limit:
         over = f"{spent.cycles:,} cycles on {chips[0]}, {spent.cycles / limit - 1:.1%} over the budget"
         raise AssertionError(f"{over} of {limit:,.0f}\n\n{report.text(record, _WIDTH)}")
-    if session.outer.mode != "check":
+    if accounting.checker(session) is None:
         session.outer.join(session)

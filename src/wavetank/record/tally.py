@@ -73,7 +73,7 @@ class Tally:
         """Launches differ in their offsets and work-items, so a bug is known by its kind and places."""
         repeats: Counter[object] = Counter()
         for finding in findings:
-            places = frozenset((site.file, site.line) if site.file else site.pc for site in finding.sites)
+            places = frozenset(site.key for site in finding.sites)
             alike = finding.kind, finding.kernel, places, finding.buffer
             repeats[alike] += 1  # What one launch tells apart stays apart.
             key = alike, repeats[alike]

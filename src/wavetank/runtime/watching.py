@@ -21,17 +21,20 @@ class Call(Enum):
     PROFILE = auto()
     ESTIMATE = auto()
     STREAM_LAUNCH = auto()
+    STUDY = auto()  # It runs a launch in ways of its own, as the debugger and the tuner do.
+    COMPILE = auto()
+    LOAD = auto()
     COMMAND = auto()  # A copy, or any other command that is no launch.
 
 
 class Watcher(Protocol):
     @property
-    def defines(self) -> Mapping[str, object]:
-        """Macros for every compile, over the program's own."""
-
-    @property
     def is_checking(self) -> bool:
         """Whether launches are checked, so that streams must record what they touch."""
+
+    @property
+    def defines(self) -> Mapping[str, object]:
+        """Macros for every compile, over the program's own."""
 
     def chip(self, asked: "Chip", overrides: Mapping[str, object]) -> "Chip":
         """The chip for a program that asks for one by name. `overrides` are in `asked` already."""

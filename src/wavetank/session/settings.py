@@ -9,7 +9,6 @@ DEFAULT_CHIP = "rx5700xt"
 
 SCRIPT_SUFFIXES = (".py", ".pyw")
 SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
-SESSION_VARIABLE = "WAVETANK_SESSION"  # Names the spool, in a wrapped program.
 
 
 @dataclass(frozen=True)

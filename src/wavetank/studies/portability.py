@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank import chips
+from wavetank.binary import KernelInfo
 from wavetank.engine.memory import views
-from wavetank.runtime import foreign, watching
+from wavetank.runtime import checking, foreign, watching
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.device import Device
 from wavetank.runtime.images import Image, Sampler
@@ -26,6 +27,10 @@ class Variant(NamedTuple):
     device: str
     wave: int
     cu_mode: bool = False
+
+    @classmethod
+    def of(cls, chip: chips.Chip, kernel: KernelInfo) -> "Variant":
+        return cls(chip.name, kernel.descriptor.wave, chip.has("wgp") and not kernel.descriptor.wgp_mode)
 
     def __str__(self) -> str:
         return f"{self.device} wave{self.wave}" + (" CU mode" if self.cu_mode else "")
@@ -68,7 +73,7 @@ def check_portable(
     defines: Mapping[str, Any] | None = None,
     flags: Sequence[str] = (),
     tolerance: float = TOLERANCE,
-) -> list[Finding]:
+) -> checking.Findings:
     """Check a kernel on every chip and wave size. `shape` is (grid, block) or (grid, block, lds_bytes).
 
     Returns each finding once, and a `wave-size` one for each finding or output that differs between them.
@@ -84,7 +89,7 @@ def check_portable(
 
 def compare(
     build: Callable[[Variant], Launch], arguments: Sequence[object], tolerance: float
-) -> list[Finding]:
+) -> checking.Findings:
     """The arrays end up with the first variant's results."""
     if not 0 <= tolerance < np.inf:
         raise LaunchError(f"the tolerance must be a number of at least 0, not {tolerance}")
@@ -103,7 +108,10 @@ def compare(
     source = (line.file, line.line, line.text) if line else (None, None, None)
     entry = Site("kernel", program.entry, program.text(program.entry), *source)
     base = Finding("wave-size", "", "", launch.kernel.name, (entry,))
-    return [*_findings(outcomes), *_outputs(outcomes, base, tolerance), *_failures(failures, base)]
+    found = [*_findings(outcomes), *_outputs(outcomes, base, tolerance), *_failures(failures, base)]
+    return checking.Findings(
+        found, (gap for each in outcomes.values() for gap in getattr(each.findings, "unchecked", ()))
+    )
 
 
 def _copies(arguments: Sequence[object]) -> list[object]:

@@ -38,7 +38,7 @@ def test_arguments_output_and_status_pass_through(command):
 
 def test_a_check_of_no_launch_says_so(command):
     outcome = command("check true")
-    assert outcome.status == 0 and "Nothing was checked" in outcome.err
+    assert outcome.status == 3 and "Nothing was checked" in outcome.err
 
 
 def test_children_are_merged_and_a_crash_leaves_a_report(command, saxpy):

@@ -1,9 +1,11 @@
 """wavetank check."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
@@ -16,7 +18,9 @@ from wavetank.support import output_files
 if TYPE_CHECKING:
     from wavetank.cli.arguments.job import Job
     from wavetank.frontends.programs import Outcome
+    from wavetank.report.check_verdict import Verdict
     from wavetank.runtime import Finding, Launch
+    from wavetank.sanitizer.findings.suppressions import Suppression
 
 Target = Annotated[
     str, options.argument("TARGET", "A source file, a code object, an offload bundle or a fat binary.")
@@ -54,6 +58,10 @@ def check(
         list[str] | None,
         options.option("--suppress", metavar="FILE", help="Ignore the findings that this file lists."),
     ] = None,
+    allow_unchecked: Annotated[
+        bool,
+        options.option("--allow-unchecked", help="Exit with 0, not 3, if something was not checked."),
+    ] = False,
     json: options.Json = None,
     sarif: Annotated[
         str | None,
@@ -77,6 +85,7 @@ def check(
     rules = [rule for path in suppress or () for rule in suppressions.read(path)]
     reports = [outputs.json_report(json), (outputs.json_path(sarif), output_files.SARIF)]
     output_files.check(reports, [target, *(suppress or ())])
+    wanted = _Reports(json, sarif, allow_unchecked)
     if program:
         from wavetank.cli.commands import wrapping
 
@@ -84,20 +93,27 @@ def check(
         outcome = wrapping.execute(
             program, "check", chip, launch, build, sources, [json, sarif], stack_bytes=size
         )
-        _report_program(program, outcome, *suppressions.split(outcome.tally.findings, rules), json, sarif)
+        _report_program(program, outcome, _program_verdict(program, outcome, rules), wanted)
 
     from wavetank.cli.arguments import job
+    from wavetank.report.page import Page
+    from wavetank.runtime.checking import UncheckedWarning
 
     programs.refuse_sources(sources)
     work = job.prepare(target, chip, build, launch, reports, suppress or ())
     set_stack(work.launch, stack)
     way = _portably(work, target, build, tolerance) if portable else work.launch.check
-    printed = outputs.STDOUT if outputs.STDOUT in (json, sarif) else None
-    with outputs.kernel_output(printed):
-        found, suppressed = suppressions.split(work.execute(way), rules)
-    _report(work, target, found, suppressed, portable, json, sarif)
-    if found:
-        raise typer.Exit(status.FAULT)
+    with (
+        outputs.kernel_output(outputs.STDOUT if wanted.takes_stdout else None),
+        warnings.catch_warnings(action="ignore", category=UncheckedWarning),  # The verdict has them.
+    ):
+        verdict, content = _launch_verdict(work, work.execute(way), rules, portable)
+    wanted.write("check", content, verdict, target)
+    if not wanted.takes_stdout:
+        page = Page()
+        verdict.draw(page)
+        page.show()
+    raise typer.Exit(wanted.status(verdict))
 
 
 def set_stack(launch: "Launch", stack: str | None) -> None:
@@ -140,74 +156,78 @@ def _portably(
     return lambda *arguments: portability.compare(launch_on, arguments, share)
 
 
-def _report(
-    work: "Job",
-    target: str,
-    found: "list[Finding]",
-    suppressed: "list[Finding]",
-    portable: bool,
-    json_path: str | None,
-    sarif_path: str | None,
-) -> None:
-    from wavetank.report import findings as view
-    from wavetank.report.page import Page
+def _launch_verdict(
+    work: "Job", findings: "list[Finding]", rules: "Sequence[Suppression]", portable: bool
+) -> "tuple[Verdict, dict[str, object]]":
+    from wavetank.report.check_verdict import Verdict
+    from wavetank.sanitizer.findings import suppressions
     from wavetank.studies import portability
 
-    kernel = work.launch.kernel
-    own = kernel.info.descriptor
-    is_cu_mode = work.launch.device.chip.has("wgp") and not own.wgp_mode
-    variants = (
-        portability.variants_for(work.arguments)
-        if portable
-        else [portability.Variant(work.launch.device.name, own.wave, is_cu_mode)]
+    kernel, notes = work.launch.kernel, []
+    if portable:
+        variants = portability.variants_for(work.arguments)
+        where = f"{len(variants)} chips, wave sizes and modes"
+        if lacking := portability.left_out(work.arguments):
+            notes.append(f"Left out for want of image instructions: {', '.join(lacking)}.")
+    else:
+        variants = [portability.Variant.of(work.launch.device.chip, kernel.info)]
+        where = str(variants[0])
+    found, suppressed = suppressions.split(findings, rules)
+    verdict = Verdict(
+        f"{kernel.name} on {where}", found, suppressed, Counter(getattr(findings, "unchecked", ())), notes
     )
-    content = {"kernel": kernel.name, "checked_on": [variant._asdict() for variant in variants]}
-    _write("check", content, target, found, suppressed, json_path, sarif_path)
-    if outputs.STDOUT not in (json_path, sarif_path):
-        page = Page()
-        where = f"{len(variants)} chips, wave sizes and modes" if portable else str(variants[0])
-        view.draw(page, f"{kernel.name} on {where}", found, len(suppressed))
-        if portable and (lacking := portability.left_out(work.arguments)):
-            page.paragraph(f"Left out for want of image instructions: {', '.join(lacking)}.", "dim")
-        page.show()
+    return verdict, {"kernel": kernel.name, "checked_on": [variant._asdict() for variant in variants]}
+
+
+def _program_verdict(
+    program: programs.Program, outcome: "Outcome", rules: "Sequence[Suppression]"
+) -> "Verdict":
+    from wavetank.cli.commands import wrapping
+    from wavetank.report import check_verdict
+    from wavetank.sanitizer.findings import suppressions
+
+    tally, name = outcome.tally, wrapping.name(program)
+    unchecked = Counter([] if tally.launches else [check_verdict.NO_LAUNCH]) + tally.unchecked
+    if outcome.status:
+        unchecked[f"{name} {outcome.ending}, so it may not have made all its launches"] += 1
+    found, suppressed = suppressions.split(tally.findings, rules)
+    notes = check_verdict.notes_on(tally)
+    return check_verdict.Verdict(name, found, suppressed, unchecked, notes, bool(tally.faults))
+
+
+class _Reports(NamedTuple):
+    """What the options ask of the verdict."""
+
+    json: str | None
+    sarif: str | None
+    allows_unchecked: bool
+
+    @property
+    def takes_stdout(self) -> bool:
+        return outputs.STDOUT in (self.json, self.sarif)
+
+    def write(self, kind: str, content: Mapping[str, object], verdict: "Verdict", target: str) -> None:
+        import json
+
+        outputs.write_json(self.json, kind, {**content, **verdict.as_json()})
+        text = json.dumps(verdict.sarif(target), indent=2)
+        outputs.write_text(self.sarif, output_files.SARIF, f"{text}\n")
+
+    def status(self, verdict: "Verdict") -> int:
+        if verdict.findings or verdict.has_faults:
+            return status.FAULT
+        return status.UNCHECKED if verdict.unchecked and not self.allows_unchecked else status.FINE
 
 
 def _report_program(
-    program: programs.Program,
-    outcome: "Outcome",
-    found: "list[Finding]",
-    suppressed: "list[Finding]",
-    json_path: str | None,
-    sarif_path: str | None,
+    program: programs.Program, outcome: "Outcome", verdict: "Verdict", wanted: _Reports
 ) -> NoReturn:
     from wavetank.cli.commands import wrapping
-    from wavetank.report import findings as view
 
-    summary = wrapping.summary(program, outcome)
-    _write("program-check", summary, program.command[0], found, suppressed, json_path, sarif_path)
+    content = wrapping.summary(program, outcome) | {"host_operators": dict(outcome.tally.host_operators)}
+    wanted.write("program-check", content, verdict, program.command[0])
     page = wrapping.new_page()
     wrapping.draw_work(page, program, outcome)
-    if outcome.tally.launches:
-        view.draw(page, wrapping.name(program), found, len(suppressed))
-    else:
-        page.paragraph("Nothing was checked.", "bold")
-    wrapping.conclude(page, program, outcome, bool(found))
-
-
-def _write(
-    kind: str,
-    content: Mapping[str, object],
-    target: str,
-    found: "list[Finding]",
-    suppressed: "list[Finding]",
-    json_path: str | None,
-    sarif_path: str | None,
-) -> None:
-    import json
-
-    from wavetank.report import findings as view
-
-    lists = {"findings": list(map(view.as_json, found)), "suppressed": list(map(view.as_json, suppressed))}
-    outputs.write_json(json_path, kind, {**content, **lists})
-    text = json.dumps(view.sarif(found, suppressed, target), indent=2)
-    outputs.write_text(sarif_path, output_files.SARIF, f"{text}\n")
+    wrapping.draw_faults(page, outcome)
+    verdict.draw(page)
+    wrapping.leave(page, outcome.status or wanted.status(verdict))

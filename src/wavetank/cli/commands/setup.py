@@ -36,7 +36,7 @@ def setup(
 ) -> None:
     """Download and build everything ahead, so that a restored cache runs offline."""
     from wavetank import chips
-    from wavetank.frontends import hip
+    from wavetank.frontends import programs
     from wavetank.report import words
     from wavetank.support import eviction
     from wavetank.toolchain import device_libraries
@@ -46,7 +46,7 @@ def setup(
     steps: list[tuple[str, Callable[[], object]]] = [
         ("AMD's device libraries", lambda: device_libraries.find("wavetank setup", opencl=True)),
         *((chip.name, functools.partial(_warm, chip)) for chip in chosen),
-        *([("the HIP runtime", hip.prepare)] if host else []),
+        *([("the HIP runtime", programs.prepare)] if host else []),
     ]
     failures = [name for name, step in steps if not _attempt(name, step)]
     size = sum(item.size for item in eviction.items())

@@ -150,8 +150,7 @@ def profile_page(program: Program, outcome: Outcome) -> Page:
     return page
 
 
-def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool = False) -> NoReturn:
-    """Say how the program ended, show the page, and exit."""
+def draw_faults(page: Page, outcome: Outcome) -> None:
     for message, count in outcome.tally.faults.items():
         page.title(
             "error" if message in outcome.tally.runtime_errors else "kernel fault",
@@ -162,10 +161,18 @@ def conclude(page: Page, program: Program, outcome: Outcome, has_findings: bool 
     if outcome.measured_simulator and outcome.tally.launches:
         page.gap()
         page.paragraph(_REAL_CLOCKS, "dim")
+
+
+def conclude(page: Page, program: Program, outcome: Outcome) -> NoReturn:
+    """Say how the program ended, show the page, and exit."""
+    draw_faults(page, outcome)
     if outcome.status:
         page.gap()
-        end = f"was ended by {outcome.signal}" if outcome.signal else f"exited with status {outcome.status}"
-        page.paragraph(f"{name(program)} {end}.", "bold")
+        page.paragraph(f"{name(program)} {outcome.ending}.", "bold")
+    leave(page, outcome.status or (status.FAULT if outcome.tally.faults else status.FINE))
+
+
+def leave(page: Page, code: int) -> NoReturn:
     with suppress(OSError):  # The program's status matters more than a closed stderr.
         page.show()
-    raise typer.Exit(outcome.status or (status.FAULT if has_findings or outcome.tally.faults else 0))
+    raise typer.Exit(code)

@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from wavetank.session import clocks
-from wavetank.session.settings import SESSION_VARIABLE, Settings
+from wavetank.session.children import joining
+from wavetank.session.settings import Settings
 
 if TYPE_CHECKING:
     from wavetank.record.tally import Tally
@@ -54,9 +55,22 @@ def using(new: "Session") -> Iterator["Session"]:
 
 
 def is_wrapped() -> bool:
-    """A process may outlive its wrapper, and then anyone could make a folder of that name."""
-    folder = os.environ.get(SESSION_VARIABLE, "")
-    return os.path.isdir(folder) and (not hasattr(os, "geteuid") or os.lstat(folder).st_uid == os.geteuid())
+    return joining.folder() is not None
+
+
+def checker() -> "Session | None":
+    """The session that checks what this process launches now, if any does."""
+    if _session is None and not is_wrapped():
+        return None
+    from wavetank.session.python import accounting
+
+    return accounting.checker(session())
+
+
+def leave_out(sentence: str, count: int = 1) -> None:
+    """Tell the verdict, if there will be one, of work that is not checked."""
+    if (own := checker()) is not None:
+        own.tally.add_unchecked(sentence, count)
 
 
 def attach() -> None:
@@ -83,14 +97,15 @@ def _at_exit(action: Callable[[], None]) -> None:
 
 @clocks.held
 def _begin(inherited: "Session | None") -> "Session":
+    from wavetank.session.python.accounting import ScriptSession
     from wavetank.session.python.spool import Spool
-    from wavetank.session.session import Session
 
-    if not is_wrapped():
+    if (folder := joining.folder()) is None:
         settings = Settings(device=os.environ.get("WAVETANK_DEVICE") or None)
-        return inherited or Session(settings, option="WAVETANK_DEVICE")
-    spool = Spool(os.environ[SESSION_VARIABLE])
-    own = Session(spool.settings(), tally=cast("Tally", spool.new_journal()), say=spool.say, is_program=True)
+        return inherited or ScriptSession(settings, option="WAVETANK_DEVICE")
+    spool = Spool(folder)
+    journal = cast("Tally", spool.new_journal())
+    own = ScriptSession(spool.settings(), tally=journal, say=spool.say, is_program=True)
     _at_exit(own.finish)
     return own
 

@@ -12,6 +12,8 @@ from wavetank.session.python import attached
 if TYPE_CHECKING:
     from wavetank.npu.sim.core import Core
 
+_UNCHECKED = "the program used the NPU, which has faults of its own but none of these checks"
+
 _numbers = itertools.count(1)
 
 
@@ -27,6 +29,8 @@ def _following(make: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(make)
     def follow(npu: Any, *arguments: object, **options: object) -> None:
         make(npu, *arguments, **options)
+        if attached.session().mode == "check" and attached.session().settings.own_checks:
+            attached.leave_out(_UNCHECKED)  # A test of the NPU is not failed for it.
         if attached.session().mode == "profile":
             clocks.follow(npu)
             weakref.finalize(npu, _add, npu._core)

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 from wavetank import chips
 from wavetank.engine.memory import snapshot
 from wavetank.record.events import Event, KernelEvent
-from wavetank.runtime import Device, Launch, Result, Stream
+from wavetank.runtime import Device, Launch, Result, Stream, checking
 from wavetank.runtime.context import Context
 from wavetank.runtime.launch import CHECK
 from wavetank.runtime.watching import Call
 from wavetank.session import clocks
+from wavetank.session.python import accounting
 from wavetank.session.session import Session
-from wavetank.support.errors import KernelFault
+from wavetank.support.errors import KernelFault, UnsupportedInstruction
 
 if TYPE_CHECKING:
-    from wavetank.runtime import Finding
+    from wavetank.runtime import Profile
 
+MAX_ESTIMATED_INSTRUCTIONS = 100_000_000
 _FATAL = ("deadlock", "fault", "out-of-bounds")  # What a launch may not survive without the checks.
 
 
@@ -30,12 +32,12 @@ class ScriptWatcher:
         self._session, self._mode = session, session.mode
 
     @property
-    def defines(self) -> Mapping[str, object]:
-        return self._session.settings.defines
-
-    @property
     def is_checking(self) -> bool:
         return self._mode == "check"
+
+    @property
+    def defines(self) -> Mapping[str, object]:
+        return self._session.settings.defines
 
     def chip(self, asked: chips.Chip, overrides: Mapping[str, object]) -> chips.Chip:
         settings = self._session.settings
@@ -49,6 +51,10 @@ class ScriptWatcher:
     def call(
         self, kind: Call, way: Callable[..., Any], subject: Any, /, *arguments: object, **options: Any
     ) -> Any:
+        if kind is Call.COMPILE:
+            return way(subject, *arguments, **self._build_options(options))
+        if kind is Call.LOAD:
+            return way(subject, *arguments, **options)
         device: Context = subject if isinstance(subject, Context) else subject.device
         if kind is not Call.COMMAND:
             self._limit(device)
@@ -64,12 +70,22 @@ class ScriptWatcher:
                 self._before_timing(launch, arguments[1:])
         elif kind is Call.PROFILE:
             self._before_timing(subject, arguments)
-        elif kind is Call.ESTIMATE and self._mode == "check":
-            self._session.notice("launch.estimate runs only a sample of its grid, and is not checked")
+        elif kind is Call.STUDY:
+            if checker := accounting.checker(self._session):
+                _rehearse(checker, subject, arguments)
+            return way(subject, *arguments, **options)
+        elif kind is Call.ESTIMATE and (checker := accounting.checker(self._session)):
+            with device.system.listening(self._observe):
+                return _estimate(checker, subject, arguments, lambda: way(subject, *arguments, **options))
         if isinstance(subject, Stream) and subject.timed and isinstance(device, Device):
             clocks.follow(device.clock)
         with device.system.listening(self._observe):
             return way(subject, *arguments, **options)
+
+    def _build_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        if defines := self._session.settings.defines:
+            return options | {"defines": {**(options.get("defines") or {}), **defines}}
+        return options
 
     def _observe(self, event: Event) -> None:
         """A fault is the script's to handle, and under `check` a launch has been counted in its rehearsal."""
@@ -85,34 +101,62 @@ class ScriptWatcher:
             device.stack_bytes = settings.stack_bytes
 
     def _before_timing(self, launch: Launch, arguments: Sequence[object]) -> None:
-        if self._mode == "check":
-            rehearse_check(self._session, launch, arguments)
+        if checker := accounting.checker(self._session):
+            rehearse_check(checker, launch, arguments)
 
-    def _check(self, launch: Launch, arguments: Sequence[object], suppress: Any = None) -> "list[Finding]":
+    def _check(self, launch: Launch, arguments: Sequence[object], suppress: Any = None) -> checking.Findings:
         from wavetank.sanitizer.findings import suppressions
 
         rules = [] if suppress is None else suppressions.read(suppress)
         if self._mode == "profile":
             with _rehearsal(launch, arguments):
-                findings = list(launch.send(arguments, CHECK).findings)
-            if not any(finding.kind in _FATAL for finding in findings):
+                event = launch.send(arguments, CHECK)
+            if not any(finding.kind in _FATAL for finding in event.findings):
                 self._session.perform(launch, arguments)
-                return suppressions.split(findings, rules)[0]
-        event = launch.send(arguments, CHECK)
+                return checking.delivered(suppressions.split(list(event.findings), rules)[0], event.unchecked)
+        session = accounting.checker(self._session) or self._session
+        with accounting.accounted(session, launch):
+            event = launch.send(arguments, CHECK)
         findings = suppressions.split(list(event.findings), rules)[0]
-        is_reported = self._mode == "check" and self._session.settings.own_checks
-        self._session.observe(replace(event, findings=findings if is_reported else ()))
-        return findings
+        if session.mode == "check" and session.settings.own_checks:
+            session.observe(replace(event, findings=findings))
+        else:
+            session.observe(replace(event, findings=(), unchecked=()))
+        return checking.delivered(findings, event.unchecked)
 
 
 def rehearse_check(session: Session, launch: Launch, arguments: Sequence[object]) -> None:
     """Check a launch that is about to be timed."""
-    with _rehearsal(launch, arguments):
-        event = launch.send(arguments, CHECK)
-    session.observe(event)
-    for finding in event.findings:
+    for finding in _rehearse(session, launch, arguments).findings:
         if finding.kind == "deadlock":
             raise KernelFault(f"{finding.kernel} cannot be timed: {finding.message}")
+
+
+def _rehearse(session: Session, launch: Launch, arguments: Sequence[object]) -> KernelEvent:
+    with accounting.accounted(session, launch), _rehearsal(launch, arguments):
+        event = launch.send(arguments, CHECK)
+    session.observe(event)
+    return event
+
+
+def _estimate(
+    session: Session, launch: Launch, arguments: Sequence[object], estimate: Callable[[], "Profile"]
+) -> "Profile":
+    """An estimate is for grids of any size, and it tells whether all of this one can be checked."""
+    name = launch.kernel.name
+    try:
+        profile = estimate()
+    except (KernelFault, UnsupportedInstruction) as error:
+        session.tally.add_unchecked(f"{name} was only estimated, which failed: {str(error).splitlines()[0]}")
+        raise
+    if profile.instructions <= MAX_ESTIMATED_INSTRUCTIONS:
+        _rehearse(session, launch, arguments)
+    else:
+        session.tally.add_unchecked(
+            f"{name} was only estimated, and has over {MAX_ESTIMATED_INSTRUCTIONS:,} wave-instructions; "
+            "call the launch to have it checked all the same"
+        )
+    return profile
 
 
 @contextmanager

@@ -6,6 +6,7 @@ Each process appends what it does to a journal as it goes, so a crash loses only
 import hashlib
 import os
 import pickle
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -47,45 +48,63 @@ class Spool:
     def new_journal(self) -> "Journal":
         return Journal(self.folder / f"{time.time_ns()}-{os.getpid()}.journal")
 
-    def tallies(self) -> Iterator[Tally]:
-        """One for each process, in the order in which they began."""
-        return map(_replay, sorted(self.folder.glob("*.journal")))
+    def take_tallies(self) -> Iterator[Tally]:
+        """One for each process, in the order in which they began. One that goes on starts a new journal."""
+        for path in sorted(self.folder.glob("*.journal")):
+            taken = path.replace(path.with_suffix(".taken"))
+            yield _replay(taken)
+            taken.unlink()
+
+    def take_unchecked(self) -> Iterator[str]:
+        """Sentences from processes that have no wavetank to keep a journal with."""
+        for path in sorted(self.folder.glob("*.unchecked")):
+            yield path.read_text(encoding="utf-8", errors="replace")
+            path.unlink()
 
 
 class Journal:
     """Stands in for a `Tally`, and writes down each call that it passes on."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._tally = path, Tally()
-        self._room = _SLACK_BYTES
+        self._path, self._tally = path, Tally()  # What the file adds up to.
+        self._room, self._lock = _SLACK_BYTES, threading.RLock()
 
     def __getattr__(self, method: str) -> Any:
+        getattr(Tally, method)  # It has no fields.
+
         def call(*arguments: object) -> None:
             entry = pickle.dumps((method, arguments))
-            getattr(self._tally, method)(*arguments)
-            self._room -= len(entry)
-            if self._path.parent.is_dir():  # Else the process has outlived its wrapper.
-                self._write(entry)
+            try:
+                with self._lock:
+                    self._write(entry, method, arguments)
+            except FileNotFoundError:
+                pass  # The process has outlived its wrapper.
+            except OSError as error:
+                raise FileError(f"cannot write {self._path}: {str(error.strerror).lower()}") from None
 
         return call
 
-    def _write(self, entry: bytes) -> None:
+    def _write(self, entry: bytes, method: str, arguments: tuple[object, ...]) -> None:
+        with open(self._path, "ab") as stream:
+            if not stream.tell():  # The wrapper has taken all that came before.
+                self._tally = Tally()
+            stream.write(entry)
+        getattr(self._tally, method)(*arguments)
+        self._room -= len(entry)
         if self._room < 0:
             whole = pickle.dumps(("merge", (self._tally,)))
             files.write_bytes(self._path, whole)
             self._room = _SLACK_BYTES + len(whole)
-            return
-        try:
-            with open(self._path, "ab") as stream:
-                stream.write(entry)
-        except OSError as error:
-            raise FileError(f"cannot write {self._path}: {str(error.strerror).lower()}") from None
 
 
 def _replay(path: Path) -> Tally:
     tally = Tally()
     with open(path, "rb") as stream, suppress(EOFError, pickle.UnpicklingError):  # A kill cuts it anywhere.
         while True:
-            method, arguments = pickle.load(stream)
-            getattr(tally, method)(*arguments)
+            try:
+                method, arguments = pickle.load(stream)
+                getattr(tally, method)(*arguments)
+            except (AttributeError, ImportError, TypeError):
+                tally.add_unchecked("a process has another release of wavetank, whose report cannot be read")
+                break
     return tally

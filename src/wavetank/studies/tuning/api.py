@@ -93,6 +93,11 @@ def tune(launch: Launch, *arguments: object) -> Tuning:
     """
     if not isinstance(launch, Launch):
         raise LaunchError("tune takes a launch, and then its arguments: tune(kernel[grid, block], a, b)")
+    return _tune(launch, *arguments)
+
+
+@watching.watched(watching.Call.STUDY)
+def _tune(launch: Launch, *arguments: object) -> Tuning:
     with launch.device.lock, watching.paused(), progress.task(f"Tuning {launch.kernel.name}"):
         return _Tuner(_Bench(launch, arguments)).run()
 

@@ -1,7 +1,8 @@
 """Runs first in every Python process of a wrapped program, whose PYTHONPATH starts with this folder.
 
 It loads nothing until the process imports something that can launch a kernel. It may meet any Python,
-with or without wavetank, so it needs only the standard library.
+with or without wavetank, so it needs only the standard library. In a process that has started without it,
+`import wavetank` calls `watch`.
 """
 
 import importlib
@@ -12,9 +13,12 @@ import sys
 _HOOKS = {
     "torch": "wavetank.frontends.torch.cuda",
     "triton": "wavetank.frontends.triton",
+    "triton.runtime.interpreter": "wavetank.session.python.interpreted",
     "wavetank.npu.device": "wavetank.session.python.npu_runs",
     "wavetank.runtime.watching": "wavetank.session.python.attached",
 }
+# A test's own process gets no more than these, and so neither do those that it starts.
+_GUEST_HOOKS = ("triton.runtime.interpreter", "wavetank.runtime.watching")
 # The ways into the simulator. Their functions, and all of wavetank's imports, hold the program's clocks.
 _HELD = {
     f"wavetank.{package}{module}"
@@ -32,21 +36,69 @@ _HELD = {
 _CLOCKS = "wavetank.session.clocks"
 
 
-def _attach(name: str) -> None:
+def _attach(name: str, folder: str) -> None:
     try:
         importlib.import_module("wavetank")
     except ImportError:
-        sys.stderr.write(f"wavetank: {sys.executable} lacks wavetank, so its {name} is left alone\n")
+        _report_lack(name, folder)
     else:
         importlib.import_module(_HOOKS[name]).attach()
 
 
+def _report_lack(name: str, folder: str) -> None:
+    if "." not in name:
+        sys.stderr.write(f"wavetank: {sys.executable} lacks wavetank, so its {name} is left alone\n")
+    if name == "triton":  # PyTorch's own operators would not be checked in any case.
+        try:
+            with open(os.path.join(folder, f"{os.getpid()}-triton.unchecked"), "xb") as file:
+                file.write(os.fsencode(f"{sys.executable} has Triton but lacks wavetank; install it there"))
+        except OSError:
+            pass
+
+
+def _attach_once_imported(name: str, folder: str) -> None:
+    """Triton imports wavetank in the middle of its own import, whose end only its spec is told of."""
+    spec = sys.modules[name].__spec__
+    if spec is None or not getattr(spec, "_initializing", False):
+        _attach(name, folder)
+        return
+
+    def set_attribute(self: object, key: str, value: object) -> None:
+        object.__setattr__(self, key, value)
+        if key == "_initializing" and not value:
+            object.__setattr__(self, "__class__", usual)
+            if name in sys.modules:
+                _attach(name, folder)
+
+    usual = type(spec)
+    spec.__class__ = type(usual.__name__, (usual,), {"__setattr__": set_attribute})
+
+
+def watch(folder: str, is_guest: bool = False) -> None:
+    hooked = [name for name in _HOOKS if name in _GUEST_HOOKS or not is_guest]
+    sys.meta_path.insert(0, _Finder(folder, hooked))  # type: ignore[arg-type]
+    for name in [name for name in hooked if sys.modules.get(name)]:
+        _attach_once_imported(name, folder)
+
+
 class _Finder:
+    def __init__(self, folder: str, hooked: "list[str]") -> None:
+        self.wavetank_session, self._hooked = folder, hooked
+        self._overtaken: list[object] = []
+
+    def lead(self) -> None:
+        """pytest's finder goes first, and claims all the modules of a plug-in's package, such as ours."""
+        place = sys.meta_path.index(self)  # type: ignore[arg-type]
+        self._overtaken += sys.meta_path[:place]
+        sys.meta_path.insert(0, sys.meta_path.pop(place))
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         is_ours = name.startswith("wavetank.") and name not in (_CLOCKS, _CLOCKS.rpartition(".")[0])
-        if name not in _HOOKS and not is_ours:
+        if name not in self._hooked and not is_ours:
             return None
-        others = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
+        others = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
+        if is_ours:  # Those that we have overtaken are asked last.
+            others.sort(key=lambda finder: finder in self._overtaken)
         specs = (finder.find_spec(name, path, target) for finder in others)  # type: ignore[arg-type]
         spec = next(filter(None, specs), None)
         if spec is not None and spec.loader is not None and spec.origin is not None:
@@ -58,8 +110,8 @@ class _Finder:
                     return
                 if name in _HELD:
                     importlib.import_module(_CLOCKS).hold_in(module)
-                if name in _HOOKS:
-                    _attach(name)
+                if name in self._hooked:
+                    _attach(name, self.wavetank_session)
 
             if is_ours:
                 execute_and_attach = importlib.import_module(_CLOCKS).held(execute_and_attach)
@@ -83,5 +135,5 @@ def _give_way() -> None:
 
 if __name__ == "sitecustomize":
     if os.environ.get("WAVETANK_SESSION"):
-        sys.meta_path.insert(0, _Finder())  # type: ignore[arg-type]
+        watch(os.environ["WAVETANK_SESSION"])
     _give_way()
