@@ -13,9 +13,11 @@ from wavetank.sanitizer.findings.explain import Explainer
 from wavetank.sanitizer.findings.finding import Finding
 from wavetank.sanitizer.hazards import search as hazards
 from wavetank.sanitizer.hazards.search import Hazard
+from wavetank.sanitizer.intent import Intent
 from wavetank.sanitizer.shadow import footprint, instruction_info, loop, ordering
 from wavetank.sanitizer.shadow.allocation import SPARE_BYTES, ShadowAllocation
 from wavetank.sanitizer.shadow.footprint import Footprint
+from wavetank.sanitizer.shadow.intents import IntentAllocation
 from wavetank.sanitizer.shadow.state import WaveShadow
 from wavetank.sanitizer.shadow.suspects import Suspects
 from wavetank.semantics.state import Status, Wave
@@ -58,9 +60,11 @@ class CheckedRun(Resumable):
         stack_bytes: int | None,
         silent: bool = False,
         repeats: ShadowAllocation | None = None,
+        intent: Intent | None = None,
     ) -> None:
         super().__init__(request, slots, silent)
         self._chip, self._stack_bytes, self._repeats = chip, stack_bytes, repeats
+        self._intent = intent
         self._harmless: set[int] | None = None
         self.finished = False
         self.is_alone = True  # Nothing outside the launch can write its memory, so a stall is a deadlock.
@@ -73,7 +77,10 @@ class CheckedRun(Resumable):
         execution, chip = self.execution, self._chip
         self.shadows = ShadowAllocation(execution, self._repeats)
         self.checker = checker = self.shadows.checker
-        self.explainer = Explainer(execution, self.shadows)
+        self._intents = None
+        if self._intent is not None:
+            self._intents = IntentAllocation(execution, self._intent, checker, self.shadows.position_of)
+        self.explainer = Explainer(execution, self.shadows, self._intents)
         kernel = execution.program.kernel
         checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
         checker.counts_flat = execution.program.target.has("flat_counts_in_order")
@@ -216,3 +223,5 @@ class CheckedRun(Resumable):
             self.checker.stores_release = self.code.infos.stores_release
             self.checker.atomics_release = self.code.infos.atomics_release
             self._described = count
+            if self._intents:
+                self._intents.describe(self.code.listing)

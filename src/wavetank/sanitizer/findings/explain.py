@@ -9,9 +9,11 @@ from wavetank.isa.effects import bits
 from wavetank.sanitizer.findings import barriers, updates
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names
+from wavetank.sanitizer.findings.restating import Restater
 from wavetank.sanitizer.findings.wording import Wording
 from wavetank.sanitizer.hazards.search import Hazard
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow.intents import IntentAllocation
 from wavetank.sanitizer.shadow.log import Entry, Problem
 from wavetank.sanitizer.shadow.state import WaveShadow
 from wavetank.semantics.state import Fault, Status, Wave
@@ -21,10 +23,12 @@ _WAITS_SHOWN = 8
 
 
 class Explainer:
-    def __init__(self, execution: Execution, layout: ShadowAllocation) -> None:
+    def __init__(
+        self, execution: Execution, layout: ShadowAllocation, intents: IntentAllocation | None
+    ) -> None:
         self._execution, self._program, self._checker = execution, execution.program, layout.checker
         self._kernel, self._layout = execution.program.kernel.source_name, layout
-        self.names = Names(execution, layout)
+        self.names, self._intents = Names(execution, layout), intents
         self.stops: dict[int, Finding] = {}  # Faults and stalls, by address.
 
     def findings(self, listing: Listing, hazards: list[Hazard], harmless: Collection[int]) -> list[Finding]:
@@ -32,7 +36,10 @@ class Explainer:
         runs = self._checker.infos.numpy()["runs"]
         wording = Wording(self._execution, self.names, listing, self._checker.stack_limit)
         folded: dict[object, Finding | None] = {}
-        entries = [entry for entry in self._bugs(listing) if entry.key not in harmless]
+        restater = Restater(self._execution.request, self._intents, self.names, listing)
+        entries = [
+            entry for entry in self._bugs(listing) if not (entry.key in harmless or restater.takes(entry))
+        ]
         overflows = [entry for entry in entries if entry.problem is Problem.STACK]
         if overflows:  # They fold into the first, which must know how deep the stack went.
             overflows[0].detail = max(entry.detail for entry in overflows)
@@ -41,14 +48,15 @@ class Explainer:
             if earlier := folded.get(key):
                 folded[key] = replace(earlier, count=earlier.count + entry.count)
             else:
-                folded[key] = wording.finding(entry)
+                folded[key] = (finding := wording.finding(entry)) and restater.restate(finding, entry)
         for hazard in hazards:
             if runs[hazard.first] and (count := int(runs[hazard.second])):
                 key = hazard.message, self._line(hazard.first), self._line(hazard.second)
-                earlier = folded.get(key) or self._hazard(hazard)
+                earlier = folded.get(key) or restater.restate(self._hazard(hazard))
                 folded[key] = replace(earlier, count=earlier.count + count)
         mismatch = self._mismatch(listing, [index for index in listing.in_order if runs[index]])
-        return _without_echoes([*mismatch, *filter(None, folded.values()), *self.stops.values()])
+        stops = map(restater.restate, self.stops.values())
+        return restater.finish(_without_echoes([*mismatch, *filter(None, folded.values()), *stops]))
 
     def _bugs(self, listing: Listing) -> Iterator[Entry]:
         """The log also has suspicions, which the code must confirm."""

@@ -144,6 +144,9 @@ class ShadowAllocation:
             found.append((start, replace(allocation, data=data, backing=0, is_shared=False, written=None)))
         return found
 
+    def position_of(self, allocation: Allocation) -> int:
+        return self._starts[self._followed.index(allocation)]
+
     def locate(self, position: int) -> tuple[Allocation | None, int]:
         """The allocation, or None for LDS, and the offset in it."""
         if position < self.lds_end:

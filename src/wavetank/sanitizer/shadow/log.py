@@ -25,6 +25,11 @@ class Problem(IntEnum):
     PARTIAL_BARRIER = 10
     LOW_BITS = 11  # `where` is what the address loses, and `detail` the low bits of the base and the offset.
     DROPPED_ATOMIC = 12  # `where` is the address.
+    # A descriptor dropped the lane. `where` is its base, and `detail` the offset and the size. For the last
+    # two, the other instruction is a select whose arms were equal, and the lane took the one that is named.
+    CLAMPED = 24
+    CLAMPED_IF_CLEAR = 25
+    CLAMPED_IF_SET = 26
     # From here on, `where` is a position in the shadow.
     EARLY_LDS = 32
     RACE = 33  # Between waves of one group.
@@ -38,6 +43,7 @@ class Problem(IntEnum):
     STALE_SCALAR = 41
     STALE_POLL = 42
     STALE_L2 = 43
+    OUTSIDE_TENSOR = 56  # `detail` is the size.
 
 
 class Entry(Struct):

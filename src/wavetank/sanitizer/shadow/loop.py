@@ -11,6 +11,7 @@ from wavetank.sanitizer.shadow import (
     accesses,
     barriers,
     caches,
+    intents,
     ordering,
     shuffles,
     single_accesses,
@@ -116,7 +117,7 @@ def _start(c: Checker, wave: Wave, place: int) -> None:
 
 @compiled
 def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
-    wave, count = wave_shadow.wave, 0
+    wave, count, intent = wave_shadow.wave, 0, c.intent
     while count < limit and wave.status == Status.READY and not c.paused:
         op = wave.op
         if not op.handler:
@@ -139,6 +140,8 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
             _follow_undefined(c, wave_shadow, info)
         if info.traits & Trait.SHUFFLE:
             shuffles.look(c, wave_shadow, info)
+        if intent is not None:
+            intents.before(c, intent, wave_shadow)
         if not step(wave) and not _recover(c, wave_shadow, info):
             break
         if info.traits & Trait.SHUFFLE:
@@ -189,6 +192,8 @@ def _after(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) -
     elif info.action >= Action.LOAD:
         waits.issue(c, wave_shadow, info)
         accesses.check(c, wave_shadow, info, op)
+        if c.intent is not None:
+            intents.after_access(c, c.intent, wave_shadow, info, op)
         if info.traits & Trait.NEEDS_COARSE_GRAIN:
             single_accesses.check_grain(c, wave_shadow)
     elif info.action == Action.BARRIER:

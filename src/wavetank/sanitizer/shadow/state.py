@@ -7,6 +7,7 @@ from wavetank.engine.interpreter import Scheduler
 from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import I16, I32, U8, U16, U32, Array, Length, Struct, compiled
+from wavetank.sanitizer.shadow.intent_state import IntentShadow
 from wavetank.sanitizer.shadow.log import Log
 from wavetank.semantics.state import Wave
 
@@ -283,6 +284,7 @@ class Checker(Struct):
     wave_shift: int  # A wave's number is its group's, shifted by this, plus its index.
     buffers: Array[Buffer]  # One for each region.
     fine_grained: Array[int]  # As `single_accesses.fine_grained_edges` gives them.
+    intent: IntentShadow | None
     stack_limit: int  # For each work-item.
     shares_cache: bool  # A group's waves are on one CU.
     counts_flat: bool  # Flat accesses keep their place in both counters.
