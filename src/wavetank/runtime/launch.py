@@ -14,6 +14,7 @@ from wavetank.runtime import watching
 from wavetank.runtime.arguments import Binding
 from wavetank.runtime.code import Function
 from wavetank.runtime.watching import Call
+from wavetank.sanitizer.intent import Intent
 from wavetank.support.files import PathLike
 from wavetank.support.numbers import whole
 from wavetank.system import dispatching, loader, packets
@@ -51,6 +52,7 @@ class Launch:
         self._all_lds = kernel.info.descriptor.lds_bytes + self.lds_bytes
         self.occupancy = loader.occupancy(self.device.chip, kernel.info, geometry, self._all_lds)
         shapes.check(geometry, kernel.info)
+        self.intent: Intent | None = None  # A front end sets it for the next `check`.
         self._has_offset = any(geometry.offset)
         self._head: tuple[object, bytes] = None, b""
 
@@ -102,6 +104,8 @@ class Launch:
         with self.bind(arguments, options.mode is Mode.CHECK) as bound:
             if options.mode.is_timed:
                 options = replace(options, arrays=bound.arrays, recompile=self.kernel.module.recompile)
+            elif self.intent is not None:
+                options = replace(options, intent=self.intent)
             queue.dispatch(bound.head, bound.arguments, options)
             device.system.processor.drain(queue)
             return queue.take_result()

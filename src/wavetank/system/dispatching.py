@@ -96,7 +96,9 @@ def _check(queue: Queue, event: KernelEvent, options: Options) -> Job:
     from wavetank.sanitizer.checked_run import CheckedRun
 
     gpu = queue.gpu
-    with CheckedRun(event.request, event.occupancy.resident_groups, gpu.chip, gpu.stack_bytes) as run:
+    with CheckedRun(
+        event.request, event.occupancy.resident_groups, gpu.chip, gpu.stack_bytes, intent=options.intent
+    ) as run:
         run.is_alone = queue.is_immediate
         for _ in run.slices():
             yield run

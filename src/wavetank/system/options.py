@@ -8,6 +8,7 @@ from wavetank.chips import Chip
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.record.inputs import Recompile
+from wavetank.sanitizer.intent import Intent
 
 
 class Mode(Enum):
@@ -31,6 +32,7 @@ class Options:
     mode: Mode = Mode.RUN
     guesses_time: bool = False  # Under CHECK, for a program that reads timers.
     is_own: bool = False  # The runtime has sent it, and not the program, so only its fault is an event.
+    intent: Intent | None = None  # Under CHECK.
     # The rest is for advice on a timed dispatch.
     keeps_inputs: Callable[[Chip, Request], bool] | None = None  # It is asked as the kernel starts.
     recompile: Recompile | None = None
