@@ -9,6 +9,7 @@ from wavetank.isa.instruction import Pipe
 from wavetank.isa.registers import EXEC, M0
 from wavetank.sanitizer.shadow import dataflow
 from wavetank.sanitizer.shadow.state import Trait
+from wavetank.toolchain.provenance.facts import AccessKind
 
 # In instructions.
 _LONGEST_POLL = 48
@@ -38,9 +39,12 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
         if listing.lines[index].effects.atomic is Atomic.COMPARE_SWAP:
             _mark_seeds(listing, index, order[max(place - _SEEDED, 0) : place], found)
     polls = {index for index, own in found.items() if own & Trait.SYNC}
-    if any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values()):
-        _mark_from_source(listing, order, found)
-    _mark_data(listing, order, polls, found)
+    has_hints = any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values())
+    for index in order:
+        if listing.lines[index].action in _ATOMIC_CALLS:
+            found[index] |= _from_source(listing, index, has_hints)
+            if index not in polls and _is_data(listing, index, found[index]):
+                found[index] = found[index] & ~Trait.SYNC | Trait.DATA
     _mark_lane_reads(listing, order, found)
     return found
 
@@ -162,45 +166,33 @@ def _mark_seeds(listing: Listing, swap: int, before: list[int], found: dict[int,
                 found[index] |= Trait.SEED
 
 
-def _mark_from_source(listing: Listing, indices: list[int], found: dict[int, int]) -> None:
-    for index in indices:
-        line = listing.lines[index]
-        if line.action in _ATOMIC_CALLS:
-            source = listing.code.line(listing.addresses[index])
-            text = (source and source.text) or ""
-            is_volatile = line.action is Action.LOAD and line.effects.is_volatile
-            if _ATOMIC_CALLS[line.action].search(text) or (is_volatile and _WHILE.search(text)):
-                found[index] |= Trait.SYNC
-
-
-def _mark_data(listing: Listing, indices: list[int], polls: set[int], found: dict[int, int]) -> None:
-    """A load with a flag's cache bits is none if it is volatile and never tested, or half of an update."""
-    for index in indices:
-        line = listing.lines[index]
-        if line.action not in _ATOMIC_CALLS:
-            continue
-        is_volatile = not found[index] & Trait.SYNC and _is_volatile(listing, index)
-        found[index] |= Trait.VOLATILE if is_volatile else 0
-        if line.action is Action.STORE:
-            found[index] |= Trait.DATA if is_volatile else 0
-        elif (
-            index not in polls
-            and line.results
-            and (line.effects.scope > Scope.WAVE or found[index] & Trait.SYNC)
-        ):
-            flow = dataflow.of(listing, index)
-            stays_near = any(_may_be_near(listing, listing.lines[each]) for each in flow.outlets)
-            is_update = any(_is_same_place(line, listing.lines[each]) for each in flow.accumulations)
-            if is_update or (is_volatile and not flow.steers and not stays_near):
-                found[index] = found[index] & ~Trait.SYNC | Trait.DATA
-
-
-def _is_volatile(listing: Listing, index: int) -> bool:
-    if listing.lines[index].effects.scope is Scope.WAVE or not listing.code.has_quick_lines:
-        return False
+def _from_source(listing: Listing, index: int, has_hints: bool) -> int:
+    """The compiler knows for our own builds. For others, the line's text may tell."""
+    line, kind = listing.lines[index], listing.access_kind(index)
+    if kind is AccessKind.ATOMIC:
+        return Trait.SYNC
+    traits = {AccessKind.VOLATILE: Trait.VOLATILE, AccessKind.PLAIN: Trait.DATA, None: 0}[kind]
+    if kind is AccessKind.PLAIN or not has_hints:
+        return traits
     source = listing.code.line(listing.addresses[index])
-    text = listing.code.sources.get(source.file, "") if source else ""
-    return "volatile" in text and not re.search("atomic_(load|store)|memory_order|asm", text)
+    text = (source and source.text) or ""
+    may_poll = line.action is Action.LOAD and line.effects.is_volatile and _WHILE.search(text)
+    is_atomic = kind is None and _ATOMIC_CALLS[line.action].search(text)
+    return traits | (Trait.SYNC if may_poll or is_atomic else 0)
+
+
+def _is_data(listing: Listing, index: int, traits: int) -> bool:
+    """A load that looks like a flag's is none if it is volatile and never tested, or half of an update."""
+    line, is_volatile = listing.lines[index], traits & (Trait.VOLATILE | Trait.SYNC) == Trait.VOLATILE
+    if line.action is Action.STORE:
+        return is_volatile
+    if not line.results or not (line.effects.scope > Scope.WAVE or traits & Trait.SYNC):
+        return False
+    flow = dataflow.of(listing, index)
+    if any(_is_same_place(line, listing.lines[each]) for each in flow.accumulations):
+        return True
+    stays_near = any(_may_be_near(listing, listing.lines[each]) for each in flow.outlets)
+    return is_volatile and not flow.steers and not stays_near
 
 
 def _may_be_near(listing: Listing, store: Line) -> bool:
