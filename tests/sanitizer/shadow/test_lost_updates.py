@@ -126,3 +126,51 @@ def test_volatile_flags_and_what_they_guard(chip, name):
 
 def test_an_unoptimised_update():
     only(hip(SOURCE, RDNA1, 0)["count"][1, 32].check(ints(64)), "race")
+
+
+IN_STEP = """
+#define KERNEL extern "C" __global__ void
+#define START __shared__ int s[256]; int t = threadIdx.x; s[t] = s[t + 32] = 1; __syncthreads()
+KERNEL written_out(int* out) {
+    START;
+    s[t] += s[t + 16]; MEET;
+    s[t] += s[t + 8]; MEET;
+    s[t] += s[t + 4]; MEET;
+    s[t] += s[t + 2]; MEET;
+    s[t] += s[t + 1];
+    if (t == 0) *out = s[0];
+}
+KERNEL in_a_loop(int* out) {
+    START;
+    for (int step = 16; step; step /= 2) { s[t] = s[t] + s[t + step]; MEET; }
+    if (t == 0) *out = s[0];
+}
+KERNEL passed_on(int* out) {
+    START;
+    s[t] = out[t] + 32; MEET;
+    int next = s[t + 1];
+    out[t] = next + s[31 - t] * (t > 99);
+}
+KERNEL own_column(int* out) {
+    START;
+    for (int k = 2; k < 8; k++) s[t + 32 * k] = 1;
+    __syncthreads();
+    for (int k = 1; k < 8; k++) s[t] += s[t + 32 * k];
+    __syncthreads();
+    out[t] = s[31 - t];
+}
+"""
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize("name", ["written_out", "in_a_loop", "passed_on"])
+def test_lanes_that_count_on_running_in_step(chip, name):
+    wrong, right = ints(32), ints(32)
+    found = hip(IN_STEP.replace("MEET", ""), chip)[name][1, 32].check(wrong)
+    assert hip(IN_STEP.replace("MEET", "__syncwarp()"), chip)[name][1, 32].check(right) == []
+    assert wrong[0] != right[0] == 32
+    assert "moved the read up" in only(found, "race").message
+
+
+def test_stores_may_be_merged_where_no_other_lane_reads():
+    assert hip(IN_STEP.replace("MEET", ""))["own_column"][1, 32].check(ints(32)) == []

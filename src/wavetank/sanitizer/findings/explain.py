@@ -6,12 +6,13 @@ from dataclasses import replace
 from wavetank.code.listing import Listing
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.effects import bits
-from wavetank.sanitizer.findings import barriers, updates
+from wavetank.sanitizer.findings import barriers
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names
 from wavetank.sanitizer.findings.restating import Restater
 from wavetank.sanitizer.findings.wording import Wording
 from wavetank.sanitizer.hazards.search import Hazard
+from wavetank.sanitizer.shadow import lockstep
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
 from wavetank.sanitizer.shadow.intents import IntentAllocation
 from wavetank.sanitizer.shadow.log import Entry, Problem
@@ -67,7 +68,10 @@ class Explainer:
         may_split = not self._checker.is_unbalanced and barriers.are_deliberate(listing, waves)
         for entry in entries:
             if entry.problem is Problem.LOST_UPDATE:
-                if updates.is_lost(listing, entry.other_index, entry.index):
+                if lockstep.is_lost(listing, entry.other_index, entry.index):
+                    yield entry
+            elif entry.problem is Problem.OVERTAKING:
+                if entry.other_index in lockstep.overtakers(listing, entry.index):
                     yield entry
             elif entry.problem is not Problem.SPLIT_BARRIER or not may_split:
                 yield entry
@@ -81,6 +85,8 @@ class Explainer:
         if entry.problem is Problem.STACK:
             return entry.problem
         lines = frozenset((self._line(entry.index), self._line(entry.other_index)))
+        if entry.problem is Problem.OVERTAKING:  # Loads that are moved lose their lines.
+            lines = frozenset([self._line(entry.index)])
         buffer: object = None
         if entry.problem is Problem.BAD_ACCESS:
             buffer = entry.detail & 0xFF, self._execution.request.memory.nearest(entry.where)

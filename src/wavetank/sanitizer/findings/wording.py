@@ -233,6 +233,12 @@ class Wording:
         elif entry.problem is Problem.LOST_UPDATE:
             message = f"lanes of one wave each read, change and write {place.words}, so updates are lost"
             fix = "Use an atomic, such as atomicAdd, or let one lane make the whole update."
+        elif entry.problem is Problem.OVERTAKING:
+            message = (
+                f"a lane reads {place.words} before another lane of its wave has written it: nothing in the "
+                "source orders the two, so the compiler has moved the read up"
+            )
+            fix = "Put a barrier (__syncthreads()) after each write that other lanes read, or use shuffles."
         elif entry.problem is Problem.RACE_IN_FLIGHT:
             point = "barrier or flag" if is_near else "flag"
             message += f": the {point} does not order them, as the {earlier} may still be in flight there"

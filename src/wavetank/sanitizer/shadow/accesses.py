@@ -4,7 +4,16 @@ from wavetank.code.listing import Action
 from wavetank.isa.instruction import Scalar
 from wavetank.native import compiled
 from wavetank.native.primitives import below, lowest_bit
-from wavetank.sanitizer.shadow import barriers, contests, device_accesses, races, undefined
+from wavetank.sanitizer.shadow import (
+    atomics,
+    barriers,
+    contests,
+    device_accesses,
+    loads,
+    races,
+    stores,
+    undefined,
+)
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.patterns import WHOLE_ROW, is_row, relation, run_length, stores_plain_dwords
 from wavetank.sanitizer.shadow.state import (
@@ -117,7 +126,7 @@ def _read_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part: 
         lane = lowest_bit(lanes)
         count, start = run_length(following, lane), base + access.offsets[first + lane]
         lanes &= -2 << lane + count - 1
-        races.read(c, wave_shadow, info, start, count * size - info.unused, lane, size)
+        loads.read(c, wave_shadow, info, start, count * size - info.unused, lane, size)
         is_defined = is_defined and undefined.is_defined(c, start, count * size)
         wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
     lanes = 0 if is_defined and not info.suspect else access.lds_lanes
@@ -138,7 +147,7 @@ def _write_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part:
         following = relation(access.offsets.address + 4 * part * MAX_LANES, False, lanes, 4)
         for lane in range(0, wave_shadow.wave.lane_count, races.ROW):
             start = wave_shadow.group_shadow.lds + access.offsets[part * MAX_LANES + lane]
-            if is_row(following, lane) and races.write_row(
+            if is_row(following, lane) and stores.write_row(
                 c, wave_shadow, start, lane, values_of(wave_shadow.wave, data).address
             ):
                 undefined.define_memory(c, start, races.ROW)
@@ -148,9 +157,9 @@ def _write_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part:
         lanes &= lanes - 1
         start = wave_shadow.group_shadow.lds + access.offsets[part * MAX_LANES + lane]
         if info.action == Action.ATOMIC:
-            races.update(c, wave_shadow, info, start, access.size, lane, False)
+            atomics.update(c, wave_shadow, info, start, access.size, lane, False)
             undefined.update(c, wave_shadow, info, start, lane)
             wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
         else:
-            races.store(c, wave_shadow, info, start, access.size, lane, data, 0)
+            stores.store(c, wave_shadow, info, start, access.size, lane, data, 0)
             undefined.store(c, wave_shadow, info, start, 4, lane, data)

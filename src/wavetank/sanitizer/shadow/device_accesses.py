@@ -4,7 +4,17 @@ from wavetank.code.listing import Action
 from wavetank.native import compiled
 from wavetank.native.primitives import below, copy, lowest_bit
 from wavetank.native.structs import size_of
-from wavetank.sanitizer.shadow import caches, contests, lines, races, undefined, unwritten
+from wavetank.sanitizer.shadow import (
+    atomics,
+    caches,
+    contests,
+    lines,
+    loads,
+    races,
+    stores,
+    undefined,
+    unwritten,
+)
 from wavetank.sanitizer.shadow.cells import cell_at
 from wavetank.sanitizer.shadow.patterns import WHOLE_ROW, is_row, relation, run_length, stores_plain_dwords
 from wavetank.sanitizer.shadow.state import (
@@ -61,7 +71,7 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op, al
             caches.fill(c, wave_shadow, info, start, length)
             used = min(length, count * access.size - info.unused)
             if used > 0:
-                races.read(c, wave_shadow, info, start, used, lane, access.size)
+                loads.read(c, wave_shadow, info, start, used, lane, access.size)
             is_suspect = is_suspect or length < wanted or not unwritten.is_marked(buffer, offset, length)
             continue
         if wave_shadow.tainted and info.traits & Trait.IMAGE and info.action == Action.STORE:
@@ -69,7 +79,7 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op, al
         elif wave_shadow.tainted:
             undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane)
         if info.action == Action.STORE:
-            races.store(c, wave_shadow, info, start, length, lane, info.data, 0)
+            stores.store(c, wave_shadow, info, start, length, lane, info.data, 0)
         else:
             _update(c, wave_shadow, info, region, buffer, offset, lane)
         unwritten.mark(buffer, offset, length)
@@ -112,7 +122,7 @@ def _note_read(
     lines.save(c, region, buffer, start, length)
     if info.traits & Trait.SYNC and info.dst_count and (region.is_shared or c.has_company):
         for step in range(length // size):
-            races.compare_flag(c, wave_shadow, info, start + step * size, lane + step)
+            atomics.compare_flag(c, wave_shadow, info, start + step * size, lane + step)
 
 
 @compiled
@@ -132,7 +142,7 @@ def _update(
         copy(shadow.originals.address + start, access.data.address + access.size * lane, access.size)
     if not unwritten.is_marked(buffer, offset, access.size):
         undefined.update_device(c, wave_shadow, info, buffer, offset, lane)
-    races.update(c, wave_shadow, info, start, access.size, lane, region.is_shared)
+    atomics.update(c, wave_shadow, info, start, access.size, lane, region.is_shared)
 
 
 @compiled
@@ -146,7 +156,7 @@ def _write_rows(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: 
             buffer, offset = buffer_of(c, wave_shadow, region), wave.access.addresses[lane] - region.start
             data = values_of(wave, info.data).address
             is_inside = buffer.position != 0 and offset + 4 * races.ROW <= region.size
-            if is_inside and races.write_row(c, wave_shadow, buffer.position + offset, lane, data):
+            if is_inside and stores.write_row(c, wave_shadow, buffer.position + offset, lane, data):
                 unwritten.mark(buffer, offset, 4 * races.ROW)
                 done |= WHOLE_ROW << lane
     return done
@@ -206,10 +216,10 @@ def _check_piece(
         _pass_over(c, wave_shadow, info, buffer, offset, length, lane)
     elif info.action == Action.LOAD:
         lines.save(c, region, buffer, start, length)
-        races.read(c, wave_shadow, info, start, length, lane, length)
+        loads.read(c, wave_shadow, info, start, length, lane, length)
         undefined.load_device(c, wave_shadow, info, region, buffer, offset, length, lane, info.dst + dword)
     else:
         if wave_shadow.tainted and not dword:
             undefined.check_output(c, wave_shadow, info, buffer, offset, wave_shadow.wave.access.size, lane)
-        races.store(c, wave_shadow, info, start, length, lane, info.data, dword)
+        stores.store(c, wave_shadow, info, start, length, lane, info.data, dword)
         unwritten.mark(buffer, offset, length)

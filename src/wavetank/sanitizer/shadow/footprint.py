@@ -113,5 +113,5 @@ def _if_used(c: Checker, stamp: int, site: int, use: int) -> int:
     elif info.action == Action.STORE:
         fits = use == (Use.FLAG_WRITE if info.traits & _FLAG else Use.WRITE)
     else:
-        fits = use == (Use.FLAG_READ if info.traits & _FLAG else Use.READ)
+        fits = use == (Use.FLAG_READ if info.traits & _FLAG and not info.traits & Trait.DATA else Use.READ)
     return site >> SITE_BITS if fits else -1

@@ -7,7 +7,7 @@ from wavetank.code.listing import Action, Line, Listing
 from wavetank.isa.effects import Atomic, Operation, Scope, Space
 from wavetank.isa.instruction import Pipe
 from wavetank.isa.registers import EXEC, M0
-from wavetank.sanitizer.shadow import dataflow
+from wavetank.sanitizer.shadow import dataflow, lockstep
 from wavetank.sanitizer.shadow.state import Trait
 from wavetank.toolchain.provenance.facts import AccessKind
 
@@ -45,6 +45,8 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
             found[index] |= _from_source(listing, index, has_hints)
             if index not in polls and _is_data(listing, index, found[index]):
                 found[index] = found[index] & ~Trait.SYNC | Trait.DATA
+        if listing.lines[index].action is Action.STORE and lockstep.overtakers(listing, index):
+            found[index] |= Trait.OVERTAKEN
     _mark_lane_reads(listing, order, found)
     return found
 

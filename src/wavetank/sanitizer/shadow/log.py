@@ -43,6 +43,7 @@ class Problem(IntEnum):
     STALE_SCALAR = 41
     STALE_POLL = 42
     STALE_L2 = 43
+    OVERTAKING = 44  # Among lanes, if the other instruction is one of the store's `overtakers`.
     OUTSIDE_TENSOR = 56  # `detail` is the size.
 
 

@@ -29,7 +29,7 @@ class _Row:
 
 
 def read(c: Any, wave_shadow: Any, cell: Any, count: int, sites: Any, step: Any) -> Any:
-    """As `races._remember`. False, with nothing done, if a cell has an unsettled write by another wave."""
+    """As `races.remember`. False, with nothing done, if a cell has an unsettled write by another wave."""
     row, shadow, is_plain = _Row(c, wave_shadow, cell, count), c.shadow, flow.Variable(boolean, 1)
     with flow.when(c.in_lds):  # In device memory, the line's flags have said that nothing wrote there.
         is_plain.set(~ops.reduce("or", row.foreign(row.load(i64, shadow.writes))))
@@ -47,7 +47,7 @@ def read(c: Any, wave_shadow: Any, cell: Any, count: int, sites: Any, step: Any)
 
 
 def write(c: Any, wave_shadow: Any, cell: Any, count: int, lane: Any, data: Any, is_used: Any) -> Any:
-    """As `races.store`, for a dword from each lane. False, with nothing done, if that is unsafe.
+    """As `stores.store`, for a dword from each lane. False, with nothing done, if that is unsafe.
 
     Cells that are not known to be `is_used` are not read, which saves the host a page fault.
     """

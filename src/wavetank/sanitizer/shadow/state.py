@@ -70,6 +70,7 @@ class Trait:
     MIXES = 1 << 30  # Arithmetic or a comparison: any bit of a lane's sources could change its results.
     NEEDS_ACTIVE = 1 << 31  # A read of one lane, whose register only the active lanes have just set.
     SENDS = 1 << 32  # It waits until the wave's accesses have been handed to their units.
+    OVERTAKEN = 1 << 40  # A store that the compiler has moved past loads.
     DROPS_LOW_BITS = 1 << 33  # A scalar access.
     NEEDS_COARSE_GRAIN = 1 << 34  # An atomic that fine-grained memory drops.
 
