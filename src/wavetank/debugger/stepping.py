@@ -141,10 +141,10 @@ class Debugger:
         finally:
             checker.trace_room = 0
         sites: dict[tuple[int, int], Site] = {}
-        executed = []
+        executed, addresses = [], self._dispatch.code.listing.addresses
         for wave, index, mask in checker.trace.numpy()[: checker.trace_count].tolist():
             if (wave, index) not in sites:
-                sites[wave, index] = names.site("executed", index, wave << 6, whole_wave=True)
+                sites[wave, index] = names.position("executed", addresses[index], wave << 6)
             executed.append(Executed(sites[wave, index], mask % 2**64))
         return executed
 
@@ -213,7 +213,7 @@ class Debugger:
         """The selected wave's next instructions, as they lie in memory."""
         here, names = self._site(self._selected).pc, self._dispatch.explainer.names
         addresses = (address for address in self._function_addresses(here) if address >= here)
-        return [names.site_at("", pc) for pc, _ in zip(addresses, range(count), strict=False)]
+        return [names.position("", pc) for pc, _ in zip(addresses, range(count), strict=False)]
 
     # The workings.
 
@@ -260,7 +260,7 @@ class Debugger:
         elif wave.status is Status.ENDED and pc not in self._dispatch.explainer.stops:
             pc -= 4  # Its s_endpgm.
         role = _STATES.get(wave.status, "ready")
-        return self._dispatch.explainer.names.site_at(role, pc, wave_shadow.number << 6, whole_wave=True)
+        return self._dispatch.explainer.names.position(role, pc, wave_shadow.number << 6)
 
     def _here(self) -> Site | None:
         return None if self._shadow is None else self._site(self._shadow)

@@ -16,6 +16,7 @@ from wavetank.sanitizer.hazards.search import Hazard
 from wavetank.sanitizer.intent import Intent
 from wavetank.sanitizer.shadow import footprint, instruction_info, loop, ordering
 from wavetank.sanitizer.shadow.allocation import SPARE_BYTES, ShadowAllocation
+from wavetank.sanitizer.shadow.bounds_table import LaunchBounds
 from wavetank.sanitizer.shadow.footprint import Footprint
 from wavetank.sanitizer.shadow.intents import IntentAllocation
 from wavetank.sanitizer.shadow.state import WaveShadow
@@ -77,10 +78,12 @@ class CheckedRun(Resumable):
         execution, chip = self.execution, self._chip
         self.shadows = ShadowAllocation(execution, self._repeats)
         self.checker = checker = self.shadows.checker
+        self._bounds = LaunchBounds(execution)
+        checker.bounds = self._bounds.native
         self._intents = None
         if self._intent is not None:
             self._intents = IntentAllocation(execution, self._intent, checker, self.shadows.position_of)
-        self.explainer = Explainer(execution, self.shadows, self._intents)
+        self.explainer = Explainer(execution, self.shadows, self._intents, self._bounds)
         kernel = execution.program.kernel
         checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
         checker.counts_flat = execution.program.target.has("flat_counts_in_order")
@@ -160,7 +163,7 @@ class CheckedRun(Resumable):
                 f"races and unwritten values in {name}'s accesses to {', '.join(sorted(missed))}, since "
                 f"check follows only {SPARE_BYTES >> 20} MiB of what is allocated while a kernel runs"
             )
-        return notes
+        return notes + self._bounds.unchecked(self.code.listing, self.rows["runs"])
 
     def footprint(self) -> Footprint:
         return footprint.of(self.execution.program, self.shadows)
@@ -220,6 +223,8 @@ class CheckedRun(Resumable):
         self.code.update(program)
         if count > self._described:
             self.rows[self._described : count] = self.code.infos.rows[self._described :]
+            if self._repeats is None:
+                self.rows["traits"][:count] |= self._bounds.extend(self.code.listing)
             self.checker.stores_release = self.code.infos.stores_release
             self.checker.atomics_release = self.code.infos.atomics_release
             self._described = count

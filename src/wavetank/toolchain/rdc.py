@@ -10,9 +10,11 @@ import msgpack
 from wavetank.binary import bundles
 from wavetank.support import files
 from wavetank.toolchain import host, repairs
+from wavetank.toolchain.provenance import recording
 from wavetank.toolchain.tools import Workspace
 
 _MARK = b"wavetank device bitcode 1\0"
+_AS_LLD = ("-O3", "-ffunction-sections", "-fdata-sections")  # With these, clang generates what lld does.
 _FAT_BINARY = re.compile(rb"__hip_fatbin(_[0-9a-f]+)?\0")
 
 
@@ -51,14 +53,18 @@ def link(workspace: Workspace, arguments: Sequence[str]) -> list[str]:
 def _generate(workspace: Workspace, target: str, bitcode: list[str]) -> bytes:
     mcpu = f"-plugin-opt=mcpu={target.partition(':')[0]}"
     arguments = [*bitcode, mcpu, "-plugin-opt=O3", "-plugin-opt=-amdgpu-internalize-symbols"]
-    audit = repairs.Audit(target)
-    code = audit.run(lambda flags, filters: workspace.link(*arguments, *flags, filters=filters))
-    if audit.is_clean:
-        return code
-    mended = str(workspace.folder / "mended.o")
-    workspace.run("ld.lld", ["-shared", *arguments, *audit.flags, "--lto-emit-asm", "-o", mended])
-    audit.assemble(workspace, Path(f"{mended}.lto.s"), mended)
-    return workspace.link(mended)
+    audit, recorder = repairs.Audit(target), recording.Recorder(_AS_LLD)
+    code = audit.run(
+        lambda flags, filters: workspace.link(
+            *arguments, *recording.DUMP_FLAGS, *flags, filters=[*filters, recorder.sift]
+        )
+    )
+    if not audit.is_clean:
+        mended = str(workspace.folder / "mended.o")
+        workspace.run("ld.lld", ["-shared", *arguments, *audit.flags, "--lto-emit-asm", "-o", mended])
+        audit.assemble(workspace, Path(f"{mended}.lto.s"), mended)
+        code = workspace.link(mended)
+    return recording.attach(code, recorder.recording(audit.flags, not audit.is_clean))
 
 
 def _inputs(arguments: Sequence[str]) -> Iterator[str]:

@@ -110,7 +110,7 @@ def test_lanes_that_lose_nothing(chip, name):
     assert findings(chip, name) == []
 
 
-@pytest.mark.parametrize("chip", [GCN, RDNA1, RDNA3])
+@pytest.mark.parametrize("chip", [GCN, RDNA1, RDNA3, CDNA3])
 @pytest.mark.parametrize("name", ["volatile_count", "bounded_count", "exchange"])
 def test_volatile_is_not_atomic(chip, name):
     found = findings(chip, name, 4)

@@ -6,14 +6,16 @@ from dataclasses import replace
 from wavetank.code.listing import Listing
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.effects import bits
-from wavetank.sanitizer.findings import barriers
-from wavetank.sanitizer.findings.finding import Finding, Site
+from wavetank.sanitizer.findings import barriers, unset
+from wavetank.sanitizer.findings.finding import Finding
 from wavetank.sanitizer.findings.places import Names
 from wavetank.sanitizer.findings.restating import Restater
+from wavetank.sanitizer.findings.strays import Strays
 from wavetank.sanitizer.findings.wording import Wording
 from wavetank.sanitizer.hazards.search import Hazard
 from wavetank.sanitizer.shadow import lockstep
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.sanitizer.shadow.bounds_table import LaunchBounds
 from wavetank.sanitizer.shadow.intents import IntentAllocation
 from wavetank.sanitizer.shadow.log import Entry, Problem
 from wavetank.sanitizer.shadow.state import WaveShadow
@@ -25,11 +27,15 @@ _WAITS_SHOWN = 8
 
 class Explainer:
     def __init__(
-        self, execution: Execution, layout: ShadowAllocation, intents: IntentAllocation | None
+        self,
+        execution: Execution,
+        layout: ShadowAllocation,
+        intents: IntentAllocation | None,
+        bounds: LaunchBounds,
     ) -> None:
         self._execution, self._program, self._checker = execution, execution.program, layout.checker
         self._kernel, self._layout = execution.program.kernel.source_name, layout
-        self.names, self._intents = Names(execution, layout), intents
+        self.names, self._intents, self._bounds = Names(execution, layout), intents, bounds
         self.stops: dict[int, Finding] = {}  # Faults and stalls, by address.
 
     def findings(self, listing: Listing, hazards: list[Hazard], harmless: Collection[int]) -> list[Finding]:
@@ -41,6 +47,8 @@ class Explainer:
         entries = [
             entry for entry in self._bugs(listing) if not (entry.key in harmless or restater.takes(entry))
         ]
+        strays = Strays(self.names, listing, self._bounds)
+        overruns, entries = strays.findings(entries), strays.others(entries)
         overflows = [entry for entry in entries if entry.problem is Problem.STACK]
         if overflows:  # They fold into the first, which must know how deep the stack went.
             overflows[0].detail = max(entry.detail for entry in overflows)
@@ -49,15 +57,21 @@ class Explainer:
             if earlier := folded.get(key):
                 folded[key] = replace(earlier, count=earlier.count + entry.count)
             else:
-                folded[key] = (finding := wording.finding(entry)) and restater.restate(finding, entry)
+                finding = strays.named(wording.finding(entry), entry)
+                folded[key] = finding and restater.restate(finding, entry)
         for hazard in hazards:
             if runs[hazard.first] and (count := int(runs[hazard.second])):
                 key = hazard.message, self._line(hazard.first), self._line(hazard.second)
                 earlier = folded.get(key) or restater.restate(self._hazard(hazard))
                 folded[key] = replace(earlier, count=earlier.count + count)
-        mismatch = self._mismatch(listing, [index for index in listing.in_order if runs[index]])
+        executed = [index for index in listing.in_order if runs[index]]
+        first = [
+            *self._mismatch(listing, executed),
+            *unset.findings(listing, self.names, executed),
+            *overruns,
+        ]
         stops = map(restater.restate, self.stops.values())
-        return restater.finish(_without_echoes([*mismatch, *filter(None, folded.values()), *stops]))
+        return restater.finish(_without_echoes([*first, *filter(None, folded.values()), *stops]))
 
     def _bugs(self, listing: Listing) -> Iterator[Entry]:
         """The log also has suspicions, which the code must confirm."""
@@ -78,8 +92,7 @@ class Explainer:
 
     def _line(self, index: int) -> object:
         """Unrolling makes many instructions of one source line."""
-        line = self._program.code.line(self._program.addresses[index]) if index >= 0 else None
-        return (line.file, line.line) if line else index
+        return self.names.site("", index).key if index >= 0 else None
 
     def _key(self, entry: Entry) -> object:
         if entry.problem is Problem.STACK:
@@ -186,14 +199,10 @@ def _counted(waves: int, words: str) -> str:
 
 def _without_echoes(findings: Iterable[Finding]) -> list[Finding]:
     """A read that races with its write finds nothing there, but only in some orders of the waves."""
-
-    def key(site: Site) -> object:
-        return (site.file, site.line) if site.file else site.pc
-
     findings = list(findings)
-    racing = {(key(site), each.buffer) for each in findings if each.kind == "race" for site in each.sites}
+    racing = {(site.key, each.buffer) for each in findings if each.kind == "race" for site in each.sites}
     return [
         each
         for each in findings
-        if each.kind != "uninitialized" or (key(each.sites[1]), each.buffer) not in racing
+        if each.kind != "uninitialized" or (each.sites[-1].key, each.buffer) not in racing
     ]

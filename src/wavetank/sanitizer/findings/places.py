@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from wavetank.code import arrays
+from wavetank.code.arrays import Arrays
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.sanitizer.findings.finding import Site, Triple
 from wavetank.sanitizer.findings.stacks import Stacks
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
+from wavetank.toolchain.provenance.facts import Home, Variable
 
 
 class Place(NamedTuple):
@@ -16,6 +19,8 @@ class Place(NamedTuple):
     offset: int
     words: str
     size: int  # Of the buffer.
+    element: str = ""  # What the source has there, such as tile[3][0], if that is known.
+    variables: tuple[Variable, ...] = ()  # Those that it is part of.
 
 
 class Names:
@@ -69,23 +74,41 @@ class Names:
         allocation, offset = self._layout.locate(position)
         if allocation is None:
             return self.in_lds(offset)
+        if allocation is self._program.image:
+            return self._in_image(offset)
         view = allocation.view_near(allocation.address + offset)
         offset += allocation.address - view.address
-        name, size, item = view.name, view.size, view.data.itemsize
-        if allocation is self._program.image:
-            for variable in self._program.code.variables.values():
-                if 0 <= offset - variable.address < variable.size:
-                    name, size = f"the variable {variable.source_name}", variable.size
-                    offset -= variable.address
-                    break
-        element = f" (element {offset // item})" if item > 1 else ""
-        return Place(name, offset, f"offset {offset} of {name}{element}", size)
+        element = f" (element {offset // view.data.itemsize})" if view.data.itemsize > 1 else ""
+        return Place(view.name, offset, f"offset {offset} of {view.name}{element}", view.size)
 
     def in_lds(self, offset: int) -> Place:
-        return Place("LDS", offset, f"offset {offset} of LDS", self._request.lds_bytes)
+        return self._among_arrays(Home.LDS, "LDS", offset, self._request.lds_bytes)
 
     def in_scratch(self, offset: int) -> Place:
-        return Place("scratch", offset, f"offset {offset} of scratch", self._request.scratch_bytes)
+        return self._among_arrays(Home.SCRATCH, "scratch", offset, self._request.scratch_bytes)
+
+    def in_home(self, home: Home, position: int) -> Place:
+        """`position` is an offset in LDS or scratch, or an address in the code's image."""
+        if home is Home.IMAGE:
+            return self._in_image(position - self._program.image.address)
+        return self.in_lds(position) if home is Home.LDS else self.in_scratch(position)
+
+    def _in_image(self, offset: int) -> Place:
+        place = self._among_arrays(Home.IMAGE, self._program.image.name, offset, self._program.image.size)
+        for variable in self._program.code.variables.values():
+            if 0 <= (inside := offset - variable.address) < variable.size:
+                name = f"the variable {variable.source_name}"
+                element = f" ({place.element})" if place.element.endswith("]") else ""
+                words = f"offset {inside} of {name}{element}"
+                return place._replace(buffer=name, offset=inside, words=words, size=variable.size)
+        return place
+
+    def _among_arrays(self, home: Home, buffer: str, offset: int, size: int) -> Place:
+        known = self._program.derived(Arrays).in_launch(self._request.arguments, self._request.lds_bytes)
+        held = list(known.holding(home, offset)) if offset < size else []
+        element = " or ".join(dict.fromkeys(arrays.element(variable, inside) for variable, inside in held))
+        words = f"offset {offset} of {buffer}" + (f" ({element})" if element else "")
+        return Place(buffer, offset, words, size, element, tuple(variable for variable, _ in held))
 
 
 def _unflatten(number: int, sizes: Triple) -> Triple:

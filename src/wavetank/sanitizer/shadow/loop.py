@@ -11,6 +11,7 @@ from wavetank.sanitizer.shadow import (
     accesses,
     barriers,
     caches,
+    indices,
     intents,
     ordering,
     shuffles,
@@ -140,6 +141,8 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
             _follow_undefined(c, wave_shadow, info)
         if info.traits & Trait.SHUFFLE:
             shuffles.look(c, wave_shadow, info)
+        if info.traits & Trait.INDEX:
+            indices.before(c, wave_shadow)
         if intent is not None:
             intents.before(c, intent, wave_shadow)
         if not step(wave) and not _recover(c, wave_shadow, info):
@@ -148,6 +151,8 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
             shuffles.mark(c, wave_shadow, info)
         if info.action:
             _after(c, wave_shadow, info, op)
+        if info.traits & Trait.BOUNDED:
+            indices.after(c, wave_shadow, info)
         info.runs += 1
         count += 1
         if c.debugging:

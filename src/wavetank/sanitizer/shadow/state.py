@@ -7,6 +7,7 @@ from wavetank.engine.interpreter import Scheduler
 from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import I16, I32, U8, U16, U32, Array, Length, Struct, compiled
+from wavetank.sanitizer.shadow.bounds_state import Bounds
 from wavetank.sanitizer.shadow.intent_state import IntentShadow
 from wavetank.sanitizer.shadow.log import Log
 from wavetank.semantics.state import Wave
@@ -70,9 +71,11 @@ class Trait:
     MIXES = 1 << 30  # Arithmetic or a comparison: any bit of a lane's sources could change its results.
     NEEDS_ACTIVE = 1 << 31  # A read of one lane, whose register only the active lanes have just set.
     SENDS = 1 << 32  # It waits until the wave's accesses have been handed to their units.
-    OVERTAKEN = 1 << 40  # A store that the compiler has moved past loads.
     DROPS_LOW_BITS = 1 << 33  # A scalar access.
     NEEDS_COARSE_GRAIN = 1 << 34  # An atomic that fine-grained memory drops.
+    OVERTAKEN = 1 << 35  # A store that the compiler has moved past loads.
+    BOUNDED = 1 << 36  # `Bounds.rules` has a check for after it,
+    INDEX = 1 << 37  # or for before it.
 
 
 class InstructionInfo(Struct):
@@ -276,6 +279,7 @@ class Checker(Struct):
     scheduler: Scheduler
     infos: Array[InstructionInfo]
     log: Log
+    bounds: Bounds
     shadow: MemoryShadow
     group_shadows: Array[GroupShadow]
     wave_shadows: Array[WaveShadow]

@@ -28,7 +28,7 @@ ALL = 0xFFFFFFFF
 
 # An origin is an instruction's index, an offset, a space, a bit that is always set, and COMPUTED.
 COMPUTED = 1  # The bits are more than a copy, so they cannot be padding.
-IN_LDS, IN_SCRATCH, IN_DEVICE, IN_NO_LANE, IN_INACTIVE_LANE = range(5)
+IN_LDS, IN_SCRATCH, IN_DEVICE, IN_NO_LANE, IN_INACTIVE_LANE, IN_NO_ARRAY = range(6)
 IN_RACE = 7  # In place of the index and the offset it has bits as `Checker.used_loads` does.
 _OFFSET_SHIFT, _OFFSET_BITS = 5, 38
 _INDEX_SHIFT = _OFFSET_SHIFT + _OFFSET_BITS

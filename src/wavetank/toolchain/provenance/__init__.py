@@ -8,6 +8,7 @@ for a function only if the replay has made the very same bytes. They are kept in
 
 import functools
 from bisect import bisect_right
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -34,6 +35,9 @@ class Provenance:
         """The start of the function that holds an address."""
         after = bisect_right(self._entries, address)
         return self._entries[after - 1] if after else None
+
+    def entries_among(self, addresses: Iterable[int]) -> list[int]:
+        return sorted(self._packed.keys() & set(addresses))
 
     def function(self, address: int) -> Function | None:
         """The one that holds an address, unless its replay failed."""

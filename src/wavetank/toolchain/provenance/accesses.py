@@ -43,6 +43,7 @@ class Accesses:
     def __init__(self, function: ir.Function, machine: MachineFunction, context: Context) -> None:
         self._function, self._machine, self._context = function, machine, context
         self._module, self._variables = context.module, context.variables
+        self._entry = context.entries[function.name]
         self._pointers = pointers.Pointers(function, context.module.types)
         self._positions = {syntax.local(each): position for position, each in enumerate(function.parameters)}
         self._sources = {
@@ -163,7 +164,7 @@ class Accesses:
         if positions and not self._function.is_kernel:
             return positions[0] if len(roots) == 1 and not self._context.may_recurse else None
         local = [each for each in positions if self._function.parameters[each].startswith("ptr addrspace(3)")]
-        numbers = [self._variables.of_argument(self._function, position) for position in local]
+        numbers = [self._variables.of_argument(self._function, position, self._entry) for position in local]
         numbers += [self._variable(root) for root in sorted(roots) if root not in self._positions]
         if len(local) < len(positions):  # A kernel's argument may point anywhere in device memory.
             numbers = list(self._outside_image(numbers))
@@ -177,8 +178,7 @@ class Accesses:
             return self._variables.of_global(root)
         if self._context.may_recurse:
             return None
-        entry, offset = self._context.entries[self._function.name], self._context.frame.get(root[1:])
-        return self._variables.of_alloca(self._function, root, entry, offset)
+        return self._variables.of_alloca(self._function, root, self._entry, self._context.frame.get(root[1:]))
 
 
 def _kind(sources: list[_Source], dumped: mir.Instruction) -> AccessKind:

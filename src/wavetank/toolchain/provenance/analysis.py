@@ -23,7 +23,7 @@ class Analysis:
 
     def __init__(self, code: CodeObject, recording: Recording, target: isa.Target) -> None:
         self._code, self._recording = code, recording
-        self._module = ir.Module(recording.module)
+        self._module = ir.Module(ir.with_named_allocas(recording.module))
         self._replay = replay.run(self._module, recording, code.target)
         self._machine = MachineCode(self._replay.code, target)
         self.variables = Variables(self._module, self._replay)
@@ -61,10 +61,15 @@ class Analysis:
         machine = MachineFunction(self._machine, placed, final)
         frame = mir.frame(dumps.get(replay.UNSHARED, unmerged), unmerged, final)
         context = Context(
-            self._module, self.variables, self._entries, frame.offsets, self._may_recurse(function)
+            self._module,
+            self.variables,
+            self._entries,
+            frame.offsets,
+            function.name in self._reached(function),
         )
         accesses = Accesses(function, machine, context)
         found, calls = accesses.accesses(unmerged), dict(accesses.calls())
+        reached = [function, *(self._module.functions[name] for name in self._reached(function))]
         kernel = self._code.kernels.get(placed.name)
         return Function(
             found,
@@ -72,7 +77,7 @@ class Analysis:
             dict(Overflows(lowered, lowered.functions[function.name], function).steps(machine)),
             dict(Lookups(self._module, function, machine)),
             tuple(dict.fromkeys(unset.within(self._module, function, self._recording.unset))),
-            self.variables.lds_of(function, kernel.descriptor.lds_bytes) if kernel else {},
+            self.variables.lds_of(function, reached, kernel.descriptor.lds_bytes) if kernel else {},
             self._stack_unit,
             frame.alignment if frame.alignment > _STACK_ALIGNMENT else 1,
         )
@@ -84,10 +89,10 @@ class Analysis:
             return {name for name, each in functions.items() if not each.is_kernel}
         return callees & functions.keys()
 
-    def _may_recurse(self, function: ir.Function) -> bool:
+    def _reached(self, function: ir.Function) -> set[str]:
         pending, seen = [function.name], set[str]()
         while pending:
             new = self._callees[pending.pop()] - seen
             seen |= new
             pending += new
-        return function.name in seen
+        return seen

@@ -17,7 +17,37 @@ _NODE = re.compile(r"!(\d+) = (.*)")
 _DEBUG = re.compile(r" !dbg !(\d+)")
 _FIELD = re.compile(r'(\w+): !?("[^"]*"|\w+)')
 _FLAGS = re.compile(r"((?:(?:inbounds|nusw|nuw|nsw|nneg|exact|disjoint|atomic|volatile|weak) )*)(.*)")
+_FUNCTION = re.compile(r"\ndefine .*?\n}\n", re.DOTALL)
+_UNNAMED_ALLOCA = re.compile(r"\n  %(\d+) = alloca ")
+_STRUCT = re.compile(r"@llvm\.amdgcn\.(?:module|kernel\.[\w.$-]+)\.lds")
+_STRUCT_FIELD = re.compile(
+    rf"getelementptr [a-z ]*\(%{NAME}, ptr addrspace\(3\) ({_STRUCT.pattern}), i32 0, i32 (\d+)\)"
+)
 _ORDERING = re.compile(r'( syncscope\("[^"]*"\))?( (unordered|monotonic|acquire|release|acq_rel|seq_cst))+$')
+
+
+def field_name(struct: str, field: int) -> str:
+    """A link of relocatable device code has gathered LDS in structs. Each field stands for a variable."""
+    return f"{struct}.{field}"
+
+
+def _with_fields(line: str) -> str:
+    line = _STRUCT_FIELD.sub(lambda found: field_name(found[1], int(found[2])), line)
+    return re.sub(rf"{_STRUCT.pattern}(?![\w.$-])", lambda found: field_name(found[0], 0), line)
+
+
+def with_named_allocas(module: str) -> str:
+    """Dumps of machine IR tell allocas apart only by their names, which those of a library lack."""
+
+    def renamed(function: re.Match[str]) -> str:
+        numbers = set(_UNNAMED_ALLOCA.findall(function[0]))
+        if not numbers:
+            return function[0]
+        return re.sub(
+            r"%(\d+)\b", lambda use: f"%tmp.n{use[1]}" if use[1] in numbers else use[0], function[0]
+        )
+
+    return _FUNCTION.sub(renamed, module) if _UNNAMED_ALLOCA.search(module) else module
 
 
 class Instruction:
@@ -90,7 +120,6 @@ class Global(NamedTuple):
     row: int
     space: int
     text: str  # From its type on.
-    is_declared_only: bool
 
 
 class Module:
@@ -104,7 +133,7 @@ class Module:
         named: dict[str, str] = {}
         instructions: list[Instruction] = []
         for row, line in enumerate(self.lines):
-            if found := _INSTRUCTION.match(line):
+            if found := _INSTRUCTION.match(_with_fields(line) if ".lds" in line else line):
                 if found[2] != "uselistorder":
                     instructions.append(Instruction(row, found[1], found[2], found[3]))
             elif found := _NODE.match(line):
@@ -114,13 +143,15 @@ class Module:
                 self.functions[function.name], instructions = function, function.instructions
             elif found := _GLOBAL.match(line):
                 space = re.search(r"addrspace\((\d+)\)", found[2])
-                is_declared_only = found[2].startswith("extern")
-                self.globals[found[1]] = Global(
-                    row, int(space[1]) if space else 0, found[3], is_declared_only
-                )
+                self.globals[found[1]] = Global(row, int(space[1]) if space else 0, found[3])
             elif found := _TYPE.match(line):
                 named[found[1]] = found[2]
         self.types = syntax.Types(named)
+        for name, struct in list(self.globals.items()):
+            for field, (_, member) in enumerate(
+                self.types.of(struct.text).fields if _STRUCT.match(name) else ()
+            ):
+                self.globals[field_name(name, field)] = Global(-1, struct.space, member)
 
     def fields(self, node: int | str | None) -> dict[str, str]:
         """Those of a node of debug information. One that refers to another node has its number."""

@@ -33,11 +33,26 @@ class Lookups:
         self._places = {
             address: place for place, (address, _) in enumerate(machine.placed if self._picks else ())
         }
+        self._rows = {row: [row] for row in self._picks}  # Those whose tags its code may have.
+        for each in function.instructions if self._picks else ():
+            if write := self._write_read_by(each):
+                self._picks[each.row] = self._picks[write.row]
+                self._rows[write.row].append(each.row)
 
     def __iter__(self) -> Iterator[tuple[int, Lookup]]:
-        for row, pick in self._picks.items():
-            yield from self._moves(row, pick.lookup)
-            yield from self._selects(row, pick)
+        for row, rows in self._rows.items():
+            yield from self._moves(row, self._picks[row].lookup)
+            yield from self._selects(rows, self._picks[row])
+
+    def _write_read_by(self, each: ir.Instruction) -> ir.Instruction | None:
+        """A read of a constant element takes in the select of the write before it."""
+        if each.opcode != "extractelement" or each.row in self._picks:
+            return None
+        write = self._function.definition(each.operands[0])
+        if write is None or write.row not in self._rows:
+            return None
+        earlier = self._function.definition(write.operands[0])
+        return None if earlier and earlier.row in self._rows else write
 
     def _pick(self, each: ir.Instruction) -> _Pick | None:
         if each.opcode not in ("extractelement", "insertelement") or not syntax.local(each.operands[-1]):
@@ -73,9 +88,10 @@ class Lookups:
             if first and lookup.dwords:
                 yield address, lookup._replace(bias=int(named[0][0][4:]) - int(first[4:]))
 
-    def _selects(self, row: int, pick: _Pick) -> Iterator[tuple[int, Lookup]]:
+    def _selects(self, rows: list[int], pick: _Pick) -> Iterator[tuple[int, Lookup]]:
         tests = {
             address: test
+            for row in rows
             for address, instruction in self._machine.placed_by_row.get(row, ())
             if instruction.effects.operation is Operation.SELECT
             and not instruction.partner
@@ -106,7 +122,7 @@ class Lookups:
             pick = self._picks.get(self._machine.code.row(address))
             constants = [each.value for each in instruction.reads if each.kind is Kind.CONSTANT]
             effects = instruction.effects
-            is_test = effects.condition == "eq" and effects.type in ("u32", "i32") and len(constants) == 1
+            is_test = effects.tests_equality and effects.type in ("u32", "i32") and len(constants) == 1
             if not is_test or not pick or pick.value != index:
                 return None
             return address, constants[0] - (constants[0] >> 31 << 32)

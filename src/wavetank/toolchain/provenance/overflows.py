@@ -37,6 +37,7 @@ class Overflows:
         self._module, self._function = module, lowered
         self._originals = {each.row: each for each in original.instructions}
         self._scales: dict[ir.Instruction, int] = {}  # Of all that is part of an index.
+        self._whole: set[ir.Instruction | None] = set()  # What is an index by itself.
         for each in lowered.instructions:
             if each.opcode == "getelementptr":
                 for index, scale in pointers.indices(each.operands, module.types):
@@ -67,6 +68,7 @@ class Overflows:
                 continue
             seen.add(each)
             if each.opcode in ("sext", "zext") and each.operands[0].startswith("i32 "):
+                self._whole.add(self._function.definition(each.operands[0]))
                 self._follow(each.operands[0], scale)
             elif each.opcode in ("add", "sub", "phi", "select", "freeze") and " i64 " in f" {each.text}":
                 pending += [(source, scale) for source in each.operands]
@@ -95,7 +97,9 @@ class Overflows:
         if each.opcode != "add" or "nsw" in each.flags:
             return False
         phis = (self._function.definition(operand) for operand in each.operands)
-        return any(phi and phi.opcode == "phi" and each.name in phi.operands for phi in phis)
+        return any(
+            phi and phi in self._whole and phi.opcode == "phi" and each.name in phi.operands for phi in phis
+        )
 
     def _is_signed(self, product: ir.Instruction) -> bool:
         if product.opcode == "call":  # It has taken the place of a product, but not its flags.

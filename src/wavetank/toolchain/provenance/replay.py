@@ -5,7 +5,6 @@ That line is the instruction's tag. It shows which machine instructions come fro
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from wavetank.binary import CodeObject
@@ -59,15 +58,14 @@ def _generate(workspace: Workspace, lines: list[str], recording: Recording, targ
         return text
 
     def generate(flags: list[str], filters: Sequence[OutputFilter]) -> None:
-        workspace.run("clang", [*arguments, *flags, "-o", output], filters=[keep, *filters, _errors])
+        workspace.run("clang", [*arguments, *flags], filters=[keep, *filters, _errors])
 
     if recording.is_mended:
-        audit = repairs.Audit(target)
-        audit.run(lambda flags, filters: generate([*flags, "-S"], filters))
-        assembly, output = Path(output), f"{output}.o"
+        audit, assembly = repairs.Audit(target), workspace.folder / "module.s"
+        audit.run(lambda flags, filters: generate([*flags, "-S", "-o", str(assembly)], filters))
         audit.assemble(workspace, assembly, output)
     else:
-        generate(["-c"], [])
+        generate(["-c", "-o", output], [])
     lowered, rest = take_module(printed[0], _LAST_ON_MODULE)
     return Replay(CodeObject(workspace.link(output), "a replay"), ir.Module(lowered), mir.dumps(rest))
 
@@ -103,7 +101,8 @@ def _tagged(module: ir.Module) -> list[str]:
                 location = f"!DILocation(line: {FIRST_TAG + each.row}, column: 1, scope: !{scope})"
                 lines[each.row] = f"{_LOCATION.sub('', lines[each.row])}, !dbg {location}"
     for variable in module.globals.values():
-        lines[variable.row] = _marked(variable, lines[variable.row])
+        if variable.row >= 0:
+            lines[variable.row] = _marked(variable, lines[variable.row])
     return [*lines, *added, ""]
 
 

@@ -3,12 +3,13 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from wavetank.binary import names
 from wavetank.toolchain.provenance import ir, syntax
 from wavetank.toolchain.provenance.facts import Home, Variable
 from wavetank.toolchain.provenance.replay import LDS_TYPE, Replay
+from wavetank.toolchain.provenance.syntax import NAME
 
 _LDS, _MAX_MOVED = 3, 4
 _MODULE_STRUCT = "@llvm.amdgcn.module.lds"
@@ -25,6 +26,8 @@ def described(name: str, home: Home, kind: syntax.Type) -> Variable:
 def _source_name(symbol: str) -> str:
     """A static variable's symbol has its function's name too: k(int*)::a in C++, and k.a in OpenCL."""
     name = syntax.unquoted(symbol)
+    if name.startswith("llvm.amdgcn."):
+        return "a shared array"
     if name.startswith(".str"):
         return "a string"
     if name.startswith("_Z"):
@@ -35,7 +38,7 @@ def _source_name(symbol: str) -> str:
 def _local_name(name: str) -> str:
     """The inliner adds .i to a name, other passes more, and a number keeps two of one name apart."""
     first = syntax.unquoted(name).partition(".")[0]
-    return "a temporary" if first in ("ref", "agg", "tmp", "") or first.isdecimal() else first
+    return "a private array" if first in ("ref", "agg", "tmp", "") or first.isdecimal() else first
 
 
 class Variables:
@@ -47,9 +50,12 @@ class Variables:
         self._numbers: dict[tuple[str, str], int | None] = {}
         self._moved: dict[str, dict[str, int]] = defaultdict(dict)
         self._lds = {
-            f"{LDS_TYPE}{each.row}": number
+            name: number
             for name, each in module.globals.items()
             if each.space == _LDS and (number := self.of_global(name)) is not None
+        }
+        self._by_type = {
+            f"{LDS_TYPE}{module.globals[name].row}": number for name, number in self._lds.items()
         }
 
     def of_global(self, name: str) -> int | None:
@@ -57,10 +63,14 @@ class Variables:
             self._add("", name, self._global(name))
         return self._numbers["", name]
 
-    def of_argument(self, kernel: ir.Function, position: int) -> int | None:
+    def of_argument(self, kernel: ir.Function, position: int, entry: int) -> int | None:
         name = syntax.local(kernel.parameters[position]) or ""
         if (kernel.name, name) not in self._numbers:
-            self._add(kernel.name, name, Variable(_local_name(name), Home.LDS, 0, (), 1, argument=position))
+            self._add(
+                kernel.name,
+                name,
+                Variable(_local_name(name), Home.LDS, 0, (), 1, function=entry, argument=position),
+            )
         return self._numbers[kernel.name, name]
 
     def of_alloca(self, function: ir.Function, name: str, entry: int, offset: int | None) -> int | None:
@@ -80,32 +90,34 @@ class Variables:
                 self._add(function.name, name, None)
         return self._numbers[function.name, name]
 
-    def lds_of(self, kernel: ir.Function, static_bytes: int) -> dict[int, tuple[int, ...]]:
-        """Ask last, when its private arrays have their numbers."""
-        found: dict[int, tuple[int, ...]] = {
-            number: (static_bytes,) for number in self._lds.values() if not self.all[number].size
-        }
-        found |= {number: (offset,) for number, offset in self.fixed_lds(kernel.name).items()}
+    def lds_of(
+        self, kernel: ir.Function, reached: Iterable[ir.Function], static_bytes: int
+    ) -> dict[int, tuple[int, ...]]:
+        """Ask last, when its private arrays have their numbers. `reached` has all that it may run."""
+        dynamic = {name: number for name, number in self._lds.items() if not self.all[number].size}
+        texts = (each.text for function in (reached if dynamic else ()) for each in function.instructions)
+        used = dynamic.keys() & (name for text in texts for name in re.findall(rf"@{NAME}", text))
+        starts = {dynamic[name]: static_bytes for name in sorted(used)} | self.fixed_lds(kernel.name)
+        found: dict[int, tuple[int, ...]] = {number: (start,) for number, start in starts.items()}
         return found | self._moved_lds(kernel.name, static_bytes)
 
     def fixed_lds(self, kernel: str) -> dict[int, int]:
         """LLVM gathers a kernel's own variables in one struct, and those of shared functions in another."""
-        return {
-            self._lds[member]: start + offset
-            for start, kind in self._structs(kernel)
-            for offset, member in kind.fields
-            if member in self._lds
-        }
+        found = {}
+        for name, start, kind in self._structs(kernel):
+            for field, (offset, member) in enumerate(kind.fields):
+                number = self._by_type.get(member, self._lds.get(ir.field_name(name, field)))
+                if number is not None:
+                    found[number] = start + offset
+        return found
 
-    def _structs(self, kernel: str) -> Iterator[tuple[int, syntax.Type]]:
+    def _structs(self, kernel: str) -> Iterator[tuple[str, int, syntax.Type]]:
         lowered, own = self._replay.lowered, f"llvm.amdgcn.kernel.{syntax.unquoted(kernel)}.lds"
         for name in (_MODULE_STRUCT, f"@{own}", f'@"{own}"'):
             struct = lowered.globals.get(name)
             if struct and (placed := re.search(r"!absolute_symbol !(\d+)", struct.text)):
-                yield (
-                    int(re.findall(r"i32 (\d+)", lowered.nodes[int(placed[1])])[0]),
-                    lowered.types.of(struct.text),
-                )
+                start = int(re.findall(r"i32 (\d+)", lowered.nodes[int(placed[1])])[0])
+                yield name, start, lowered.types.of(struct.text)
 
     def _moved_lds(self, kernel: str, static_bytes: int) -> dict[int, tuple[int, ...]]:
         """Private arrays in LDS come last, in an order that no dump shows. So each has several places."""
@@ -115,7 +127,7 @@ class Variables:
             for name, each in lowered.globals.items()
             if name.startswith(f"{kernel}.") and each.space == _LDS
         }
-        ends = {0, *(start + kind.size for start, kind in self._structs(kernel))}
+        ends = {0, *(start + kind.size for _, start, kind in self._structs(kernel))}
         starts: dict[str, set[int]] = defaultdict(set)
         for end, order in itertools.product(
             ends, itertools.permutations(moved) if len(moved) <= _MAX_MOVED else ()
@@ -138,7 +150,7 @@ class Variables:
 
     def _global(self, name: str) -> Variable | None:
         each = self._module.globals.get(name)
-        if each is None or "!absolute_symbol" in each.text:
+        if each is None:
             return None
         kind = self._module.types.of(each.text)
         if each.space == _LDS:

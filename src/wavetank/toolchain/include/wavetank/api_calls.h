@@ -10,6 +10,9 @@ extern "C" {
 #define __WT_OR(value)
 #endif
 #pragma GCC visibility push(default)
+#ifdef __clang__  // A call that became a jump would leave no return address by which to name its line.
+#pragma clang attribute push(__attribute__((not_tail_called)), apply_to = function)
+#endif
 
 const char* hipGetErrorName(hipError_t error);
 const char* hipGetErrorString(hipError_t error);
@@ -231,6 +234,9 @@ hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t stream);
 hipError_t hipGraphExecDestroy(hipGraphExec_t ready);
 hipError_t hipGraphDestroy(hipGraph_t graph);
 
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
