@@ -64,5 +64,17 @@ class CommandEvent:
     details: dict[str, int | float | str] = field(default_factory=dict)
 
 
-Event = KernelEvent | CopyEvent | CommandEvent
+@dataclass(slots=True, eq=False)
+class CheckEvent:
+    """What the checks have to say of a copy, a call or the host's own code."""
+
+    findings: "Sequence[Finding]"
+    unchecked: Sequence[str] = ()
+    # It is in no stream, and takes no time.
+    queue: None = None
+    start: int = 0
+    cycles: None = None
+
+
+Event = KernelEvent | CopyEvent | CommandEvent | CheckEvent
 Listener = Callable[[Event], None]

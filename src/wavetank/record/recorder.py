@@ -6,7 +6,7 @@ from dataclasses import replace
 from wavetank.chips import Chip
 from wavetank.engine.dispatch.request import Request
 from wavetank.record import schema, transfers
-from wavetank.record.events import CopyEvent, Event, KernelEvent
+from wavetank.record.events import CheckEvent, CopyEvent, Event, KernelEvent
 from wavetank.record.tally import Tally, outline
 
 ADVISED_KERNELS = 3
@@ -31,6 +31,9 @@ class Recorder:
 
     def add(self, event: Event, start: int) -> None:
         """`start` is its place in the record, which for work in no stream is the program's to choose."""
+        if isinstance(event, CheckEvent):
+            self._count_checks(event)
+            return
         if isinstance(event, KernelEvent):
             self._count(event)
             if self._keeps_record and event.outcome is not None:
@@ -62,12 +65,15 @@ class Recorder:
         self._tally.count_launch(
             event.request.program.kernel.source_name, event.chip.name, event.instructions
         )
-        if event.findings:
-            self._tally.add_findings(event.findings)
-        if event.unchecked:
-            self._tally.unchecked.update(event.unchecked)
+        self._count_checks(event)
         if event.fault is not None:
             self._tally.add_fault(str(event.fault))
+
+    def _count_checks(self, event: KernelEvent | CheckEvent) -> None:
+        if event.findings:
+            self._tally.add_findings(event.findings)
+        for sentence in event.unchecked:
+            self._tally.add_unchecked(sentence)
 
     def _launch(self, event: KernelEvent) -> schema.Record:
         from wavetank.record import launches

@@ -57,5 +57,7 @@ class Context:
             self.memory.check_room(name, size, self.gpu.number)
 
     def note_copy(self, kind: CopyKind, size: int) -> None:
-        """Of one that the host has made, in no stream."""
+        """Of one that the host has made, in no stream. What it has read, it has waited for."""
+        if kind == "device to host":
+            self.system.processor.learn_all()
         self.gpu.emit(CopyEvent(self.chip, None, kind, size))

@@ -106,6 +106,8 @@ class Launch:
                 options = replace(options, arrays=bound.arrays, recompile=self.kernel.module.recompile)
             elif self.intent is not None:
                 options = replace(options, intent=self.intent)
+            if queue.name is None and queue.strand is None:  # Work in no stream waits for all streams.
+                device.system.processor.learn_all()
             queue.dispatch(bound.head, bound.arguments, options)
             device.system.processor.drain(queue)
             return queue.take_result()

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 
+from wavetank.engine.memory import written
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.record.events import CopyEvent, CopyKind
+from wavetank.sanitizer.between import runs
+from wavetank.sanitizer.between.commands import Kind, Touch
 from wavetank.support.errors import LaunchError
 from wavetank.system.queue import Job, Queue
 
@@ -43,6 +46,11 @@ def copy(queue: Queue, target: int, source: int, size: int, timed: bool) -> None
     origin, destination = _holding(queue, source, size), _holding(queue, target, size)
 
     def move() -> None:
+        at, to = source - origin.address, target - destination.address
+        if queue.strand is not None and size:
+            read = Touch(origin, Kind.READ, runs.span(at, size))
+            queue.strand.commit([read, Touch(destination, Kind.WRITE, runs.span(to, size))])
+        written.copy(destination, to, origin, at, size)
         destination.bytes_from(target)[:size] = origin.bytes_from(source)[:size]
 
     submit(queue, kind_of(origin, destination), size, (origin, destination), move, timed)

@@ -94,15 +94,17 @@ def _run(queue: Queue, event: KernelEvent, shape: Shape) -> Job:
 
 def _check(queue: Queue, event: KernelEvent, options: Options) -> Job:
     from wavetank.sanitizer.checked_run import CheckedRun
+    from wavetank.system.checking import following
 
     gpu = queue.gpu
-    with CheckedRun(
+    run = CheckedRun(
         event.request, event.occupancy.resident_groups, gpu.chip, gpu.stack_bytes, intent=options.intent
-    ) as run:
+    )
+    with run, following(queue.strand, run, event):
         run.is_alone = queue.is_immediate
         for _ in run.slices():
             yield run
-        event.findings, event.instructions = run.findings(), run.executed
+        event.findings, event.unchecked, event.instructions = run.findings(), run.unchecked(), run.executed
     if options.guesses_time:
         yield from _place(queue, event, _guess(event))
 

@@ -14,7 +14,8 @@ SHAPE = struct.Struct("<5H2x5I")
 ADDRESSES = struct.Struct("<32x2Q8xQ")  # The kernel's descriptor, its arguments, and the completion signal.
 BARRIER = struct.Struct("<H6x5Q8xQ")
 _TAIL = struct.Struct("<Q8xQ")
-_IN_ORDER = 1 << 8 | 2 << 9 | 2 << 11  # The barrier bit, and both fences at the system's scope.
+BARRIER_BIT = 1 << 8  # The packet starts only when all before it in its queue have ended.
+_IN_ORDER = BARRIER_BIT | 2 << 9 | 2 << 11  # With both fences at the system's scope.
 
 
 class Kind(IntEnum):

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from wavetank.engine.dispatch.resumable import Resumable
+from wavetank.sanitizer.between.clocks import NOTHING
 from wavetank.support.errors import Error, LaunchError
 from wavetank.system import dispatching, packets
 from wavetank.system.gpu import Gpu
@@ -21,6 +22,7 @@ from wavetank.system.queue import Job, Queue, Wait
 from wavetank.system.signals import Signal, Signals
 
 if TYPE_CHECKING:
+    from wavetank.system.ordering import Ordering
     from wavetank.timing.timed_run import TimedRun
 
 _SHORT_SLICE = 8192  # Instructions, for kernels that take turns.
@@ -52,6 +54,7 @@ class CommandProcessor:
     options: Options = field(default_factory=Options)  # For a dispatch that comes with none.
     time: int = 0  # The latest cycle that it has come to.
     progress: int = 0  # It grows whenever a packet or a workgroup ends.
+    ordering: "Ordering | None" = None  # If races between packets are looked for.
 
     def __post_init__(self) -> None:
         self._lanes: dict[Queue, _Lane] = {}
@@ -62,6 +65,8 @@ class CommandProcessor:
     def doorbell(self, queue: Queue) -> int:
         if queue not in self._lanes:
             self._lanes[queue] = _Lane(queue)
+        if queue.strand is not None:
+            queue.strand.send()
         return next(self._turns)
 
     @property
@@ -130,6 +135,13 @@ class CommandProcessor:
         self._stalled.clear()
         for gpu in self.gpus:
             gpu.timed_runs.clear()
+        if self.ordering is not None:
+            self.ordering.abort()
+
+    def learn_all(self) -> None:
+        """The host has waited for every packet that has ended."""
+        if self.ordering is not None:
+            self.ordering.learn(self.ordering.all_ended())
 
     def give_up_waiting(self) -> Error:
         """Drop every packet, since none can be served. Returns the error for the host that waits."""
@@ -246,10 +258,12 @@ class CommandProcessor:
         start, submission = queue.read_index % queue.size * packets.SIZE, queue.pending[0]
         packet = queue.ring[start : start + packets.SIZE].tobytes()
         queue.time = max(queue.time, submission.cycle)
+        if queue.strand is not None:
+            queue.strand.begin(bool(int.from_bytes(packet[:2], "little") & packets.BARRIER_BIT))
         if (kind := packet[0]) == _KERNEL_DISPATCH:
             job = dispatching.job(queue, packet, submission.attached or self.options)
         elif kind in (Kind.BARRIER_AND, Kind.BARRIER_OR):
-            job = self._barrier(packet)
+            job = self._barrier(queue, packet)
         elif kind == Kind.AGENT_DISPATCH and callable(submission.attached):
             job = _for_the_host(queue)
         else:
@@ -259,16 +273,20 @@ class CommandProcessor:
         handle = packets.ADDRESSES.unpack(packet)[2]
         return _signalling(job, queue, self.signals[handle]) if handle else job
 
-    def _barrier(self, packet: bytes) -> Job:
+    def _barrier(self, queue: Queue, packet: bytes) -> Job:
         signals = [self.signals[handle] for handle in packets.BARRIER.unpack(packet)[1:-1] if handle]
         if packet[0] == Kind.BARRIER_AND:
             for signal in signals:
                 yield [signal]
+                _acquire(queue, signal)
         elif signals:
             yield signals
+            _acquire(queue, next(signal for signal in signals if not signal.value))
 
     def _end_packet(self, queue: Queue) -> None:
         self._retire(queue)
+        if queue.strand is not None:
+            queue.strand.end()
         self._stalled.discard(queue)
         self.progress += 1
         if queue.time > self.time:
@@ -299,4 +317,12 @@ def _for_the_host(queue: Queue) -> Job:
 
 def _signalling(job: Job, queue: Queue, signal: Signal) -> Job:
     yield from job
-    signal.store(signal.value - 1, queue.time)
+    command = queue.strand and queue.strand.command
+    signal.count_down(queue.time, command.after if command else NOTHING)
+
+
+def _acquire(queue: Queue, signal: Signal) -> None:
+    if (strand := queue.strand) is not None:
+        strand.acquire(signal.known)
+        if signal.is_hosts:
+            strand.acquire(strand.ordering.known)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavetank.engine.dispatch.resumable import Resumable
 from wavetank.engine.memory.address_space import untouched
@@ -13,6 +13,9 @@ from wavetank.system.clock import Interval
 from wavetank.system.gpu import Gpu
 from wavetank.system.options import Options
 from wavetank.system.signals import Signal
+
+if TYPE_CHECKING:
+    from wavetank.system.ordering import Strand
 
 # What a packet's job yields: a run after each of its slices, or once it is on the timed chip; the signals of
 # which one must become 0; or None, to go on when nothing else comes before its queue's `time`.
@@ -50,6 +53,7 @@ class Queue:
         self.pending: deque[Submission] = deque()  # From `read_index` on.
         self.time = 0  # When its last packet ended, or when the one in hand goes on.
         self.result: KernelEvent | None = None  # Of an immediate queue's last dispatch.
+        self.strand: Strand | None = None  # If the order of its packets is checked.
 
     def take_result(self) -> KernelEvent:
         result, self.result = self.result, None

@@ -1,9 +1,10 @@
 """HSA's signals: numbers that packets wait on, and count down when they complete."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
+from wavetank.sanitizer.between import clocks
 from wavetank.support.errors import LaunchError
 
 _FIRST_HANDLE, _SPACING = 0x516_0000_0000, 64
@@ -14,9 +15,19 @@ class Signal:
     handle: int  # What a packet names it by.
     value: int
     cycle: int = 0  # When it last changed, on the system's clock.
+    known: clocks.Clock = field(default_factory=dict)  # What the packets that counted it down came after.
+    is_hosts: bool = False  # The host has set it to 0.
 
     def store(self, value: int, cycle: int) -> None:
-        self.value, self.cycle = value, max(self.cycle, cycle)
+        """By the host. Any other value than 0 starts a new use of it."""
+        self.value, self.cycle, self.is_hosts = value, max(self.cycle, cycle), not value
+        if value:
+            self.known = clocks.NOTHING
+
+    def count_down(self, cycle: int, known: clocks.Clock) -> None:
+        """By a packet."""
+        self.value, self.cycle = self.value - 1, max(self.cycle, cycle)
+        self.known = clocks.join(self.known, known)
 
 
 class Signals:

@@ -3,15 +3,21 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from wavetank.chips import Chip
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.record.events import Listener
 from wavetank.system.clock import Clock
 from wavetank.system.gpu import Gpu
+from wavetank.system.options import Mode
 from wavetank.system.processor import CommandProcessor
 from wavetank.system.queue import Queue
 from wavetank.system.signals import Signal, Signals
+
+if TYPE_CHECKING:
+    from wavetank.sanitizer.between.wording import Terms
+    from wavetank.system.ordering import Ordering
 
 
 class System:
@@ -31,13 +37,26 @@ class System:
 
     def queue(self, gpu: Gpu, name: str | None, immediate: bool = False) -> Queue:
         gpu.queues_made += not immediate
-        return Queue(gpu, name, immediate, self.processor.doorbell)
+        queue = Queue(gpu, name, immediate, self.processor.doorbell)
+        if not immediate and (self.processor.ordering or self.processor.options.mode is Mode.CHECK):
+            queue.strand = self.check_order().strand(str(name))
+        return queue
+
+    def check_order(self, terms: "Terms | None" = None) -> "Ordering":
+        """Look for races between the queues that are made from now on. Fixes use the first `terms` given."""
+        if self.processor.ordering is None:
+            from wavetank.system.ordering import Ordering
+
+            self.processor.ordering = Ordering(self.listeners, terms)
+        return self.processor.ordering
 
     def marker(self, queue: Queue) -> Signal:
         """A signal that becomes 0 when all that the queue holds now has ended."""
         if not queue.pending:
             signal = self.signals.create(0)
             signal.cycle = queue.ready
+            if queue.strand is not None:
+                signal.known = queue.strand.ended
             return signal
         signal = self.signals.create(1)
         queue.wait_for([], signal)
@@ -54,6 +73,8 @@ class System:
                 if processor.are_all_stuck():
                     processor.end_stuck_kernels()
             self.clock.wait_until(signal.cycle)
+            if processor.ordering is not None:
+                processor.ordering.learn(signal.known)
 
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:

@@ -4,6 +4,8 @@ import select
 import socket
 import time
 from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from wavetank.engine.services import printf
 from wavetank.frontends.hip.wire import Channel, Client, Order
@@ -22,10 +24,12 @@ class Agents:
         self._for_functions: Channel | None = None
         self._running: deque[tuple[Signal, Queue]] = deque()
         self._prints: list[tuple[str, bool]] = []
-        self._held, self._is_gone = 0, False
+        self._held, self.is_gone = 0, False
+        self.is_muted = False  # A thread that may hold the lock of stdout waits for us.
+        self.around_function: Callable[[Queue], AbstractContextManager[object]] = nullcontext
         self.is_in_call = False  # If so, the calling thread obeys orders.
         self.queued_functions = 0
-        self.function_started = 0.0  # In real time.
+        self.function_started = self.function_seen = 0.0  # In real time.
 
     @property
     def count(self) -> int:
@@ -56,10 +60,11 @@ class Agents:
             if not self._running:
                 self.function_started = time.monotonic()
             self._running.append((signal := signals.create(1), queue))
-            channel.order(Order.CALL_BACK, function, *arguments)
-            channel.order(Order.CONFIRM)
-            channel.flush()
-            yield [signal]
+            with self.around_function(queue):
+                channel.order(Order.CALL_BACK, function, *arguments)
+                channel.order(Order.CONFIRM)
+                channel.flush()
+                yield [signal]
 
         self.queued_functions += 1
         queue.call(job)
@@ -67,6 +72,12 @@ class Agents:
     @property
     def runs_function(self) -> bool:
         return bool(self._running)
+
+    def function_queue(self) -> Queue | None:
+        """Of the host function that has just shown itself to be busy."""
+        self.take_returns()
+        self.function_seen = time.monotonic()
+        return self._running[0][1] if self._running else None
 
     @property
     def sockets(self) -> list[socket.socket]:
@@ -85,12 +96,12 @@ class Agents:
         """A kernel's output is held until the host waits, so that it has the same place on every run."""
         self._prints.append((text, to_stderr))
         self._held += len(text)
-        if self._held > _HELD_BYTES or self._is_gone:
+        if self._held > _HELD_BYTES or self.is_gone:
             self.flush_prints()
 
     def outlive_program(self) -> None:
         """It has gone, so what its kernels print goes to our own streams."""
-        self._is_gone = True
+        self.is_gone, self.is_muted = True, False
         self.flush_prints()
 
     @property
@@ -98,11 +109,11 @@ class Agents:
         return bool(self._prints)
 
     def flush_prints(self) -> None:
-        if self._prints:
+        if self._prints and not self.is_muted:
             prints, self._prints, self._held = self._prints, [], 0
             for text, to_stderr in prints:
-                (printf.print_here if self._is_gone else self.channel.print)(text, to_stderr)
-            if not self._is_gone:
+                (printf.print_here if self.is_gone else self.channel.print)(text, to_stderr)
+            if not self.is_gone:
                 self.channel.confirm()
 
     def close(self) -> None:

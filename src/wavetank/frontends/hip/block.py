@@ -12,13 +12,19 @@ from wavetank.engine.memory.address_space import Allocation
 Kind = Literal["device", "pinned", "managed", "registered", "code"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Block:
     kind: Kind
     allocation: Allocation
     flags: int = 0
     number: int = 0  # Its place among the process's allocations.
     is_freed: bool = False  # In a stream, which has not come that far.
+    is_touched: bool = False  # By the host, though it is device memory.
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the host's own code may use it."""
+        return self.kind == "registered" or self.allocation.is_shared
 
     @property
     def on_device(self) -> bool:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory import written
 from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.frontends.hip import grain
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.registry import Registry
 from wavetank.frontends.hip.wire import Client, HipError, Order, require
+from wavetank.semantics.state import PAGE_BYTES
 from wavetank.support.errors import LaunchError
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Blocks:
     def __init__(self, device: "Device", client: Client, agents: Agents, blank: bool) -> None:
         self._memory, self._client, self._blank = device.memory, client, blank
         self._blocks: dict[int, Block] = {}
+        self.shared: dict[Block, None] = {}  # Those that the host may use too.
         self.registry = Registry(device.memory, agents)
         self._gpu, self._count = device.gpu.number, 0
 
@@ -49,6 +51,17 @@ class Blocks:
     def has(self, allocation: Allocation) -> bool:
         block = self._blocks.get(allocation.address)
         return block is not None and block.allocation is allocation
+
+    def is_live(self, block: Block) -> bool:
+        address = block.allocation.address
+        return block is (
+            self.registry.find(address) if block.kind == "registered" else self._blocks.get(address)
+        )
+
+    def around(self, address: int) -> Block | None:
+        """The one that has the address, or else its page, even if a stream is about to free it."""
+        allocation = self._memory.holding(address - address % PAGE_BYTES)
+        return (allocation and self._blocks.get(allocation.address)) or self.registry.find(address)
 
     def find(self, address: int) -> Block | None:
         allocation = self._memory.holding(address)
@@ -72,10 +85,12 @@ class Blocks:
             allocation = self._share(name, size, kind != "device" or bool(flags))
         except (LaunchError, OSError) as error:
             raise HipError("OutOfMemory", str(error)) from None
-        if self._blank and kind == "device":
-            allocation.data[:] = written.blank(size)
-            allocation.written = Written(size, is_filled=True)
-        self._blocks[allocation.address] = Block(kind, allocation, flags, self._count)
+        if self._blank and not allocation.is_shared:
+            allocation.written = Written(size)
+        allocation.fine_grained = grain.at_first(kind, size, flags)
+        block = self._blocks[allocation.address] = Block(kind, allocation, flags, self._count)
+        if block.is_shared:
+            self.shared[block] = None
         return allocation.address
 
     def _share(self, name: str, size: int, is_shared: bool) -> Allocation:
@@ -105,6 +120,7 @@ class Blocks:
         if not self.has(allocation := block.allocation):
             return  # Another thread was first.
         del self._blocks[allocation.address]
+        self.shared.pop(block, None)
         self._memory.release(allocation)
         self._client.order(Order.UNMAP, allocation.address, allocation.size)
 

@@ -28,14 +28,15 @@
 #define GLUE_NANOSECONDS 50000  // Less host work than this beside a call is only the way to it or back.
 
 #include "majors.h"
+#include "watching.h"
 
 enum {
   RETURN, READ, WRITE, GATHER, COPY, MAP, UNMAP, PRINT, CALL_BACK, ABORT, CONFIRM, START_AGENT, DROP_PAGES, COME_AGAIN,
-  PATCH, DEVICE_TIME
+  PATCH, DEVICE_TIME, GUARD_PAGES, GUARD_EDGE, GUARD_PASS
 };
-typedef struct { char name[64]; uint64_t thread, words[14], time; } Call;
+typedef struct { char name[64]; uint64_t thread, words[14], time, callers[CALLERS]; } Call;
 typedef struct { uint64_t kind, a, b, c, d, e, f; } Order;
-typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; } Shape;
+typedef struct { dim3 grid, block; size_t lds; hipStream_t stream; uintptr_t caller; } Shape;
 
 // Those of preload/clock.c, in a wrapped program.
 __attribute__((weak, visibility("default"))) int64_t wavetank_clock_hold(int64_t glue, int reads_real_time);
@@ -58,20 +59,26 @@ static __thread int is_agent, is_calling;
 static __thread hipError_t last_error;
 static __thread Shape shapes[NESTED_LAUNCHES];
 static __thread unsigned shape_count;
+static __thread uintptr_t launch_caller;  // The `<<<>>>` whose stub is about to launch.
 
 static void take_turn(void) {
+  IF_GUARDED(enter, 1);
   is_calling = 1;
   for (unsigned mine = next_turn++, now; (now = turn) != mine;) syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, now, NULL);
 }
 
 static int try_turn(void) {
   unsigned now = turn;
-  return atomic_compare_exchange_strong(&next_turn, &now, now + 1) && (is_calling = 1);
+  IF_GUARDED(enter, 1);
+  if (atomic_compare_exchange_strong(&next_turn, &now, now + 1)) return is_calling = 1;
+  IF_GUARDED(leave, 1, !is_agent);
+  return 0;
 }
 
 static void end_turn(void) {
   if (++turn != next_turn) syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, INT_MAX);
   is_calling = 0;
+  IF_GUARDED(leave, 1, !is_agent);
 }
 
 static _Noreturn void give_up(const char* cause) {
@@ -139,10 +146,19 @@ static void gather(int wire, char** arguments, size_t count, size_t size) {
 static void patch(int wire, volatile char* address, size_t size) {
   char* data = room(2 * size);
   get(wire, data, 2 * size);
+  IF_GUARDED(lift, (uintptr_t)address, size);
   for (size_t i = 0; i < size; ++i) {
     if (data[size + i]) address[i] = data[i];
   }
+  IF_GUARDED(lower, (uintptr_t)address, size);
   free(data);
+}
+
+static void copy_rows(uintptr_t to, size_t to_pitch, uintptr_t from, size_t pitch, size_t width, size_t height) {
+  size_t written = (height - 1) * to_pitch + width, read = (height - 1) * pitch + width;
+  IF_GUARDED(lift, to, written), IF_GUARDED(lift, from, read);
+  for (size_t row = 0; row < height; ++row) memmove((char*)to + row * to_pitch, (char*)from + row * pitch, width);
+  IF_GUARDED(lower, to, written), IF_GUARDED(lower, from, read);
 }
 
 // It comes with one byte.
@@ -200,25 +216,28 @@ static Order obey(int wire) {
   for (Order order;;) {
     get(wire, &order, sizeof order);
     char* address = (char*)order.a;
+    if (order.kind == RETURN || order.kind == COME_AGAIN) return order;
+    if (is_agent) IF_GUARDED(enter, order.kind != CALL_BACK);
     switch (order.kind) {
-      case RETURN: case COME_AGAIN: return order;
       case READ: send_memory(wire, address, order.b); break;
       case WRITE: get(wire, address, order.b); break;
       case PATCH: patch(wire, address, order.b); break;
       case DEVICE_TIME: if (wavetank_clock_await) wavetank_clock_await(order.a, order.b); break;
       case GATHER: gather(wire, (char**)address, order.b, order.c); break;
-      case COPY:
-        for (size_t row = 0; row < order.f; ++row) memmove(address + row * order.b, (char*)order.c + row * order.d, order.e);
-        break;
+      case COPY: copy_rows(order.a, order.b, order.c, order.d, order.e, order.f); break;
       case MAP: map(wire, address, order.b); break;
-      case UNMAP: munmap(address, order.b); break;
+      case UNMAP: IF_GUARDED(pages, order.a, order.b, 0), munmap(address, order.b); break;
       case DROP_PAGES: madvise(address, order.b, MADV_DONTNEED); break;
       case PRINT: print(wire, order.a ? stderr : stdout, order.b); break;
       case CALL_BACK: ((void (*)(uint64_t, uint64_t, uint64_t))order.a)(order.b, order.c, order.d); break;
       case CONFIRM: put(wire, "", 1); break;
       case START_AGENT: start_agent(wire); break;
+      case GUARD_PAGES: wavetank_guard_pages(order.a, order.b, order.c); break;
+      case GUARD_EDGE: wavetank_guard_edge(order.a); break;
+      case GUARD_PASS: wavetank_guard_pass(order.a, order.b, order.c, order.d, order.e); break;
       default: fflush(NULL), abort();
     }
+    if (is_agent) IF_GUARDED(leave, order.kind != CALL_BACK, 0);
   }
 }
 
@@ -243,6 +262,27 @@ static void start_server(void) {
   connection = ends[0];
 }
 
+static int forward(Call* call, int major);
+
+// The program has touched a guarded page. guards.c has the layout, whose fourth word is the instruction's address.
+static void ask_about_access(const uint64_t* question) {
+  Call call = {"__hipHostAccess", .callers = {question[3] + 1}};
+  memcpy(call.words, question, 7 * sizeof *question);
+  call.words[7] = is_agent;
+  forward(&call, served_major);
+}
+
+// AMD's runtime destroys a thread's own stream when the thread ends.
+static void end_thread(void* unused) {
+  if (owner == getpid()) forward(&(Call){"__hipThreadExit"}, served_major);
+}
+
+static void note_thread(void) {
+  static pthread_key_t key;
+  static int has_key;
+  if (has_key || (has_key = !pthread_key_create(&key, end_thread))) pthread_setspecific(key, &key);
+}
+
 static void connect_to_server(int major) {
   const char* path = getenv("WAVETANK_HIP_SOCKET");
   if (connection >= 0) close(connection);
@@ -258,6 +298,7 @@ static void connect_to_server(int major) {
   notes_sent = 0;
   uint64_t greeting[] = {PROTOCOL, served_major = major, owner};
   put(connection, greeting, sizeof greeting);
+  if (wavetank_guard_start) converse(&(Call){"__hipOfferGuards", 0, {wavetank_guard_start(ask_about_access)}});
 }
 
 static void start_in_child(void) { next_turn = turn = is_agent = has_pending_work = 0; }
@@ -271,6 +312,7 @@ static Order take_one_turn(Call* call, int major) {
   if (owner != getpid()) connect_to_server(major);
   if (major != served_major) converse(&(Call){"__hipServeMajor", 0, {served_major = major}});
   while (notes_sent < note_count) converse(&notes[notes_sent++]);
+  if (wavetank_guard_start && !is_agent && strncmp(call->name, "__hip", 5)) note_thread();
   Order result = converse(call);
   has_pending_work = result.c;
   end_turn();
@@ -280,11 +322,16 @@ static Order take_one_turn(Call* call, int major) {
 
 static int forward(Call* call, int major) {
   int saved = errno;
+  IF_GUARDED(enter, 1);
+  uint64_t innermost = call->callers[0] ?: last_caller;
+  call->callers[0] = call->callers[0] ?: launch_caller ?: last_caller;
+  if (wavetank_guard_start) add_callers(call->callers, innermost);
   Order result = take_one_turn(call, major);
   while (result.kind == COME_AGAIN) {
     if (result.a) syscall(SYS_nanosleep, &(struct timespec){0, result.a}, NULL);
     result = take_one_turn(&(Call){"__hipResume"}, major);
   }
+  IF_GUARDED(leave, 1, !is_agent);
   errno = saved;
   return (int)result.a;
 }
@@ -300,7 +347,11 @@ static hipError_t remember(hipError_t error, int major) {
   return error;
 }
 
-static hipError_t make_call(Call* call, int major) { return remember(forward(call, major), major); }
+static hipError_t make_call(Call* call, int major) {
+  hipError_t error = forward(call, major);
+  launch_caller = 0;
+  return remember(error, major);
+}
 
 // It is the one call that returns something other than an error.
 int hipGetStreamDeviceId(hipStream_t stream) {
@@ -379,13 +430,13 @@ void __hipUnregisterFatBinary(void* binary) {
 }
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds, hipStream_t stream) {
-  shapes[shape_count++ % NESTED_LAUNCHES] = (Shape){grid, block, lds, stream};
+  shapes[shape_count++ % NESTED_LAUNCHES] = (Shape){grid, block, lds, stream, (uintptr_t)__builtin_return_address(0)};
   return hipSuccess;
 }
 
 hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* lds, hipStream_t* stream) {
   Shape shape = shapes[--shape_count % NESTED_LAUNCHES];
-  *grid = shape.grid, *block = shape.block, *lds = shape.lds, *stream = shape.stream;
+  *grid = shape.grid, *block = shape.block, *lds = shape.lds, *stream = shape.stream, launch_caller = shape.caller;
   return hipSuccess;
 }
 

@@ -9,14 +9,16 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 
-import wavetank.frontends.hip.calls  # noqa: F401
 from wavetank.engine.services import printf
 from wavetank.frontends.hip import interface, library
 from wavetank.frontends.hip.agents import is_readable
+from wavetank.frontends.hip.calls import guarding
 from wavetank.frontends.hip.goal import Goal
-from wavetank.frontends.hip.process import HANDLERS, Process
+from wavetank.frontends.hip.process import ACCESS, HANDLERS, Process
+from wavetank.frontends.hip.watch import misuse
 from wavetank.frontends.hip.wire import Client, Gone, HipError, Order
 from wavetank.frontends.hip.work import Work
+from wavetank.record.events import CheckEvent
 from wavetank.session.session import Session
 from wavetank.support.errors import Error, LoadError
 
@@ -37,7 +39,7 @@ class Connection:
     def __init__(self, session: Session, connection: socket.socket, alone: bool = False) -> None:
         self._session, self._connection, self._alone = session, connection, alone
         self._reasons: dict[tuple[str, str], set[str]] = {}
-        self._waiting: dict[int, tuple[str, Goal]] = {}  # The calls that will come again, by thread.
+        self._waiting: dict[int, tuple[str, bytes, Goal]] = {}  # Calls that will come again, by thread.
         self._others_call = False  # Another thread has made a call since a waiting one last came.
         self._is_behind = False  # A call has come while work was pending.
         self._next_slice = 0.0
@@ -64,6 +66,9 @@ class Connection:
         except Gone:
             if process.started_work is not None:
                 process.started_work.finish()
+        finally:
+            if process.started_watch is not None:
+                process.started_watch.finish()
 
     def _work_until_call(self, process: Process, work: Work) -> None:
         """While a long kernel runs, a call that follows at once need not wait for a slice of it."""
@@ -83,10 +88,10 @@ class Connection:
 
     def _take_call(self, process: Process) -> None:
         client = process.client
-        name, process.thread, words, process.now = client.next_call()
-        process.agents.is_in_call = True
+        name, process.thread, words, process.now, process.stack = client.next_call()
         if name.startswith(_RESUME):
-            process.name, process.goal = self._waiting.pop(process.thread)
+            process.name, process.stack, process.goal = self._waiting.pop(process.thread)
+            _begin_call(process)
             code = self._attempt(process, self._pursue)
         else:
             self._others_call = bool(self._waiting)
@@ -94,22 +99,25 @@ class Connection:
         if self._alone and process.session.tally.faults and code:
             client.abort(process.session.tally.faults)
         self._reply(process, code)
-        process.agents.is_in_call = False
+        process.agents.is_in_call = process.agents.is_muted = False
 
     def _reply(self, process: Process, code: int) -> None:
         client, work, goal = process.client, process.started_work, process.goal
+        if process.started_watch is not None:
+            process.started_watch.before_return()
         if work is None:
             client.order(Order.RETURN, code)
         elif goal is None:
             client.order(Order.RETURN, code, work.return_time(False), work.end_call())
         else:
-            self._waiting[process.thread], process.goal = (process.name, goal), None
+            self._waiting[process.thread], process.goal = (process.name, process.stack, goal), None
             pause = _FUNCTION_PAUSE if process.agents.runs_function else 0
             client.order(Order.COME_AGAIN, pause, work.return_time(True), work.end_call())
         client.flush()
 
     def _answer(self, process: Process, padded_name: bytes, words: bytes) -> int:
         process.name, handler, layout = _look_up(padded_name)
+        _begin_call(process)
         if process.fault and not process.name.startswith(_AFTER_A_FAULT):
             return process.fault.code
         if code := self._attempt(process, handler, *layout.unpack_from(words)):
@@ -157,6 +165,9 @@ class Connection:
 
     def _refuse(self, process: Process, error: HipError) -> int:
         process.goal = None
+        if process.is_checked and error is not process.fault and misuse.is_misuse(process.name, error):
+            process.session.observe(CheckEvent([misuse.of_call(process.caller, error)]))
+            return error.code
         given = self._reasons.setdefault((process.name, error.name), set())
         if error.reason and error.reason not in given and len(given) < _MAX_NOTICES:
             given.add(error.reason)
@@ -176,9 +187,17 @@ def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struc
         return name, lambda process, caller: process.client.serve(caller), struct.Struct("<i")
     if name == "__hipExit":
         return name, _exit, struct.Struct("")
+    if name in guarding.FORMATS:
+        return name, HANDLERS[name], struct.Struct(guarding.FORMATS[name])
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))
+
+
+def _begin_call(process: Process) -> None:
+    """A thread that has touched a guarded page may be in the middle of anything, so agents obey for it."""
+    process.agents.is_muted = process.name == ACCESS
+    process.agents.is_in_call = not process.agents.is_muted
 
 
 def _go_on(process: Process) -> None:
@@ -190,4 +209,7 @@ def _exit(process: Process) -> None:
 
 
 def _lacking(process: Process) -> None:
+    if process.is_checked and misuse.stands_for_work(process.name):
+        sentence = f"{process.name} is not simulated, so the work that it stands for did not run"
+        process.session.tally.add_unchecked(sentence)
     raise HipError("NotSupported", "it is not simulated")

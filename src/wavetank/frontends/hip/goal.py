@@ -16,6 +16,7 @@ class Goal:
     then: Callable[[], None] | None = None  # The rest of the call.
     is_exit: bool = False
     outlasts_faults: bool = False
+    until: Callable[[], bool] | None = None  # What must hold as well.
 
     @classmethod
     def of(cls, queues: Sequence[Queue], then: Callable[[], None] | None = None) -> "Goal":
@@ -26,7 +27,7 @@ class Goal:
         for queue, index in self.ends:
             if queue.read_index < index:
                 return False
-        return self.signal is None or not self.signal.value
+        return (self.signal is None or not self.signal.value) and (self.until is None or self.until())
 
     @property
     def cycle(self) -> int:

@@ -12,7 +12,7 @@ from wavetank.toolchain import paths
 
 MAJORS = (5, 6, 7)
 OWN_MAJOR = 6  # That of our headers.
-PROTOCOL = 3  # A library on a program's RPATH may be of another release than its server.
+PROTOCOL = 4  # A library on a program's RPATH may be of another release than its server.
 VARIABLE = "WAVETANK_HIP_RUNTIME"  # Names the folder, in a wrapped program.
 PLAIN_NAME = "libamdhip64.so"
 
@@ -75,6 +75,7 @@ def _build(target: Path) -> None:
         builder.link(
             target / PLAIN_NAME,
             *versions,
+            "--eh-frame-hdr",  # So that a call's callers can be found.
             builder.compile("client", stubs.client(server, PROTOCOL, OWN_MAJOR)),
         )
         finder = python_command("wavetank.frontends.hip.library")

@@ -13,6 +13,7 @@ typedef struct { struct link_map known, *real; long space; Name* names; } LinkMa
 static _Atomic uintptr_t adopted[MAX_ADOPTED];
 static _Atomic unsigned adopted_count;
 static const LinkMap* own_map;
+static __thread uintptr_t last_caller;  // Where the thread's latest call returns to.
 
 // The object at this address was linked by wavetank, and has our loader in place of a library's name.
 EXPORT void wavetank_adopt(void* address) { adopted[adopted_count++ % MAX_ADOPTED] = (uintptr_t)address; }
@@ -60,6 +61,7 @@ static int find_object(struct dl_phdr_info* info, size_t size, void* wanted) {
 // The one that the caller was linked for; or else, as after `dlopen`, the latest that the process has asked for.
 static int major_of(void* caller) {
   static __thread Object object;
+  last_caller = (uintptr_t)caller;
   if ((uintptr_t)caller < object.start || (uintptr_t)caller >= object.end) {
     object = (Object){(uintptr_t)caller, (uintptr_t)caller + 1};
     dl_iterate_phdr(find_object, &object);

@@ -4,18 +4,38 @@ import re
 import signal
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 # A handler for a crash does not run while the program waits.
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGTRAP)
-_WAKING = sum(1 << number - 1 for number in range(1, 32) if number not in _CRASHES)
+_WAKING = sum(1 << number - 1 for number in range(1, 32) if number not in (*_CRASHES, signal.SIGSYS))
+
+
+class Mapping(NamedTuple):
+    span: range
+    permissions: str
+    offset: int  # In its file.
+    name: str
+
+
+def mappings(pid: int) -> list[Mapping]:
+    rows = ([*line.split(None, 5), ""] for line in _read(pid, "maps").split("\n") if line)
+    return [
+        Mapping(range(*(int(end, 16) for end in row[0].split("-"))), row[1], int(row[2], 16), row[5])
+        for row in rows
+    ]
 
 
 def thread_count(pid: int) -> int:
     return int(_status(pid, "Threads"))
 
 
+def has_handlers(pid: int) -> bool:
+    return bool(int(_status(pid, "SigCgt"), 16) & _WAKING)
+
+
 def has_handlers_or_children(pid: int) -> bool:
-    return bool(int(_status(pid, "SigCgt"), 16) & _WAKING or _read(pid, f"task/{pid}/children"))
+    return has_handlers(pid) or bool(_read(pid, f"task/{pid}/children"))
 
 
 def _status(pid: int, field: str) -> str:
@@ -25,5 +45,5 @@ def _status(pid: int, field: str) -> str:
 
 def _read(pid: int, name: str) -> str:
     with suppress(OSError):
-        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+        return Path(f"/proc/{pid}/{name}").read_text(errors="surrogateescape")
     return ""

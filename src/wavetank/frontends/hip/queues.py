@@ -67,6 +67,10 @@ class Streams:
             del self._blocking[queue], self._awaited[queue]
         del self._streams[handle]
 
+    def of_ended_thread(self, thread: int) -> int | None:
+        """Its own stream, if it had one. A later thread may have the same number."""
+        return self._of_threads.pop(thread, None)
+
     def resolve(self, handle: int, thread: int, per_thread: bool) -> int:
         if handle == PER_THREAD or (handle == NULL and per_thread):
             if thread not in self._of_threads:
@@ -102,6 +106,6 @@ class Streams:
         return self.events[handle]
 
     def _follow(self, queue: Queue, others: list[Queue]) -> None:
-        """One that is empty has ended by the host's time, or else was not timed."""
-        if busy := [other for other in others if other.pending]:
+        """One that is empty has ended by the host's time, or was not timed. Only the checks need be told."""
+        if busy := [other for other in others if other.pending or other.strand]:
             queue.wait_for([self._system.marker(other) for other in busy])

@@ -1,12 +1,14 @@
 """Memory from hipHostRegister. The program's own pages cannot become shared ones, so kernels get a copy."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.memory.address_space import QUARANTINE, AddressSpace, Allocation
+from wavetank.frontends.hip import grain
 from wavetank.frontends.hip.agents import Agents
 from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.wire import Channel
@@ -35,6 +37,8 @@ class Registry:
         # What both sides of a mapped one held when they last met.
         self._agreed: dict[range, NDArray[np.uint8]] = {}
         self.released: deque[int] = deque(maxlen=QUARANTINE)  # The addresses of the latest that were mapped.
+        # It is told of a block's new allocation, and its old one.
+        self.on_map: Callable[[Allocation, Allocation], None] = lambda new, old: None
 
     def __bool__(self) -> bool:
         return bool(self._blocks)
@@ -98,7 +102,14 @@ class Registry:
     def _map(self, span: range) -> None:
         own = (block := self._blocks[span]).allocation
         block.allocation = self._memory.map(own.name, own.data, address=span.start, is_shared=True)
+        block.allocation.fine_grained = grain.at_first("registered", len(span), block.flags)
         self._agreed[span] = own.data.copy()
+        self.on_map(block.allocation, own)
+
+    @property
+    def mirrored(self) -> list[Block]:
+        """Those that kernels can reach."""
+        return [self._blocks[span] for span in self._agreed]
 
     @property
     def is_mirrored(self) -> bool:

@@ -11,9 +11,10 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
-from wavetank.frontends.hip import interface
+from wavetank.frontends.hip import interface, procfs
 
-CALL = struct.Struct("<64sQ112sq")  # The name, the thread, the arguments, and the program's clock.
+# The name, the thread, the arguments, the program's clock, and the return addresses on its stack.
+CALL = struct.Struct("<64sQ112sq64s")
 MAX_STRING_BYTES = 1 << 20
 
 _OWN_CODE = 0x100
@@ -39,6 +40,9 @@ class Order(enum.IntEnum):
     COME_AGAIN = 13  # The call must wait. Other threads may make theirs meanwhile.
     PATCH = 14
     DEVICE_TIME = 15  # For the clock of a program that waits without a call.
+    GUARD_PAGES = 16
+    GUARD_EDGE = 17
+    GUARD_PASS = 18
 
 
 class Gone(KeyboardInterrupt):
@@ -178,7 +182,7 @@ class Client(Channel):
         # The major whose results it gets. Ours has HIP 6's types, but need not have its mistakes.
         self.rules = 7 if is_own else self.major
 
-    def next_call(self) -> tuple[bytes, int, bytes, int]:
+    def next_call(self) -> tuple[bytes, int, bytes, int, bytes]:
         """Orders that have come up since the last call stay here until this one is answered."""
         return CALL.unpack(self._take(CALL.size))
 
@@ -205,10 +209,5 @@ class Client(Channel):
 
     def mapped_files(self) -> list[tuple[range, str]]:
         """The program and its libraries, with their addresses."""
-        try:
-            with open(f"/proc/{self.pid}/maps", errors="surrogateescape") as maps:
-                rows = [line.rstrip("\n").split(None, 5) for line in maps]
-        except OSError:
-            return []
-        named = (row for row in rows if len(row) == 6 and row[5].startswith("/") and "/memfd:" not in row[5])
-        return [(range(*(int(end, 16) for end in row[0].split("-"))), row[5]) for row in named]
+        named = (each for each in procfs.mappings(self.pid) if each.name.startswith("/"))
+        return [(each.span, each.name) for each in named if "/memfd:" not in each.name]

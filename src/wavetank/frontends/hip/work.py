@@ -2,7 +2,8 @@
 
 One thread answers the calls and steps the command processor, so neither needs a lock. Untimed work starts at
 once, since it runs in the order of the calls whenever it starts. Work that could overlap in different ways,
-because it is timed or because a kernel waits, goes on only while the host waits for something.
+because it is timed or because a kernel waits, goes on only while the host waits for something. Under `check`,
+work that the host could race with is held back a while too, so that the host's accesses come first.
 """
 
 import time
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 # In seconds.
 _STUCK_PATIENCE = 10.0  # For a host that could still set a waiting kernel free.
 _EXCHANGE_GAP = _SHORT_FUNCTION = 0.001
+_BLOCKED_FUNCTION = 0.05  # A host function that takes longer may be waiting for the program.
+_PRESSING = 0.2  # For a kernel that ends no workgroup, and so may be waiting for the host.
+_QUERY_GAP = 0.005  # Held work would have ended by a query that comes so much later, unless it is long.
 
 _BACKLOG = RING_PACKETS // 2  # A call that leaves more packets in a queue waits for half of them.
 _QUERY_STEPS = 512
@@ -48,6 +52,9 @@ class Work:
         self.detector = PollDetector(client.pid, blocks, agents)
         self.fault: HipError | None = None  # The host learns of it when it next waits or asks.
         self.backlog: Goal | None = None
+        self.holds = False  # Untimed work, until the host waits or has long been elsewhere.
+        self._is_released = False
+        self._pressed_at = -1
         # They moved because the host was slow, and it has not waited since.
         self.ran_ahead: set[Queue] = set()
         self._asked: dict[object, int] = {}  # How often, by goal.
@@ -102,6 +109,28 @@ class Work:
         self._reach(goal)
         return True
 
+    def is_quiet(self) -> bool:
+        """Whether the work has gone as far as it surely can without the host."""
+        agents = self._agents
+        if agents.runs_function:
+            return time.monotonic() - max(agents.function_started, agents.function_seen) > _BLOCKED_FUNCTION
+        return not self._processor.is_busy or self._processor.has_stalled
+
+    def have_functions_run(self) -> bool:
+        return not (self._agents.queued_functions or self._agents.runs_function) or self.is_quiet()
+
+    def nudge(self) -> None:
+        """The host polls."""
+        if self.fault is None:
+            self._step(host_is_blocked=False)
+
+    def press_on(self) -> None:
+        """With kernels that seem to wait but may only be long, unless that was last tried in vain."""
+        processor, self._progressed = self._processor, time.monotonic()
+        while processor.is_busy and self._pressed_at != processor.progress and self.fault is None:
+            if not self._step(host_is_blocked=False) or self._seconds_without_progress() > _PRESSING:
+                self._pressed_at = processor.progress
+
     def start_waiting(self) -> None:
         """The host may have written what a kernel waits for."""
         if self._processor.has_stalled:
@@ -118,6 +147,10 @@ class Work:
         if not (times or is_patient or goal.is_reached) and time.monotonic() - self.detector.since > PATIENCE:
             is_patient = True
             self.ran_ahead.update(self._processor.busy_queues)
+        if self.holds and self._could_start and not (times or is_patient):
+            self._wait_a_while(
+                goal, _QUERY_STEPS if time.monotonic() - self.detector.since > _QUERY_GAP else 1
+            )
         if self.fault is None and not goal.is_reached and (times or is_patient):
             self._wait_a_while(
                 goal, _QUERY_STEPS if is_patient and not times else min(1 << min(times, 16), _QUERY_STEPS)
@@ -164,7 +197,7 @@ class Work:
             self._processor.abort()  # A card would not have run what has been sent since.
         self._agents.prepare()
         if self._has_acted:
-            self._has_acted = False
+            self._has_acted = self._is_released = False
             self.detector.restart()
             self._progressed = self.detector.since
         return True
@@ -192,6 +225,7 @@ class Work:
             self._serve_poller()
         elif (self._processor.is_busy or self.fault) and not detector.seconds_to_look():
             detector.look()
+            self._is_released = True
             if self.fault and detector.host_polls:
                 self._abort_program()
         if self._agents.holds_prints and (
@@ -225,7 +259,8 @@ class Work:
     def abandon(self) -> None:
         if queues := self._processor.busy_queues or self._cut_short:
             names = ", ".join(str(queue.name) for queue in queues)
-            self._session.notice(f"the program ended before its work in {names} did, which is left out")
+            say = self._session.tally.add_unchecked if self._session.mode == "check" else self._session.notice
+            say(f"the program ended before its work in {names} did, which is left out")
         self.drop_all()
 
     def drop_all(self) -> None:
@@ -233,8 +268,12 @@ class Work:
         self._agents.queued_functions = 0
 
     @property
-    def _is_eager(self) -> bool:
+    def _could_start(self) -> bool:
         return not (self._session.timing or self._processor.has_stalled)
+
+    @property
+    def _is_eager(self) -> bool:
+        return self._could_start and (self._is_released or not self.holds)
 
     @property
     def _is_held(self) -> bool:

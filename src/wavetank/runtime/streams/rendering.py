@@ -27,11 +27,20 @@ def fill(image: Image, colour: ArrayLike, box: Sequence[int] | None) -> Mask:
     return np.broadcast_to(inside, (*texels.shape[:3], 1))
 
 
-def coverage(image: Image, texels: Mask) -> tuple[Mask, int, Mask]:
-    """The blocks that hold some of these texels, how many texels they are, and the blocks not all set."""
+def all_texels(image: Image) -> Mask:
+    return np.ones((image.layout.layers, *image.layout.size(0), 1), bool)
+
+
+def bytes_of(image: Image, texels: Mask) -> Mask:
+    """Where these texels of its largest level lie in its memory."""
     covered = np.zeros(image.nbytes, np.uint8)
     image.layout.write(covered, 0, texels.repeat(image.layout.texel_bytes, axis=3).view(np.uint8))
-    blocks = covered.reshape(-1, BLOCK_BYTES)
+    return covered.view(bool)
+
+
+def coverage(image: Image, texels: Mask) -> tuple[Mask, int, Mask]:
+    """The blocks that hold some of these texels, how many texels they are, and the blocks not all set."""
+    blocks = bytes_of(image, texels).reshape(-1, BLOCK_BYTES)
     touched = np.asarray(blocks.any(axis=1))
     return touched, int(texels.sum()), touched & ~blocks.all(axis=1)
 

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from wavetank.engine.memory import written
 from wavetank.engine.memory.address_space import Allocation
-from wavetank.record.events import CopyKind
+from wavetank.record.events import CopyEvent, CopyKind
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.context import Context
 from wavetank.runtime.images import Image, Source
 from wavetank.runtime.launch import Launch, Result
 from wavetank.runtime.streams import rendering
+from wavetank.runtime.streams.order import Bytes, StreamOrder, command
 from wavetank.runtime.watching import Call
+from wavetank.sanitizer.between.clocks import Clock
+from wavetank.sanitizer.between.commands import Kind
 from wavetank.support.errors import LaunchError
 from wavetank.support.numbers import whole
 from wavetank.system import copying, dispatching
@@ -37,6 +41,7 @@ class Event:
 
     device: Context
     cycle: int
+    known: Clock = field(default_factory=dict, compare=False, repr=False)  # For `check`.
 
     @property
     def seconds(self) -> float:
@@ -50,6 +55,9 @@ class Event:
         """Let the host wait for it: no later command starts before it."""
         if self.cycle:
             self.device.system.clock.wait_until(self.cycle)
+        if (ordering := self.device.system.processor.ordering) is not None:
+            with self.device.lock:
+                ordering.learn(self.known)
 
 
 class Stream:
@@ -59,7 +67,7 @@ class Stream:
         """It is timed if it has a `timeline`."""
         self.device, self.name, self._timeline = device, name, timeline
         self._queue = device.system.queue(device.gpu, name, immediate=True)
-        self._transfers = None
+        self._transfers, self.order = None, StreamOrder(device, name)
         if timeline is not None:
             from wavetank.system.transfers import Transfers
 
@@ -74,13 +82,14 @@ class Stream:
 
     def record(self) -> Event:
         """An event that comes when all commands so far have ended."""
-        return Event(self.device, self._queue.ready if self.timed else 0)
+        return Event(self.device, self._queue.ready if self.timed else 0, self.order.ended)
 
     def wait(self, other: "Event | Stream") -> None:
         """Hold later commands until an event, or until those that another stream has so far have ended."""
         event = other.record() if isinstance(other, Stream) else other
         if not isinstance(event, Event):
             raise LaunchError(f"a stream waits for an event or a stream, not {conversions.describe(other)}")
+        self.order.wait(event.known)
         if self.timed:
             ratio = self.device.chip.clock_mhz / event.device.chip.clock_mhz
             self._queue.time = max(self._queue.time, round(event.cycle * ratio))
@@ -89,7 +98,7 @@ class Stream:
         """Let the host wait for this stream: no later command, in any stream, starts before its end."""
         self.record().synchronize()
 
-    @watching.watched(Call.STREAM_LAUNCH)
+    @command("launch", Call.STREAM_LAUNCH)
     def launch(self, launch: Launch, *arguments: object, sample: bool = False) -> "Profile | Result":
         """Run `kernel[grid, block]`. A timed stream returns its profile."""
         if not isinstance(launch, Launch) or launch.device is not self.device:
@@ -97,16 +106,16 @@ class Stream:
         if self._timeline is None or self._transfers is None:
             return launch(*arguments)
         with self.device.lock:
-            written = _written_images(launch, arguments)
-            for image in written:
+            images = _written_images(launch, arguments)
+            for image in images:
                 self._transfers.before_shader_write(image)
             profile = launch.time(arguments, Mode.SAMPLE if sample else Mode.PROFILE, True, self._queue)
-            for image in written if sample else ():
+            for image in images if sample else ():
                 self._transfers.after_sample(image)
             self._timeline.keep_for_advice(profile)
         return profile
 
-    @watching.watched(Call.COMMAND)
+    @command("upload")
     def upload(self, target: Buffer, data: Source) -> Interval | None:
         """Replace the contents of an array, or an image's largest level, by the copy engine."""
         with self.device.lock:
@@ -115,27 +124,31 @@ class Stream:
                 target.write(data)
             else:
                 target.assign(data)  # type: ignore[arg-type]
+            self.order.touch((allocation, Kind.WRITE, _extent(target)))
             return self.place_copy("host to device", _size(target), target=allocation)
 
-    @watching.watched(Call.COMMAND)
+    @command("download")
     def download(self, source: Buffer) -> NDArray[Any]:
         """A copy on the host, by the copy engine."""
         with self.device.lock:
             allocation = self._own(source, "download")
+            self.order.touch((allocation, Kind.READ, _extent(source)), blocks=True)
             self.place_copy("device to host", _size(source), source=allocation)
             return source.numpy() if isinstance(source, Image) else allocation.data.copy()
 
-    @watching.watched(Call.COMMAND)
+    @command("copy")
     def copy(self, target: Buffer, source: Buffer) -> Interval | None:
         """Copy an array to one of its shape and type, or an image to one like it. Either may be a peer's."""
         with self.device.lock:
             to, of = self._own(target, "copy", of_peers=True), self._own(source, "copy", of_peers=True)
             if _form(target) != _form(source):
                 raise LaunchError(f"copy needs two buffers that are alike, not {target!r} and {source!r}")
+            self.order.touch((of, Kind.READ, range(of.size)), (to, Kind.WRITE, range(to.size)))
+            written.copy(to, 0, of, 0, of.size)
             to.data[...] = of.data
             return self.place_copy(copying.kind_of(of, to), of.size, of, to)
 
-    @watching.watched(Call.COMMAND)
+    @command("fill")
     def fill(self, target: Buffer, value: ArrayLike, box: Sequence[int] | None = None) -> Interval | None:
         """Set an array to one value, or the `box` (x, y, width, height) of an image to one colour."""
         with self.device.lock:
@@ -145,16 +158,19 @@ class Stream:
             if box is not None or not rendering.is_flat(value, 0):
                 raise LaunchError("fill takes one value for an array, and no box")
             target.assign(value)
+            self.order.touch(
+                (allocation, Kind.WRITE if np.any(value) else Kind.RESET, range(allocation.size))
+            )
             return self.place_copy("fill", allocation.size, target=allocation)
 
-    @watching.watched(Call.COMMAND)
+    @command("clear")
     def clear(self, image: Image, colour: ArrayLike = 0) -> Interval | None:
         """Set an image's largest level to one colour, by the render backends."""
         with self.device.lock:
             self._own(image, "clear", Image)
             return self._render("clear", image, colour, None)
 
-    @watching.watched(Call.COMMAND)
+    @command("write")
     def write(self, target: DeviceArray, data: ArrayLike, start: int = 0) -> Interval | None:
         """Set a few elements from the flat index `start` on, by the command processor."""
         with self.device.lock:
@@ -167,6 +183,8 @@ class Stream:
                 raise LaunchError(f"{values.nbytes:,} bytes from element {start:,} do not fit in {target!r}")
             memory = allocation.data.reshape(-1).view(np.uint8)
             memory[first : first + values.nbytes] = np.frombuffer(values.tobytes(), np.uint8)
+            written.mark(allocation, first, values.nbytes)
+            self.order.touch((allocation, Kind.WRITE, range(first, first + values.nbytes)))
             return self._transfers.write(allocation, values.nbytes) if self._transfers else None
 
     @watching.watched(Call.COMMAND)
@@ -181,11 +199,12 @@ class Stream:
                 self._transfers.before_shader_write(allocation)
             return interval._replace(end=self._queue.ready)
 
-    @watching.watched(Call.COMMAND)
+    @command("present")
     def present(self, image: Image) -> Interval | None:
         """Hand an image to the display."""
         with self.device.lock:
             allocation = self._own(image, "present", Image)
+            self.order.touch((allocation, Kind.READ, _extent(image)))
             return self._transfers.present(allocation) if self._transfers else None
 
     def place_launch(self, profile: "Profile") -> Interval | None:
@@ -206,13 +225,14 @@ class Stream:
         with self.device.lock:
             if self._transfers is not None:
                 return self._transfers.copy(kind, size, source, target)
-            self.device.note_copy(kind, size)
+            self.device.gpu.emit(CopyEvent(self.device.chip, None, kind, size))
         return None
 
     def _render(
         self, kind: str, image: Image, colour: ArrayLike, box: Sequence[int] | None
     ) -> Interval | None:
         inside = rendering.fill(image, colour, box)
+        self.order.touch((image.allocation, Kind.WRITE, lambda: rendering.bytes_of(image, inside)))
         if self._transfers is None:
             return None
         return self._transfers.render(kind, image.allocation, *rendering.coverage(image, inside))
@@ -232,6 +252,13 @@ class Stream:
 def _size(buffer: Buffer) -> int:
     """Without an image's padding and smaller levels."""
     return math.prod(buffer.shape) * buffer.dtype.itemsize
+
+
+def _extent(buffer: Buffer) -> Bytes:
+    """An image's smaller levels stay as they are."""
+    if isinstance(buffer, Image):
+        return lambda: rendering.bytes_of(buffer, rendering.all_texels(buffer))
+    return range(buffer.nbytes)
 
 
 def _form(buffer: Buffer) -> object:

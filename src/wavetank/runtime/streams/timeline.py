@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wavetank.record import schema, transfers
-from wavetank.record.events import CommandEvent, CopyEvent, Event, KernelEvent
+from wavetank.record.events import CheckEvent, CommandEvent, CopyEvent, Event, KernelEvent
 from wavetank.support import files
 from wavetank.system.system import System
 
@@ -29,6 +29,7 @@ class Timeline:
 
     def __init__(self, system: System) -> None:
         self._clock, self.chip = system.clock, schema.Chip.of(system.chip.as_dict())
+        self._processor = system.processor
         self.clear()
         system.listeners.append(self.add)
 
@@ -60,6 +61,7 @@ class Timeline:
     def synchronize(self) -> None:
         """Let the host wait for every stream."""
         self._clock.wait_until(self._clock.end)
+        self._processor.learn_all()
 
     def save(self, path: files.PathLike) -> None:
         """Write a .html report, with advice for each kernel's longest launch; or a .json or .pftrace file."""
@@ -80,7 +82,7 @@ class Timeline:
         self.counters: Counter[str] = Counter(dict.fromkeys(_COUNTERS, 0))
 
     def add(self, event: Event) -> None:
-        if event.queue is None or event.cycles is None:
+        if isinstance(event, CheckEvent) or event.queue is None or event.cycles is None:
             return
         if isinstance(event, KernelEvent):
             self._add_launch(event)

@@ -1,4 +1,4 @@
-"""The library that every process of a wrapped program loads first, for its clocks and its OpenMP regions."""
+"""The library that every process of a wrapped program loads first: for clocks, OpenMP regions and guards."""
 
 import functools
 import os
@@ -13,7 +13,11 @@ from wavetank.toolchain import host
 
 _HERE = Path(__file__).parent
 _VARIABLE = "WAVETANK_CLOCKS"
-_NAMES = {False: "libwavetank-real-time.so", True: "libwavetank-simulated-time.so"}
+_NAMES: dict[Mode, str] = {
+    "run": "libwavetank-real-time.so",
+    "check": "libwavetank-guards.so",
+    "profile": "libwavetank-simulated-time.so",
+}
 # The start of clock.c's `Table`: whether time is simulated, and how often a clock measured the simulator.
 _HEADER = struct.Struct("<2q")
 _TABLE_BYTES = 64 << 20  # The file is sparse.
@@ -23,16 +27,15 @@ class Preload:
     """For one program. `private` is a folder that lasts as long as that runs."""
 
     def __init__(self, private: str, mode: Mode) -> None:
-        self._table = Path(private, "clocks")
-        self._is_simulated = mode == "profile" and host.is_supported()
+        self._table, self._mode = Path(private, "clocks"), mode
         with open(self._table, "xb") as table:
-            table.write(_HEADER.pack(self._is_simulated, 0))
+            table.write(_HEADER.pack(mode == "profile" and host.is_supported(), 0))
             table.truncate(_TABLE_BYTES)
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         if not host.is_supported():
             return {}
-        added = dynamic_loader.preloading(folder() / _NAMES[self._is_simulated])
+        added = dynamic_loader.preloading(folder() / _NAMES[self._mode])
         return dynamic_loader.ahead(added, environment) | {_VARIABLE: os.fspath(self._table)}
 
     @property
@@ -49,7 +52,7 @@ def _key() -> str:
 
 
 def folder() -> Path:
-    return cached_folders.kept("hip", f"preload-{_key()}", _NAMES[True], _build)
+    return cached_folders.kept("hip", f"preload-{_key()}", _NAMES["profile"], _build)
 
 
 def _build(target: Path) -> None:
@@ -57,9 +60,10 @@ def _build(target: Path) -> None:
 
     sizes = f'#define TABLE_VARIABLE "{_VARIABLE}"\n#define TABLE_BYTES {_TABLE_BYTES}\n'
     with c_libraries.building("the library for programs' clocks", _HERE) as builder:
-        *common, locks, waits = (
+        *common, locks, waits, guards, calls = (
             builder.compile(name, sizes + (_HERE / f"{name}.c").read_text())
-            for name in ("clock", "readers", "openmp", "python_locks", "waits")
+            for name in ("clock", "readers", "openmp", "python_locks", "waits", "guards", "guarded_calls")
         )
-        builder.link(target / _NAMES[False], *common, locks)
-        builder.link(target / _NAMES[True], *common, waits)
+        builder.link(target / _NAMES["run"], *common, locks)
+        builder.link(target / _NAMES["check"], "--eh-frame-hdr", *common, locks, guards, calls)
+        builder.link(target / _NAMES["profile"], *common, waits)

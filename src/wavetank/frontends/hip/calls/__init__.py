@@ -1,5 +1,5 @@
 """What each HIP call does. Importing this fills `process.HANDLERS`."""
 
-from wavetank.frontends.hip.calls import copies, devices, launches, memory, modules, streams
+from wavetank.frontends.hip.calls import copies, devices, guarding, launches, memory, modules, streams
 
-__all__ = ["copies", "devices", "launches", "memory", "modules", "streams"]
+__all__ = ["copies", "devices", "guarding", "launches", "memory", "modules", "streams"]

@@ -1,16 +1,17 @@
 """Copies and fills, of one to three dimensions."""
 
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.calls.devices import check_device
+from wavetank.frontends.hip.extents import End, Extent
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.queues import Stream
+from wavetank.frontends.hip.watch import copied
 from wavetank.frontends.hip.wire import HipError, Order, require
 from wavetank.runtime.properties import INT_MAX
 from wavetank.system import copying
@@ -20,34 +21,6 @@ _WITHIN_HOST, _TO_DEVICE, _FROM_DEVICE, _WITHIN_DEVICE, _DEFAULT, _WITHOUT_CUS =
     "hipMemcpyKind"
 ].values()
 _DEVICE_ONLY = ("device", "code")
-
-
-class Extent(NamedTuple):
-    width: int  # In bytes.
-    height: int = 1
-    depth: int = 1
-
-    @property
-    def size(self) -> int:
-        return self.width * self.height * self.depth
-
-
-class End(NamedTuple):
-    """One side of a copy."""
-
-    address: int
-    pitch: int = 0
-    slice_pitch: int = 0
-
-    def reach(self, extent: Extent) -> int:
-        return (extent.depth - 1) * self.slice_pitch + (extent.height - 1) * self.pitch + extent.width
-
-    def rows(self, extent: Extent) -> list[int]:
-        starts = (self.address + z * self.slice_pitch for z in range(extent.depth))
-        return [start + y * self.pitch for start in starts for y in range(extent.height)]
-
-    def view(self, block: Block, extent: Extent) -> NDArray[np.uint8]:
-        return as_strided(block.bytes_from(self.address), extent[::-1], (self.slice_pitch, self.pitch, 1))
 
 
 def _locate(process: Process, end: End, extent: Extent) -> Block | None:
@@ -90,10 +63,12 @@ def _transfer(process: Process, to: End, source: End, extent: Extent, stream: in
     if not extent.size:
         return
     target, origin = _locate(process, to, extent), _locate(process, source, extent)
-    queue = _enter(process, found, target)
+    queue = _enter(process, found, target, origin)
     start, end = (block.allocation if block and block.on_device else None for block in (origin, target))
 
     def move() -> None:
+        if queue.strand is not None:
+            copied.copy(queue.strand, extent, to, target, source, origin)
         _move(process, to, target, source, origin, extent)
 
     if start or end:
@@ -108,7 +83,9 @@ def _transfer(process: Process, to: End, source: End, extent: Extent, stream: in
         process.wait_for([queue])
 
 
-def _enter(process: Process, stream: Stream, target: Block | None) -> Queue:
+def _enter(process: Process, stream: Stream, target: Block | None, origin: Block | None = None) -> Queue:
+    if process.is_checked:
+        process.watch.expect([target, origin])
     if target is not None and target.kind == "registered":
         process.work.detector.writes_registered = True
     return process.enter(stream)
@@ -310,6 +287,8 @@ def _fill(process: Process, to: End, value: int, extent: Extent, stream: int) ->
     value &= (1 << 8 * element.itemsize) - 1
 
     def move() -> None:
+        if queue.strand is not None:
+            copied.fill(queue.strand, extent, to, block, value)
         if block.kind == "registered":
             values = np.full(extent.size // element.itemsize, value, element)
             _store(process, to, block, extent, values.view(np.uint8))

@@ -8,6 +8,7 @@ from wavetank.frontends.hip.interface import CONSTANTS, ENUMS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import HipError, require
 from wavetank.runtime import properties
+from wavetank.sanitizer.between import clocks
 
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_100_000}
 _RESIZE_IN_5 = 0x16  # There, hipDeviceLmemResizeToMax overlaps the scheduling flags.
@@ -70,6 +71,8 @@ def get_attribute(process: Process, out: int, attribute: int, device: int) -> No
     check_device(device)
     known = attributes.by_number(process.device.chip, process.client.rules)
     require(attribute in known)
+    if process.is_checked and attribute == CONSTANTS["hipDeviceAttributeIsLargeBar"]:
+        process.watch.may_touch_device = True
     is_pointer = attribute in (CONSTANTS[f"hipDeviceAttributeHdp{part}FlushCntl"] for part in ("Mem", "Reg"))
     (process.client.give_word if is_pointer else process.client.give_int)(out, known[attribute])
 
@@ -204,6 +207,7 @@ def reset(process: Process) -> None:
 def _reset(process: Process) -> None:
     process.fault = process.work.fault = None
     process.work.drop_all()
+    process.has_seen(clocks.NOTHING)  # Dropping the work has told the host of all of it.
     vars(process).pop("streams", None)
     for block in process.blocks:
         if block.allocation.address not in process.binaries.managed:

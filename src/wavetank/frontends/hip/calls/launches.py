@@ -166,6 +166,8 @@ def _send(process: Process, launch: Launch, head: bytes, arguments: bytes, strea
         registry.bring_in(arguments)
         queue.call(lambda _: registry.exchange())
     queue.dispatch(head, arguments.ljust(launch.kernel.info.kernarg_size, b"\0"), options, launch)
+    if process.is_checked:
+        process.watch.expect_any()
     if is_cooperative:
         process.streams.last_cooperative = process.device.system.marker(queue)
     if registry:

@@ -2,12 +2,17 @@
 
 import struct
 
+from wavetank.frontends.hip import grain
 from wavetank.frontends.hip.block import Block, Kind
 from wavetank.frontends.hip.calls.devices import CONTEXT, check_device
 from wavetank.frontends.hip.interface import CONSTANTS, ENUMS, ctype
 from wavetank.frontends.hip.process import Process, call
+from wavetank.frontends.hip.queues import Stream
 from wavetank.frontends.hip.wire import HipError, require
 from wavetank.runtime.properties import PITCH_ALIGNMENT
+from wavetank.sanitizer.between import commands, runs
+from wavetank.sanitizer.between.commands import Form, Touch
+from wavetank.system.queue import Queue
 
 _CPU, _INVALID_DEVICE = -1, -2
 _POINTER_ATTRIBUTES = {
@@ -21,21 +26,40 @@ _ATTRIBUTE_BYTES = {
     **dict.fromkeys(("CONTEXT", "DEVICE_POINTER", "HOST_POINTER", "RANGE_START_ADDR"), 8),
 }
 _COHERENCE = CONSTANTS["hipHostMallocCoherent"] | CONSTANTS["hipHostMallocNonCoherent"]
+_MAKES_FINE = {
+    CONSTANTS["hipMemAdviseSetCoarseGrain"]: False,
+    CONSTANTS["hipMemAdviseUnsetCoarseGrain"]: True,
+}
 _TYPES = {"device": "Device", "code": "Device", "pinned": "Host", "registered": "Host", "managed": "Managed"}
 _TYPES_IN_5 = {"Host": 0, "Device": 1, "Managed": 0}  # There, only isManaged tells managed memory apart.
 
 
-def _allocate(process: Process, out: int, kind: Kind, size: int, flags: int = 0) -> None:
+def _allocate(
+    process: Process, out: int, kind: Kind, size: int, flags: int = 0, stream: Stream | None = None
+) -> None:
     require(out)
     name, device = process.name, process.device
 
     def give() -> None:
-        process.client.give_word(out, size and process.blocks.allocate(kind, size, name, flags))
+        address = size and process.blocks.allocate(kind, size, name, flags)
+        process.client.give_word(out, address)
+        if address and process.is_checked:
+            block = _block(process, address)
+            process.watch.allocated(block, process.caller)
+            if stream is not None:
+                process.enter(stream).call(lambda queue: _mark(queue, block, Form.ALLOCATION))
 
     if size > device.memory.free(device.gpu.number) and any(block.is_freed for block in process.blocks):
         process.wait_for_all(give)
     else:
         give()
+
+
+def _mark(queue: Queue, block: Block, form: Form) -> None:
+    """The start or the end of its life is a write to all of it."""
+    if queue.strand is not None:
+        allocation = block.allocation
+        queue.strand.commit([Touch(allocation, commands.Kind.RESET, runs.span(0, allocation.size))], form)
 
 
 def _block(process: Process, address: int, missing: str = "InvalidValue") -> Block:
@@ -54,8 +78,7 @@ def allocate(process: Process, out: int, size: int, flags: int = 0) -> None:
 @call("hipMallocAsync")
 def allocate_in_stream(process: Process, out: int, size: int, stream: int) -> None:
     require(out)
-    process.stream(stream, "InvalidHandle")
-    _allocate(process, out, "device", size)
+    _allocate(process, out, "device", size, stream=process.stream(stream, "InvalidHandle"))
 
 
 @call("hipMallocManaged")
@@ -109,7 +132,12 @@ def free_in_stream(process: Process, address: int, stream: int) -> None:
     if address:
         block = _allocated(process, address)
         block.is_freed = True
-        process.enter(found).call(lambda _: process.blocks.release(block))
+
+        def release(queue: Queue) -> None:
+            _mark(queue, block, Form.FREE)
+            process.blocks.release(block)
+
+        process.enter(found).call(release)
 
 
 def _allocated(process: Process, address: int) -> Block:
@@ -125,6 +153,8 @@ def _allocated(process: Process, address: int) -> Block:
 def register(process: Process, address: int, size: int, flags: int) -> None:
     require(address and size and flags < 2 * CONSTANTS["hipHostRegisterReadOnly"])
     process.blocks.register(address, size, flags)
+    if process.is_checked:
+        process.watch.allocated(_block(process, address), process.caller)
 
 
 @call("hipHostUnregister")
@@ -226,21 +256,32 @@ def _attribute_of(process: Process, block: Block, name: str, address: int) -> in
     }[name]
 
 
-# Managed memory does not migrate, so these hints are only checked.
+# Managed memory does not migrate, so these hints are only checked, except for its grain.
 @call("hipMemAdvise")
 def advise(process: Process, address: int, size: int, advice: int, device: int) -> None:
     if advice not in (CONSTANTS["hipMemAdviseSetReadMostly"], CONSTANTS["hipMemAdviseUnsetReadMostly"]):
         check_device(device != _CPU and device)
     require(advice in ENUMS["hipMemoryAdvise"].values())
     _check_range(process, address, size)
+    block = process.blocks.find(address)
+    if advice in _MAKES_FINE and block and block.kind == "managed":
+        block.allocation.fine_grained = grain.advised(block.allocation, address, size, _MAKES_FINE[advice])
+        process.device.memory.version += 1
 
 
 @call("hipMemPrefetchAsync")
 def prefetch(process: Process, address: int, size: int, device: int, stream: int) -> None:
     _check_range(process, address, size)
-    process.stream(stream)
+    found = process.stream(stream)
     check_device(device != _CPU and device)
     require(device == _CPU or process.blocks.find(address), "NotSupported")
+    _take_place(process, found)
+
+
+def _take_place(process: Process, stream: Stream) -> None:
+    """A command that does nothing here still orders the null stream and the blocking ones."""
+    if process.is_checked:
+        process.enter(stream).wait_for([])
 
 
 def _check_range(process: Process, address: int, size: int) -> None:
@@ -251,8 +292,9 @@ def _check_range(process: Process, address: int, size: int) -> None:
 @call("hipStreamAttachMemAsync")
 def attach(process: Process, stream: int, address: int, size: int, flags: int) -> None:
     require(address)
-    process.stream(stream)
+    found = process.stream(stream)
     scopes = ("Global", "Host", "Single") if stream else ("Global", "Host")
     require(flags in (CONSTANTS[f"hipMemAttach{scope}"] for scope in scopes))
     block = _block(process, address)
     require(block.kind not in ("pinned", "managed") or size in (0, block.allocation.size))
+    _take_place(process, found)

@@ -8,6 +8,7 @@ from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call
 from wavetank.frontends.hip.wire import Client, HipError, require
+from wavetank.sanitizer.between import clocks
 from wavetank.session import elf_files
 
 _LOWEST, _HIGHEST = 1, -1  # Priorities.
@@ -26,8 +27,11 @@ def create(process: Process, out: int, flags: int = 0, priority: int = 0) -> Non
 @call("hipStreamDestroy")
 def destroy(process: Process, stream: int) -> None:
     require(stream > queues.PER_THREAD, "InvalidHandle")
+    queue = process.streams[stream].queue
     process.streams.destroy(stream)
     process.work.limit(process.streams.null)
+    if process.is_checked:  # AMD's runtime waits here, so a program that counts on that has no race.
+        process.wait_while_it_moves(queue)
 
 
 @call("hipDeviceGetStreamPriorityRange")
@@ -68,7 +72,7 @@ def synchronize(process: Process, stream: int) -> None:
 
 @call("hipStreamQuery")
 def query(process: Process, stream: int) -> None:
-    process.require_reached(Goal.of(process.streams.covered_by(process.stream(stream).queue)))
+    process.require_ended(process.streams.covered_by(process.stream(stream).queue))
 
 
 @call("hipStreamWaitEvent")
@@ -95,6 +99,8 @@ def _call_back(process: Process, stream: int, function: int, *arguments: int) ->
     process.agents.call(
         process.enter(process.stream(stream)), process.device.system.signals, function, *arguments
     )
+    if process.is_checked:
+        process.watch.expect_any()
 
 
 @call("hipEventCreate", "hipEventCreateWithFlags")
@@ -134,12 +140,12 @@ def _may_read_times(client: Client) -> bool:
 
 @call("hipEventSynchronize")
 def synchronize_event(process: Process, event: int) -> None:
-    process.goal = Goal(signal=process.streams.event(event).signal)
+    process.wait_for_signal(process.streams.event(event).signal)
 
 
 @call("hipEventQuery")
 def query_event(process: Process, event: int) -> None:
-    process.require_reached(Goal(signal=process.streams.event(event).signal))
+    process.require_ended([], process.streams.event(event).signal)
 
 
 @call("hipEventElapsedTime")
@@ -155,5 +161,6 @@ def elapsed(process: Process, out: int, start: int, stop: int) -> None:
         if not process.work.ask(Goal(signal=signal), is_patient):
             raise HipError("NotReady", "wait for the events first, with hipEventSynchronize")
     process.learn_of_fault()
+    process.has_seen(clocks.join(first.signal.known, last.signal.known))
     milliseconds = (last.signal.cycle - first.signal.cycle) / (process.device.chip.clock_mhz * 1000)
     process.client.write(out, struct.pack("<f", milliseconds))

@@ -1,0 +1,37 @@
+"""The shape of a copy or a fill."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from wavetank.frontends.hip.block import Block
+
+
+class Extent(NamedTuple):
+    width: int  # In bytes.
+    height: int = 1
+    depth: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.width * self.height * self.depth
+
+
+class End(NamedTuple):
+    """One side of a copy."""
+
+    address: int
+    pitch: int = 0
+    slice_pitch: int = 0
+
+    def reach(self, extent: Extent) -> int:
+        return (extent.depth - 1) * self.slice_pitch + (extent.height - 1) * self.pitch + extent.width
+
+    def rows(self, extent: Extent) -> list[int]:
+        starts = (self.address + z * self.slice_pitch for z in range(extent.depth))
+        return [start + y * self.pitch for start in starts for y in range(extent.height)]
+
+    def view(self, block: Block, extent: Extent) -> NDArray[np.uint8]:
+        return as_strided(block.bytes_from(self.address), extent[::-1], (self.slice_pitch, self.pitch, 1))

@@ -1,0 +1,36 @@
+"""Which memory is fine-grained, by the rules of AMD's runtime (ROCm/clr, hip_memory.cpp)."""
+
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.frontends.hip.block import Kind
+from wavetank.frontends.hip.interface import CONSTANTS
+from wavetank.semantics.state import PAGE_BYTES
+
+Stretches = tuple[tuple[int, int], ...]
+
+_COHERENT = sum(CONSTANTS[f"hipHostMalloc{name}"] for name in ("Coherent", "Mapped", "NumaUser"))
+_REGISTER_COARSE = 8  # hipExtHostRegisterCoarseGrained.
+
+
+def at_first(kind: Kind, size: int, flags: int) -> Stretches:
+    """What is fine-grained of a new block."""
+    return ((0, size),) if _is_fine(kind, flags) else ()
+
+
+def _is_fine(kind: Kind, flags: int) -> bool:
+    if kind == "pinned":
+        return not flags or bool(flags & _COHERENT and not flags & CONSTANTS["hipHostMallocNonCoherent"])
+    if kind == "registered":
+        return not flags & _REGISTER_COARSE
+    if kind == "device":
+        return flags in (CONSTANTS["hipDeviceMallocFinegrained"], CONSTANTS["hipDeviceMallocUncached"])
+    return kind == "managed"
+
+
+def advised(allocation: Allocation, address: int, size: int, is_fine: bool) -> Stretches:
+    """What is fine-grained after advice on a range, which the driver applies to whole pages."""
+    end = address + size
+    start = max(address - address % PAGE_BYTES - allocation.address, 0)
+    stop = min(end + -end % PAGE_BYTES - allocation.address, allocation.size)
+    before = [(low, min(high, start)) for low, high in allocation.fine_grained if low < start]
+    after = [(max(low, stop), high) for low, high in allocation.fine_grained if high > stop]
+    return (*before, (start, stop), *after) if is_fine else (*before, *after)

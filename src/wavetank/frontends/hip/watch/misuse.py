@@ -1,0 +1,74 @@
+"""Findings for calls that fail, and for other misuse of the runtime's memory."""
+
+import re
+
+from wavetank.frontends.hip.watch.callers import Caller
+from wavetank.frontends.hip.wire import HipError
+from wavetank.sanitizer.between.commands import Origin
+from wavetank.sanitizer.between.wording import HOST
+from wavetank.sanitizer.findings.finding import Finding, Site
+
+# Programs make these to find something out, and an error is one of the answers.
+_PROBES = re.compile(
+    r"hip(Drv)?PointerGet|hipMemPtrGetInfo|hipMemGetAddressRange|hipHostGet(Flags|DevicePointer)|Attributes?$"
+    r"(?<!SetAttribute)|hipDeviceCanAccessPeer|hipDeviceGetLimit|hipGetDeviceProperties|hipDeviceGet$|hipGetFuncBySymbol"
+    r"|hipModuleGet(Function|Global)|hipGetSymbol(Address|Size)|hipCtxPopCurrent|hipGetStreamDeviceId|^__hip"
+)
+# These tell of the machine, or of wavetank, and not of the call.
+_CIRCUMSTANCES = {
+    f"hipError{name}"
+    for name in (
+        "NotReady",
+        "OutOfMemory",
+        "NotSupported",
+        "UnsupportedLimit",
+        "FileNotFound",
+        "NoBinaryForGpu",
+        "Unknown",
+    )
+}
+_WORK = re.compile(r"Graph|Capture|Launch|Memcpy|Memset|Stream(Write|Wait|Batch)")
+_FIXES = (
+    ("Launch", "The kernel never ran. Mend the launch, and call hipGetLastError after each <<<>>>."),
+    ("Free|Destroy|Unregister", "Release each thing once, by what the call that made it returned."),
+    ("Memcpy|Memset", "Nothing was written. Mend the pointers, the size or the kind, and check the result."),
+    ("", "Mend the call's arguments, and check what it returns."),
+)
+
+
+def is_misuse(name: str, error: HipError) -> bool:
+    return error.name not in _CIRCUMSTANCES and not _PROBES.search(name.removesuffix("_spt"))
+
+
+def stands_for_work(name: str) -> bool:
+    return bool(_WORK.search(name))
+
+
+def of_call(caller: Caller, error: HipError) -> Finding:
+    message = f"{caller.name} fails with {error.name}" + (f": {error.reason}" if error.reason else "")
+    fix = next(fix for calls, fix in _FIXES if re.search(calls, caller.name))
+    return Finding("misuse", message, fix, caller.name, (caller.site("call"),))
+
+
+def of_device_memory(
+    caller: Caller, is_write: bool, buffer: str, offset: int, made: Origin | None
+) -> Finding:
+    role = "write" if is_write else "read"
+    message = (
+        f"{HOST} {role}s offset {offset} of {buffer}, which is device memory: "
+        "that crashes unless the card has a large BAR, and waits for no kernel"
+    )
+    fix = "Copy it with hipMemcpy, or allocate it with hipMallocManaged or hipHostMalloc."
+    return Finding("misuse", message, fix, HOST, _sites(caller, role, made), buffer, offset)
+
+
+def of_unwritten_copy(caller: Origin, size: int, buffer: str, offset: int, made: Origin | None) -> Finding:
+    message = (
+        f"the {size:,} bytes that it copies to the host from offset {offset} of {buffer} were never written"
+    )
+    fix = "Copy the buffer that the kernel writes, after the kernel; or fill this one first, with hipMemset."
+    return Finding("uninitialized", message, fix, caller.name, _sites(caller, "read", made), buffer, offset)
+
+
+def _sites(caller: Origin, role: str, made: Origin | None) -> tuple[Site, ...]:
+    return (caller.site(role), made.site("allocation")) if made else (caller.site(role),)

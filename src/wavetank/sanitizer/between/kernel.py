@@ -1,0 +1,122 @@
+"""Tells from a kernel's code what its accesses mean to other commands."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.code.listing import Action, Listing
+from wavetank.engine.memory.address_space import Allocation
+from wavetank.isa.registers import EXEC
+from wavetank.sanitizer.between import runs
+from wavetank.sanitizer.between.commands import WRITES, Kind, Touch
+from wavetank.sanitizer.between.runs import Runs
+from wavetank.sanitizer.checked_run import CheckedRun
+from wavetank.sanitizer.shadow.footprint import Use
+from wavetank.sanitizer.shadow.state import Trait
+
+_FLAG_BYTES = 16  # Volatile loads of more of a buffer are of data, unless they poll.
+_LONGEST_RETRY = 512  # Instructions, from a compare-and-swap round to itself.
+_AS_THEY_ARE = {Use.READ: Kind.READ, Use.WRITE: Kind.WRITE, Use.FLAG_WRITE: Kind.FLAG}
+
+
+class Touches:
+    """Call it for what a launch has touched so far. The answer is kept until the launch changes memory."""
+
+    def __init__(self, run: CheckedRun) -> None:
+        self._run, self._moment = run, (-1, False)
+        self._touches: list[Touch] = []
+
+    def __call__(self) -> list[Touch]:
+        run = self._run
+        if self._moment != (moment := (run.changes, run.finished)):
+            meanings = run.execution.program.derived(_Meanings)
+            self._moment, self._touches = (
+                moment,
+                [
+                    touch
+                    for allocation, uses in run.footprint().runs.items()
+                    if allocation.persistent
+                    for touch in _touches(run, meanings, allocation, uses)
+                    if len(touch.runs.starts)
+                ],
+            )
+        return self._touches
+
+
+class _Meanings:
+    """Of a program's atomics, by their indices."""
+
+    def __init__(self, program: object) -> None:
+        self._kinds: dict[int, Kind] = {}
+
+    def of_atomic(self, run: CheckedRun, index: int) -> Kind:
+        if index not in self._kinds:
+            listing = run.code.listing
+            traits = run.rows["traits"][: len(listing)]
+            if not listing.lines[index].results or (traits[index] & Trait.COMPARES and _adds(listing, index)):
+                self._kinds[index] = Kind.COUNT
+            elif traits[index] & Trait.SYNC:
+                self._kinds[index] = Kind.LOCK
+            else:
+                self._kinds[index] = Kind.TICKET if (traits & Trait.INVALIDATES_L1).any() else Kind.COUNT
+        return self._kinds[index]
+
+
+def _touches(
+    run: CheckedRun, meanings: _Meanings, allocation: Allocation, uses: Mapping[Use, NDArray[Any]]
+) -> list[Touch]:
+    def touch(kind: Kind, records: NDArray[Any]) -> Touch:
+        return Touch(allocation, kind, _runs(records), records["index"].copy())
+
+    def kinds_of(atomics: NDArray[Any]) -> NDArray[Any]:
+        indices, places = np.unique(atomics["index"], return_inverse=True)
+        return np.array([meanings.of_atomic(run, index) for index in indices.tolist()], int)[places]
+
+    found = [touch(kind, uses[use]) for use, kind in _AS_THEY_ARE.items() if use in uses]
+    if (flags := uses.get(Use.FLAG_READ)) is not None:
+        loads = flags[run.rows["action"][flags["index"]] == Action.LOAD]
+        polls = run.rows["traits"][loads["index"]] & Trait.SYNC != 0
+        polls |= _runs(loads[~polls]).size <= _FLAG_BYTES
+        found += [touch(Kind.POLL, loads[polls]), touch(Kind.VOLATILE, loads[~polls])]
+    if (atomics := uses.get(Use.ATOMIC)) is None:
+        return found
+    # A lock's last atomic is its release, and the one that took it is among the reads of flags.
+    takers = atomics[:0] if flags is None else flags[run.rows["action"][flags["index"]] == Action.ATOMIC]
+    locks, kinds = touch(Kind.LOCK, takers[kinds_of(takers) == Kind.LOCK]), kinds_of(atomics)
+    updates = (touch(Kind(kind), atomics[kinds == kind]) for kind in np.unique(kinds).tolist())
+    # The load that gives a compare-and-swap its first guess is part of that atomic.
+    swaps = _runs(atomics[run.rows["traits"][atomics["index"]] & Trait.COMPARES != 0])
+    found = [each if each.kind in WRITES else _without(each, swaps) for each in found]
+    return [*found, locks, *(_without(each, locks.runs) for each in updates)]
+
+
+def _runs(records: NDArray[Any]) -> Runs:
+    return Runs(records["start"].copy(), records["stop"].copy())
+
+
+def _without(touch: Touch, others: Runs) -> Touch:
+    assert touch.indices is not None
+    left, sources = runs.without(touch.runs, others)
+    return touch._replace(runs=left, indices=touch.indices[sources])
+
+
+def _adds(listing: Listing, swap: int) -> bool:
+    """Whether a compare-and-swap tries again from the value that it found, as a float atomic does."""
+    operands = listing.lines[swap].role("data")
+    pending, seen = [(swap, listing.lines[swap].results)], set[tuple[int, int]]()
+    while pending and len(seen) < _LONGEST_RETRY:
+        seen.add(state := pending.pop())
+        index, holders = state
+        for following in listing.onward(index):
+            line = listing.lines[following]
+            if following == swap:
+                if holders & operands:
+                    return True
+                continue
+            kept = holders & ~line.writes if line.writes_whole else holders
+            fed = (kept | (line.fed_by(holders) if line.action < Action.LOAD else 0)) & ~EXEC
+            if fed and (following, fed) not in seen:
+                pending.append((following, fed))
+    return False

@@ -1,0 +1,27 @@
+"""A checked kernel's part in the checks between launches."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wavetank.record.events import KernelEvent
+from wavetank.sanitizer.between.commands import Form
+from wavetank.sanitizer.between.kernel import Touches
+from wavetank.sanitizer.checked_run import CheckedRun
+from wavetank.system.ordering import Strand
+
+
+@contextmanager
+def following(strand: Strand | None, run: CheckedRun, event: KernelEvent) -> Iterator[None]:
+    """Within the block, others can acquire the kernel's flags. After it, the event has its races too."""
+    if strand is None or (command := strand.command) is None:
+        yield
+        return
+    ordering, so_far = strand.ordering, Touches(run)
+    command.form, command.program = Form.KERNEL, event.request.program
+    ordering.detector.running[command] = so_far
+    try:
+        yield
+    finally:
+        ordering.detector.running.pop(command, None)
+    ordering.on_kernel_end(command, so_far())
+    event.findings = [*event.findings, *ordering.findings(command, so_far())]
