@@ -43,6 +43,7 @@ class Outcome:
     tally: Tally
     signal: str | None = None  # The name of that signal.
     measured_simulator: bool = False  # The program read real clocks around the simulator's work.
+    was_interrupted: bool = False  # We got a signal, whatever the program made of it.
 
     @property
     def ending(self) -> str:
@@ -113,6 +114,7 @@ def run(
             ours |= preloaded.variables(environment | ours)
             ours |= dynamic_loader.ahead({"PYTHONPATH": str(_STARTUP)}, environment)
             ours[joining.SESSION_VARIABLE] = processes.folder
+            ours |= {inheritance.SEEDS_VARIABLE: "1"} if settings.results else {}
             environment = inheritance.keeping(processes.folder, environment, ours)
             child = _start(
                 [*words, *arguments],
@@ -123,7 +125,7 @@ def run(
                 stdout=stdout,
                 stderr=stderr,
             )
-            code = _wait(child, processes, session)
+            code, was_interrupted = _wait(child, processes, session)
         processes.collect(session.tally)
         measured_simulator = preloaded.measured_simulator
     family.settle(session.tally)
@@ -134,7 +136,7 @@ def run(
 
         session.tally.record.advice = uploads.advise(session.tally.record)
     status, ended_by = (code, None) if code >= 0 else (128 - code, _signal_name(-code))
-    return Outcome(status, session.tally, ended_by, measured_simulator)
+    return Outcome(status, session.tally, ended_by, measured_simulator, was_interrupted)
 
 
 def prepare() -> None:
@@ -213,7 +215,8 @@ def _start(words: list[str], processes: family.Family, **options: Any) -> "subpr
         raise FileError(f"cannot run {words[0]}: {str(error.strerror).lower()}") from None
 
 
-def _wait(child: "subprocess.Popen[bytes]", processes: family.Family, session: Session) -> int:
+def _wait(child: "subprocess.Popen[bytes]", processes: family.Family, session: Session) -> tuple[int, bool]:
+    """Returns its code, and whether we got a signal meanwhile."""
     try:
         with _forwarding(child) as signals:
             while child.returncode is None:
@@ -225,7 +228,7 @@ def _wait(child: "subprocess.Popen[bytes]", processes: family.Family, session: S
     finally:
         if child.poll() is None:
             child.kill()
-    return child.wait()
+    return child.wait(), bool(signals)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from wavetank.record import schema
+from wavetank.record.evidence import Evidence
 
 if TYPE_CHECKING:
     from wavetank.sanitizer.findings.finding import Finding
@@ -32,6 +33,7 @@ class Tally:
     unchecked: Counter[str] = field(default_factory=Counter)  # What `check` left out, and why.
     running: Counter[str] = field(default_factory=Counter)  # Kernels whose check has begun and not ended.
     host_operators: Counter[str] = field(default_factory=Counter)  # PyTorch's own, which are no kernels.
+    evidence: Evidence = field(default_factory=Evidence)
     record: schema.Record = field(default_factory=schema.Record)
     _findings: "dict[object, Finding]" = field(default_factory=dict)
     _detailed: dict[KernelKey, schema.Launch] = field(default_factory=dict)
@@ -68,6 +70,9 @@ class Tally:
 
     def count_host_operators(self, counts: Mapping[str, int]) -> None:
         self.host_operators.update(counts)
+
+    def add_evidence(self, evidence: Evidence) -> None:
+        self.evidence.update(evidence)
 
     def add_findings(self, findings: "Iterable[Finding]") -> None:
         """Launches differ in their offsets and work-items, so a bug is known by its kind and places."""
@@ -112,6 +117,7 @@ class Tally:
             self.add_unchecked(sentence, count)
         self.running.update(other.running)
         self.host_operators.update(other.host_operators)
+        self.add_evidence(other.evidence)
         end = max((each.chip.seconds(each.start + each.cycles) for each in _entries(self.record)), default=0)
         for each in _entries(other.record):
             each.start += round(end * each.chip.clock_mhz * 1e6)

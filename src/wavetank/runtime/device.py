@@ -61,6 +61,7 @@ class Device(Context):
         other.gpu.stack_bytes, other.gpu.overreads = self.gpu.stack_bytes, self.gpu.overreads
         return other
 
+    @watching.watched(watching.Call.COMPILE)
     def compile(
         self,
         source: files.PathLike,
@@ -72,8 +73,6 @@ class Device(Context):
         flags: Sequence[str] = (),
     ) -> Module:
         """Compile a .hip, .cu, .cl or .s file, or source text in `lang`: "hip", "opencl" or "asm"."""
-        if (watcher := watching.current()) and watcher.defines:
-            defines = {**(defines or {}), **watcher.defines}
         options: dict[str, Any] = {"wave": wave, "cu_mode": cu_mode, "defines": defines, "flags": flags}
         build = functools.partial(toolchain.compile, source, target=self.target.name, lang=lang, **options)
         module = self.load(build())
@@ -82,6 +81,7 @@ class Device(Context):
         module.recompile = functools.partial(build, **kept)
         return module
 
+    @watching.watched(watching.Call.LOAD)
     def load(self, source: files.PathLike | bytes | binary.CodeObject) -> Module:
         """Load a code object, an offload bundle or a fat binary, from a path or from bytes."""
         if isinstance(source, binary.CodeObject):

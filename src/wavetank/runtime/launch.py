@@ -9,8 +9,8 @@ from wavetank.engine.dispatch import abi
 from wavetank.engine.dispatch.request import Geometry
 from wavetank.engine.memory.address_space import Allocation
 from wavetank.record.events import KernelEvent
+from wavetank.runtime import checking, watching
 from wavetank.runtime import geometry as shapes
-from wavetank.runtime import watching
 from wavetank.runtime.arguments import Binding
 from wavetank.runtime.code import Function
 from wavetank.runtime.watching import Call
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from wavetank.debugger.stepping import Debugger
     from wavetank.runtime.profiling import Profile
     from wavetank.sanitizer.checked_run import CheckedRun
-    from wavetank.sanitizer.findings.finding import Finding
 
 RUN, CHECK = Options(Mode.RUN), Options(Mode.CHECK)
 
@@ -64,13 +63,15 @@ class Launch:
         return Result(self.send(arguments, RUN).instructions)
 
     @watching.watched(Call.CHECK)
-    def check(self, *arguments: object, suppress: PathLike | None = None) -> "list[Finding]":
+    def check(self, *arguments: object, suppress: PathLike | None = None) -> checking.Findings:
         """Run with every check on. Returns the bugs and faults, less those in the file `suppress`."""
         from wavetank.sanitizer.findings import suppressions
 
         rules = [] if suppress is None else suppressions.read(suppress)
-        return suppressions.split(list(self.send(arguments, CHECK).findings), rules)[0]
+        event = self.send(arguments, CHECK)
+        return checking.delivered(suppressions.split(list(event.findings), rules)[0], event.unchecked)
 
+    @watching.watched(Call.STUDY)
     def debug(self, *arguments: object) -> "Debugger":
         """A debugger, stopped at the first instruction. Use it in a `with` block: it holds the device."""
         from wavetank.debugger.stepping import Debugger

@@ -32,10 +32,6 @@ class Watcher(Protocol):
     def is_checking(self) -> bool:
         """Whether launches are checked, so that streams must record what they touch."""
 
-    @property
-    def defines(self) -> Mapping[str, object]:
-        """Macros for every compile, over the program's own."""
-
     def chip(self, asked: "Chip", overrides: Mapping[str, object]) -> "Chip":
         """The chip for a program that asks for one by name. `overrides` are in `asked` already."""
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from wavetank import chips, isa
 from wavetank.engine.memory.overreads import Overreads
@@ -19,6 +20,9 @@ from wavetank.session import clocks, timers
 from wavetank.session.settings import DEFAULT_CHIP, Settings
 from wavetank.support.errors import ChipError
 from wavetank.system.options import Mode, Options
+
+if TYPE_CHECKING:
+    from wavetank.session.inspector import Inspector
 
 _GUESSED = Options(Mode.CHECK, guesses_time=True)
 
@@ -57,6 +61,11 @@ class Session:
         self._device: Device | None = None
         is_profile = self.mode == "profile"
         self._recorder = Recorder(self.tally, is_profile, is_profile and self.settings.advice)
+        self.inspector: Inspector | None = None
+        if self.settings.results is not None and self.mode == "check":
+            from wavetank.session import inspector
+
+            self.inspector = inspector.Inspector(self.settings.results, self.tally)
         self.seconds = 0.0  # When the timed work that is in no stream ends.
 
     @contextmanager
@@ -97,8 +106,8 @@ class Session:
             return self._parent.device(targets, default)
         with self._lock, watching.paused():
             if self._device is None:
-                settings = self.settings
-                name = settings.device or self._preset(list(dict.fromkeys(targets)), default)
+                settings, offered = self.settings, list(dict.fromkeys(targets))
+                name = settings.device or self._preset(offered, default)
                 self._device = Device(
                     chips.load(name, **settings.overrides),
                     threads=settings.threads,
@@ -106,6 +115,8 @@ class Session:
                     stack_bytes=settings.stack_bytes,
                 )
                 self._device.gpu.overreads = self.overreads
+                if self.inspector is not None:
+                    self.inspector.attach(self._device.gpu, offered)
             return self._device
 
     def _preset(self, targets: list[str], default: str) -> str:

@@ -24,3 +24,7 @@ class Settings:
     advice: bool = False  # Under `profile`, advise on the kernels that took longest.
     what_ifs: bool = False  # With the advice, make every what-if run.
     own_checks: bool = True  # Under `check`, also report what a script gets from its own `launch.check`.
+    # For one run of `check --portable`.
+    results: str | None = None  # The folder for the bytes of its results.
+    wave: int | None = None  # Of what a script compiles without choosing one, as is the next.
+    cu_mode: bool = False

@@ -20,6 +20,7 @@ from wavetank.support.errors import CompileError, LaunchError, UnsupportedInstru
 from wavetank.support.files import PathLike
 
 TOLERANCE = 1e-4  # Of floats, as a share of the array's largest magnitude: chips sum and fuse differently.
+FIX = "Use warpSize in place of 32 or 64, and keep ballots in 64 bits."
 _ULPS = 4  # The least tolerance, for narrow floats.
 
 
@@ -37,7 +38,7 @@ class Variant(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    findings: list[Finding]
+    findings: checking.Findings
     arrays: dict[str, NDArray[Any]]
 
 
@@ -87,31 +88,37 @@ def check_portable(
     return compare(build, arguments, tolerance)
 
 
+def check_tolerance(tolerance: float) -> None:
+    if not 0 <= tolerance < np.inf:
+        raise LaunchError(f"the tolerance must be a number of at least 0, not {tolerance}")
+
+
 def compare(
     build: Callable[[Variant], Launch], arguments: Sequence[object], tolerance: float
 ) -> checking.Findings:
     """The arrays end up with the first variant's results."""
-    if not 0 <= tolerance < np.inf:
-        raise LaunchError(f"the tolerance must be a number of at least 0, not {tolerance}")
+    check_tolerance(tolerance)
     if any(isinstance(argument, DeviceArray) for argument in arguments):
         raise LaunchError("a device array lives on one chip; pass NumPy arrays to check on several")
     first, *others = variants_for(arguments)
     inputs, launch = _copies(arguments), build(first)
-    outcomes, failures = {first: _run(launch, arguments)}, {}
+    outcomes, unbuilt = {first: _run(launch, arguments)}, {}
     for variant in others:
         try:
             outcomes[variant] = _run(build(variant), _copies(inputs))
         except (CompileError, LaunchError, UnsupportedInstruction) as error:
-            failures[variant] = error.summary or str(error).splitlines()[0]
+            unbuilt[variant] = error.summary or str(error).splitlines()[0]
     program = launch.kernel.program
     line = program.code.line(program.entry)
     source = (line.file, line.line, line.text) if line else (None, None, None)
     entry = Site("kernel", program.entry, program.text(program.entry), *source)
     base = Finding("wave-size", "", "", launch.kernel.name, (entry,))
-    found = [*_findings(outcomes), *_outputs(outcomes, base, tolerance), *_failures(failures, base)]
-    return checking.Findings(
-        found, (gap for each in outcomes.values() for gap in getattr(each.findings, "unchecked", ()))
-    )
+    found = [
+        *merged({variant: each.findings for variant, each in outcomes.items()}),
+        *_outputs(outcomes, base, tolerance),
+        *failures(unbuilt, base),
+    ]
+    return checking.Findings(found, (gap for each in outcomes.values() for gap in each.findings.unchecked))
 
 
 def _copies(arguments: Sequence[object]) -> list[object]:
@@ -158,24 +165,26 @@ def _run(launch: Launch, arguments: Sequence[object]) -> _Outcome:
     return _Outcome(findings, arrays)
 
 
-def _listed(chosen: Sequence[Variant], every: Sequence[Variant]) -> str:
+def listed(chosen: Sequence[Variant], every: Sequence[Variant]) -> str:
     for wave in (32, 64):
-        if list(chosen) == [variant for variant in every if variant.wave == wave]:
+        if set(chosen) == {variant for variant in every if variant.wave == wave}:
             return f"wave{wave} ({', '.join(dict.fromkeys(variant.device for variant in chosen))})"
     return ", ".join(map(str, chosen))
 
 
-def _findings(outcomes: dict[Variant, _Outcome]) -> Iterator[Finding]:
+def merged(outcomes: Mapping[Variant, Sequence[Finding]]) -> Iterator[Finding]:
+    """Each finding once, and a `wave-size` one for each that only some builds have."""
     seen: dict[object, tuple[Finding, dict[Variant, None]]] = {}
-    for variant, outcome in outcomes.items():
-        for finding in outcome.findings:
-            key = finding.kind, finding.buffer, frozenset((site.file, site.line) for site in finding.sites)
+    for variant, findings in outcomes.items():
+        for finding in findings:
+            lines = frozenset((site.file, site.line) for site in finding.sites)
+            key = finding.kind, finding.kernel, finding.buffer, lines
             seen.setdefault(key, (finding, {}))[1][variant] = None
     for finding, where in seen.values():
         yield finding
         if len(where) < len(outcomes) and finding.kind != "wave-size":
             message = f"the {finding.kind} finding at {finding.source or hex(finding.pc)} shows only on "
-            message += _listed(list(where), list(outcomes))
+            message += listed(list(where), list(outcomes))
             fix = "Fix that finding: the other chips only hide it. " + finding.fix
             yield Finding(
                 "wave-size", message, fix, finding.kernel, finding.sites, finding.buffer, finding.offset
@@ -224,19 +233,18 @@ def _outputs(outcomes: dict[Variant, _Outcome], base: Finding, tolerance: float)
             variant, elements = next(iter(differing.items()))
             element = int(elements[0])
             message = (
-                f"{name} differs between {first} and {_listed(list(differing), list(outcomes))}: "
+                f"{name} differs between {first} and {listed(list(differing), list(outcomes))}: "
                 f"element {element} is {array.flat[element]} on the first and "
                 f"{outcomes[variant].arrays[name].flat[element]} on {variant}"
             )
-            fix = "Use warpSize in place of 32 or 64, and keep ballots in 64 bits."
             offset = element * array.itemsize
-            yield Finding(base.kind, message, fix, base.kernel, base.sites, name, offset, len(elements))
+            yield Finding(base.kind, message, FIX, base.kernel, base.sites, name, offset, len(elements))
 
 
-def _failures(failures: dict[Variant, str], base: Finding) -> Iterator[Finding]:
-    if failures:
+def failures(unbuilt: dict[Variant, str], base: Finding) -> Iterator[Finding]:
+    if unbuilt:
         message = (
-            f"it does not build or launch on {', '.join(map(str, failures))}: {next(iter(failures.values()))}"
+            f"it does not build or launch on {', '.join(map(str, unbuilt))}: {next(iter(unbuilt.values()))}"
         )
         yield Finding(
             base.kind, message, "Guard what is particular to one chip with #if.", base.kernel, base.sites

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -100,7 +101,8 @@ def _check(queue: Queue, event: KernelEvent, options: Options) -> Job:
     run = CheckedRun(
         event.request, event.occupancy.resident_groups, gpu.chip, gpu.stack_bytes, intent=options.intent
     )
-    with run, following(queue.strand, run, event):
+    inspecting = gpu.inspector(run, event) if gpu.inspector else nullcontext()
+    with run, following(queue.strand, run, event), inspecting:
         run.is_alone = queue.is_immediate
         for _ in run.slices():
             yield run

@@ -1,6 +1,8 @@
 """One GPU of a system: its code, its engines and its caches."""
 
 import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -8,11 +10,12 @@ from wavetank.chips import Chip
 from wavetank.engine.memory.address_space import AddressSpace, Allocation
 from wavetank.engine.memory.overreads import Overreads
 from wavetank.engine.runner import Run
-from wavetank.record.events import Event, Listener
+from wavetank.record.events import Event, KernelEvent, Listener
 from wavetank.system.clock import Clock
 from wavetank.system.loader import Loader
 
 if TYPE_CHECKING:
+    from wavetank.sanitizer.checked_run import CheckedRun
     from wavetank.timing.engines import Engines
     from wavetank.timing.hardware import Memory
     from wavetank.timing.timed_run import TimedRun
@@ -32,6 +35,9 @@ class Gpu:
         self.instruction_budget: int | None = None
         self.stack_bytes: int | None = None  # For `check`, if the user has chosen it.
         self.overreads: Overreads | None = None  # A whole program's session may allow them.
+
+        # It is entered around each checked dispatch, and may look at all that the run knows.
+        self.inspector: Callable[[CheckedRun, KernelEvent], AbstractContextManager[None]] | None = None
 
         self.idle_runs: dict[object, Run] = {}  # Kept by shape, since set-up would dwarf a short launch.
         self.timed_runs: list[TimedRun] = []  # Those that are on the chip.

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -17,10 +17,13 @@ from wavetank.support import output_files
 
 if TYPE_CHECKING:
     from wavetank.cli.arguments.job import Job
-    from wavetank.frontends.programs import Outcome
     from wavetank.report.check_verdict import Verdict
-    from wavetank.runtime import Finding, Launch
+    from wavetank.runtime import Launch
+    from wavetank.runtime.checking import Findings
     from wavetank.sanitizer.findings.suppressions import Suppression
+    from wavetank.session.settings import Settings
+    from wavetank.studies.portability import Variant
+    from wavetank.studies.portable_programs import Study
 
 Target = Annotated[
     str, options.argument("TARGET", "A source file, a code object, an offload bundle or a fat binary.")
@@ -74,12 +77,11 @@ def check(
     if json == sarif == outputs.STDOUT:
         raise UsageError("only one of --json and --sarif can go to stdout")
     program = programs.program(context)
-    if portable and program:
-        raise UsageError(
-            f"--portable compares one launch's outputs; check {target} with each --device instead"
-        )
     if portable:
-        _check_portable_options(target, chip, build)
+        from wavetank.studies import portability
+
+        _check_portable_options(None if program else target, chip, build)
+        tolerance = portability.TOLERANCE if tolerance is None else tolerance
     elif tolerance is not None:
         raise UsageError("--tolerance applies only with --portable")
     rules = [rule for path in suppress or () for rule in suppressions.read(path)]
@@ -90,10 +92,10 @@ def check(
         from wavetank.cli.commands import wrapping
 
         size = None if stack is None else parsing.byte_count(stack, "--stack")
-        outcome = wrapping.execute(
+        settings, how = wrapping.prepare(
             program, "check", chip, launch, build, sources, [json, sarif], stack_bytes=size
         )
-        _report_program(program, outcome, _program_verdict(program, outcome, rules), wanted)
+        _report_program(program, _check_program(program, settings, how, tolerance), rules, wanted)
 
     from wavetank.cli.arguments import job
     from wavetank.report.page import Page
@@ -102,7 +104,7 @@ def check(
     programs.refuse_sources(sources)
     work = job.prepare(target, chip, build, launch, reports, suppress or ())
     set_stack(work.launch, stack)
-    way = _portably(work, target, build, tolerance) if portable else work.launch.check
+    way = work.launch.check if tolerance is None else _portably(work, target, build, tolerance)
     with (
         outputs.kernel_output(outputs.STDOUT if wanted.takes_stdout else None),
         warnings.catch_warnings(action="ignore", category=UncheckedWarning),  # The verdict has them.
@@ -121,10 +123,13 @@ def set_stack(launch: "Launch", stack: str | None) -> None:
         launch.device.stack_bytes = parsing.byte_count(stack, "--stack")
 
 
-def _check_portable_options(target: str, chip: options.ChipOptions, build: options.BuildOptions) -> None:
+def _check_portable_options(
+    target: str | None, chip: options.ChipOptions, build: options.BuildOptions
+) -> None:
+    """`target` is the file of a single launch."""
     from wavetank import toolchain
 
-    if toolchain.SUFFIXES.get(PurePath(target).suffix.lower()) not in ("hip", "opencl"):
+    if target and toolchain.SUFFIXES.get(PurePath(target).suffix.lower()) not in ("hip", "opencl"):
         raise UsageError(
             f"--portable builds for every chip, so it needs HIP or OpenCL source, which {target} is not"
         )
@@ -135,8 +140,8 @@ def _check_portable_options(target: str, chip: options.ChipOptions, build: optio
 
 
 def _portably(
-    work: "Job", target: str, build: options.BuildOptions, tolerance: float | None
-) -> Callable[..., "list[Finding]"]:
+    work: "Job", target: str, build: options.BuildOptions, tolerance: float
+) -> Callable[..., "Findings"]:
     from wavetank.cli.arguments import kernel_file
     from wavetank.runtime import Launch
     from wavetank.studies import portability
@@ -152,12 +157,11 @@ def _portably(
         module = kernel_file.load(target, options.ChipOptions(variant.device), chosen, **limits)
         return Launch(module[first.kernel.info.name], first.geometry, first.lds_bytes)
 
-    share = portability.TOLERANCE if tolerance is None else tolerance
-    return lambda *arguments: portability.compare(launch_on, arguments, share)
+    return lambda *arguments: portability.compare(launch_on, arguments, tolerance)
 
 
 def _launch_verdict(
-    work: "Job", findings: "list[Finding]", rules: "Sequence[Suppression]", portable: bool
+    work: "Job", findings: "Findings", rules: "Sequence[Suppression]", portable: bool
 ) -> "tuple[Verdict, dict[str, object]]":
     from wavetank.report.check_verdict import Verdict
     from wavetank.sanitizer.findings import suppressions
@@ -166,33 +170,15 @@ def _launch_verdict(
     kernel, notes = work.launch.kernel, []
     if portable:
         variants = portability.variants_for(work.arguments)
-        where = f"{len(variants)} chips, wave sizes and modes"
         if lacking := portability.left_out(work.arguments):
             notes.append(f"Left out for want of image instructions: {', '.join(lacking)}.")
     else:
         variants = [portability.Variant.of(work.launch.device.chip, kernel.info)]
-        where = str(variants[0])
     found, suppressed = suppressions.split(findings, rules)
     verdict = Verdict(
-        f"{kernel.name} on {where}", found, suppressed, Counter(getattr(findings, "unchecked", ())), notes
+        f"{kernel.name} on {_where(variants)}", found, suppressed, Counter(findings.unchecked), notes
     )
     return verdict, {"kernel": kernel.name, "checked_on": [variant._asdict() for variant in variants]}
-
-
-def _program_verdict(
-    program: programs.Program, outcome: "Outcome", rules: "Sequence[Suppression]"
-) -> "Verdict":
-    from wavetank.cli.commands import wrapping
-    from wavetank.report import check_verdict
-    from wavetank.sanitizer.findings import suppressions
-
-    tally, name = outcome.tally, wrapping.name(program)
-    unchecked = Counter([] if tally.launches else [check_verdict.NO_LAUNCH]) + tally.unchecked
-    if outcome.status:
-        unchecked[f"{name} {outcome.ending}, so it may not have made all its launches"] += 1
-    found, suppressed = suppressions.split(tally.findings, rules)
-    notes = check_verdict.notes_on(tally)
-    return check_verdict.Verdict(name, found, suppressed, unchecked, notes, bool(tally.faults))
 
 
 class _Reports(NamedTuple):
@@ -219,12 +205,45 @@ class _Reports(NamedTuple):
         return status.UNCHECKED if verdict.unchecked and not self.allows_unchecked else status.FINE
 
 
+def _check_program(
+    program: programs.Program, settings: "Settings", how: dict[str, Any], tolerance: float | None
+) -> "Study":
+    """With a `tolerance`, on every chip."""
+    from wavetank.frontends import programs as running
+    from wavetank.session.session import to_stderr
+    from wavetank.studies import portable_programs
+
+    if tolerance is None:
+        return portable_programs.Study(running.run(program.command, settings, **how))
+    return portable_programs.check(program.command, settings, tolerance, to_stderr, **how)
+
+
+def _program_verdict(name: str, study: "Study", rules: "Sequence[Suppression]") -> "Verdict":
+    from wavetank.report import check_verdict
+    from wavetank.sanitizer.findings import suppressions
+
+    outcome, tally = study.outcome, study.outcome.tally
+    unchecked = Counter([] if tally.launches else [check_verdict.NO_LAUNCH]) + tally.unchecked
+    if outcome.status:
+        unchecked[f"{name} {outcome.ending}, so it may not have made all its launches"] += 1
+    found, suppressed = suppressions.split(tally.findings, rules)
+    subject = f"{name} on {_where(study.variants)}" if study.variants else name
+    notes = [*study.notes, *check_verdict.notes_on(tally)]
+    return check_verdict.Verdict(subject, found, suppressed, unchecked, notes, bool(tally.faults))
+
+
+def _where(variants: "Sequence[Variant]") -> str:
+    return f"{len(variants)} chips, wave sizes and modes" if len(variants) > 1 else str(variants[0])
+
+
 def _report_program(
-    program: programs.Program, outcome: "Outcome", verdict: "Verdict", wanted: _Reports
+    program: programs.Program, study: "Study", rules: "Sequence[Suppression]", wanted: _Reports
 ) -> NoReturn:
     from wavetank.cli.commands import wrapping
 
+    outcome, verdict = study.outcome, _program_verdict(wrapping.name(program), study, rules)
     content = wrapping.summary(program, outcome) | {"host_operators": dict(outcome.tally.host_operators)}
+    content |= {"checked_on": [variant._asdict() for variant in study.variants]} if study.variants else {}
     wanted.write("program-check", content, verdict, program.command[0])
     page = wrapping.new_page()
     wrapping.draw_work(page, program, outcome)

@@ -41,7 +41,21 @@ def execute(
     reports: Sequence[str | None],
     **settings: Any,
 ) -> Outcome:
-    """`reports` are the values of the options that name outputs."""
+    chosen, options = prepare(program, mode, chip, launch, build, sources, reports, **settings)
+    return programs.run(program.command, chosen, **options)
+
+
+def prepare(
+    program: Program,
+    mode: Mode,
+    chip: ChipOptions,
+    launch: LaunchOptions,
+    build: BuildOptions,
+    sources: Sequence[str] | None,
+    reports: Sequence[str | None],
+    **settings: Any,
+) -> tuple[Settings, dict[str, Any]]:
+    """What `programs.run` takes. `reports` are the values of the options that name outputs."""
     target = program.command[0]
     if launch != LaunchOptions(budget=launch.budget, threads=launch.threads):
         raise UsageError(
@@ -56,23 +70,22 @@ def execute(
     output_files.check_paths(written, [*program.command, chip.device, *(sources or ())])
     if program.ours:
         to_stderr(f"{program.ours[0]} goes to {target}; wavetank's own options come before the program")
-    return programs.run(
-        program.command,
-        Settings(
-            mode,
-            chip.device,
-            parsing.overrides(chip.overrides),
-            parsing.defines(build.defines),
-            threads=launch.threads,
-            budget=None if launch.budget is None else parsing.count(launch.budget, "--budget"),
-            **settings,
-        ),
-        sources=sources or (),
-        flags=build.compiler_flags,
-        wave=build.wave,
-        cu_mode=build.cu_mode,
-        stdout=2 if outputs.STDOUT in reports else None,
+    chosen = Settings(
+        mode,
+        chip.device,
+        parsing.overrides(chip.overrides),
+        parsing.defines(build.defines),
+        threads=launch.threads,
+        budget=None if launch.budget is None else parsing.count(launch.budget, "--budget"),
+        **settings,
     )
+    built = {
+        "sources": sources or (),
+        "flags": build.compiler_flags,
+        "wave": build.wave,
+        "cu_mode": build.cu_mode,
+    }
+    return chosen, built | {"stdout": 2 if outputs.STDOUT in reports else None}
 
 
 def _refuse_build_options(target: str, build: BuildOptions, sources: Sequence[str] | None) -> None:

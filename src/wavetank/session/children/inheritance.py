@@ -10,6 +10,8 @@ from wavetank.session.children.joining import SESSION_VARIABLE
 from wavetank.support import cache, cached_folders
 from wavetank.toolchain import host
 
+SEEDS_VARIABLE = "WAVETANK_FIXED_SEEDS"  # For seeds.c, and for sitecustomize.
+
 _HERE = Path(__file__).parent
 _NAME = "libwavetank-children.so"
 _RULES_FILE = "environment"
@@ -54,6 +56,7 @@ def _build(target: Path) -> None:
     from wavetank.session import c_libraries
 
     names = f'#define SESSION_VARIABLE "{SESSION_VARIABLE}"\n#define RULES_FILE "{_RULES_FILE}"\n'
+    names += f'#define SEEDS_VARIABLE "{SEEDS_VARIABLE}"\n'
     with c_libraries.building("the library for programs' children", _HERE) as builder:
         sources = sorted(_HERE.glob("*.c"))
         builder.link(

@@ -1,7 +1,7 @@
 """Under `check`, a launch that begins is either checked to its end or named in the verdict."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from wavetank.runtime import Launch
 from wavetank.session.session import Session
@@ -12,6 +12,12 @@ class ScriptSession(Session):
     """One whose launches run in the program's own process, which may die or catch their errors."""
 
     outer: Session | None = None  # The session that a test's block lies within.
+
+    @contextmanager
+    def timed(self, cause: str) -> Iterator[None]:
+        """An autotuner's trials differ from chip to chip, and are no results."""
+        with super().timed(cause), self.inspector.paused() if self.inspector else nullcontext():
+            yield
 
     def perform(self, launch: Launch, arguments: Sequence[object]) -> int:
         if self.mode != "check":

@@ -6,15 +6,17 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wavetank import chips
 from wavetank.engine.memory import snapshot
 from wavetank.record.events import Event, KernelEvent
-from wavetank.runtime import Device, Launch, Result, Stream, checking
+from wavetank.runtime import Device, DeviceArray, Launch, Result, Stream, checking
 from wavetank.runtime.context import Context
 from wavetank.runtime.launch import CHECK
 from wavetank.runtime.watching import Call
 from wavetank.session import clocks
-from wavetank.session.python import accounting
+from wavetank.session.python import accounting, origins
 from wavetank.session.session import Session
 from wavetank.support.errors import KernelFault, UnsupportedInstruction
 
@@ -35,10 +37,6 @@ class ScriptWatcher:
     def is_checking(self) -> bool:
         return self._mode == "check"
 
-    @property
-    def defines(self) -> Mapping[str, object]:
-        return self._session.settings.defines
-
     def chip(self, asked: chips.Chip, overrides: Mapping[str, object]) -> chips.Chip:
         settings = self._session.settings
         if settings.device is None:
@@ -52,9 +50,9 @@ class ScriptWatcher:
         self, kind: Call, way: Callable[..., Any], subject: Any, /, *arguments: object, **options: Any
     ) -> Any:
         if kind is Call.COMPILE:
-            return way(subject, *arguments, **self._build_options(options))
+            return self._compile(way, subject, *arguments, **options)
         if kind is Call.LOAD:
-            return way(subject, *arguments, **options)
+            return self._load(way, subject, *arguments, **options)
         device: Context = subject if isinstance(subject, Context) else subject.device
         if kind is not Call.COMMAND:
             self._limit(device)
@@ -80,12 +78,28 @@ class ScriptWatcher:
         if isinstance(subject, Stream) and subject.timed and isinstance(device, Device):
             clocks.follow(device.clock)
         with device.system.listening(self._observe):
-            return way(subject, *arguments, **options)
+            result = way(subject, *arguments, **options)
+        if kind is Call.COMMAND:
+            self._note_download(result, subject, *arguments, *options.values())
+        return result
 
-    def _build_options(self, options: dict[str, Any]) -> dict[str, Any]:
-        if defines := self._session.settings.defines:
-            return options | {"defines": {**(options.get("defines") or {}), **defines}}
-        return options
+    def _compile(self, way: Callable[..., Any], device: Device, *arguments: Any, **options: Any) -> Any:
+        added, origin = origins.compile_options(self._session.settings, device, *arguments, **options)
+        module = way(device, *arguments, **options | added)
+        if self._session.inspector is not None:
+            self._session.inspector.add_origin(origin)
+        return module
+
+    def _load(self, way: Callable[..., Any], device: Device, source: object) -> Any:
+        module = way(device, source)
+        if self._session.inspector is not None:
+            self._session.inspector.add_origin(origins.origin_of_binary(source))
+        return module
+
+    def _note_download(self, result: object, *operands: object) -> None:
+        array = next((each for each in operands if isinstance(each, DeviceArray)), None)
+        if self._session.inspector is not None and array is not None and isinstance(result, np.ndarray):
+            self._session.inspector.copy_to_host(array.allocation, result)
 
     def _observe(self, event: Event) -> None:
         """A fault is the script's to handle, and under `check` a launch has been counted in its rehearsal."""
@@ -97,6 +111,8 @@ class ScriptWatcher:
         gpu.instruction_budget = settings.budget or gpu.instruction_budget
         gpu.threads = settings.threads or gpu.threads
         gpu.overreads = self._session.overreads or gpu.overreads
+        if self._session.inspector is not None:
+            self._session.inspector.attach(gpu)
         if settings.stack_bytes is not None:
             device.stack_bytes = settings.stack_bytes
 

@@ -70,6 +70,8 @@ def _transfer(process: Process, to: End, source: End, extent: Extent, stream: in
         if queue.strand is not None:
             copied.copy(queue.strand, extent, to, target, source, origin)
         _move(process, to, target, source, origin, extent)
+        if process.session.inspector is not None and origin and start and not end:
+            process.session.inspector.copy_to_host(start, source.view(origin, extent))
 
     if start or end:
         copying.submit(

@@ -34,6 +34,17 @@ _HELD = {
     for module in modules.split()
 }
 _CLOCKS = "wavetank.session.clocks"
+# Under `check --portable` each build must get the same inputs, so these start from a constant.
+_SEEDED = ("random", "numpy.random", "torch") if os.environ.get("WAVETANK_FIXED_SEEDS") else ()
+
+
+def _seed(name: str) -> None:
+    module = sys.modules[name]
+    if name == "numpy.random" and hasattr(module, "bit_generator"):  # Where `default_rng()` gets its seed.
+        module.bit_generator.randbits = importlib.import_module("random").Random(0).getrandbits
+    seed = getattr(getattr(module, "default_generator", None), "manual_seed", getattr(module, "seed", None))
+    if seed is not None:  # A program's own module may have one of these names.
+        seed(0)
 
 
 def _attach(name: str, folder: str) -> None:
@@ -77,6 +88,8 @@ def _attach_once_imported(name: str, folder: str) -> None:
 def watch(folder: str, is_guest: bool = False) -> None:
     hooked = [name for name in _HOOKS if name in _GUEST_HOOKS or not is_guest]
     sys.meta_path.insert(0, _Finder(folder, hooked))  # type: ignore[arg-type]
+    if "random" in _SEEDED and "random" in sys.modules and __name__ == "sitecustomize":  # By a .pth file.
+        _seed("random")
     for name in [name for name in hooked if sys.modules.get(name)]:
         _attach_once_imported(name, folder)
 
@@ -94,7 +107,7 @@ class _Finder:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         is_ours = name.startswith("wavetank.") and name not in (_CLOCKS, _CLOCKS.rpartition(".")[0])
-        if name not in self._hooked and not is_ours:
+        if name not in self._hooked and name not in _SEEDED and not is_ours:
             return None
         others = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
         if is_ours:  # Those that we have overtaken are asked last.
@@ -108,6 +121,8 @@ class _Finder:
                 execute(module)
                 if module.__name__ != name:  # Some loaders serve many modules.
                     return
+                if name in _SEEDED:
+                    _seed(name)
                 if name in _HELD:
                     importlib.import_module(_CLOCKS).hold_in(module)
                 if name in self._hooked:
