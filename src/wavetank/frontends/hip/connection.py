@@ -187,8 +187,8 @@ def _look_up(padded_name: bytes) -> tuple[str, Callable[..., None], struct.Struc
         return name, lambda process, caller: process.client.serve(caller), struct.Struct("<i")
     if name == "__hipExit":
         return name, _exit, struct.Struct("")
-    if name in guarding.FORMATS:
-        return name, HANDLERS[name], struct.Struct(guarding.FORMATS[name])
+    if own := guarding.CALLS.get(name):
+        return name, own.handler, struct.Struct(own.arguments)
     if plain not in HANDLERS:
         return name, _lacking, struct.Struct("")
     return name, HANDLERS[plain], struct.Struct(interface.wire_format(plain))

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ def cached(sources: Sequence[Path], arguments: Sequence[str], flags: Sequence[st
         print(entry["warnings"], file=sys.stderr)
     if not os.access(folder / name, os.X_OK):  # The cache came out of an archive that keeps no modes.
         (folder / name).chmod(0o700)
+    with suppress(OSError):  # A finding quotes a source that has no checksum only if it is the older.
+        if any(source.stat().st_mtime > (folder / name).stat().st_mtime for source in sources):
+            os.utime(folder / name)
     return folder / name
 
 
