@@ -119,3 +119,13 @@ def test_the_workers_of_pytest(tmp_path):
     assert races(programs.run(command, CHECK, cwd=tmp_path)) == {"by_other"}
     done = subprocess.run([*command, "--wavetank-check"], cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout and "checked 2 launches in 2 tests" in done.stdout
+
+
+def test_the_workers_of_a_sweep(tmp_path):
+    (tmp_path / "sweep.py").write_text(
+        f"{PATH}import numpy as np, racy, wavetank as wt\n"
+        "def point(gpu, n):\n"
+        "    return gpu.compile(racy.SOURCE, 'hip')['by_other'][n, 1].profile(np.zeros(2, 'i'))\n"
+        "assert len(wt.sweep(point, {'n': [1, 2]}, workers=1).succeeded) == 2\n"
+    )
+    assert races(programs.run([tmp_path / "sweep.py"], CHECK)) == {"by_other"}

@@ -10,6 +10,9 @@ import pytest
 
 import wavetank as wt
 from tests.studies.sweeps.test_sweep import calls, folder, saxpy, wait_until
+from wavetank.session.python import attached
+from wavetank.session.session import Session
+from wavetank.session.settings import Settings
 from wavetank.studies.sweeps import cluster as clusters
 
 __all__ = ["folder"]
@@ -93,3 +96,9 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         closed.bind(("127.0.0.1", 0))  # It is ours, and it never listens.
         with pytest.raises(wt.Error, match="cannot reach a Dask scheduler"):
             wt.sweep_file("sweep.toml", cluster=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_a_check_names_a_cluster_that_it_does_not_watch(cluster):
+    with attached.using(Session(Settings("check"))) as session:
+        wt.sweep(saxpy, {key: values[:1] for key, values in AXES.items()}, cluster=cluster.scheduler_address)
+    assert session.tally.unchecked == {"a sweep ran on a cluster that the program did not start": 1}

@@ -226,6 +226,8 @@ def _program_verdict(name: str, study: "Study", rules: "Sequence[Suppression]") 
     unchecked = Counter([] if tally.launches else [check_verdict.NO_LAUNCH]) + tally.unchecked
     if outcome.status:
         unchecked[f"{name} {outcome.ending}, so it may not have made all its launches"] += 1
+    elif outcome.was_interrupted:
+        unchecked[f"{name} was interrupted, so it may not have made all its launches"] += 1
     found, suppressed = suppressions.split(tally.findings, rules)
     subject = f"{name} on {_where(study.variants)}" if study.variants else name
     notes = [*study.notes, *check_verdict.notes_on(tally)]

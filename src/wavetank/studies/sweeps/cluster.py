@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from wavetank.session.children import joining
+from wavetank.session.python import attached
 from wavetank.studies.sweeps import dependencies
 from wavetank.studies.sweeps.dependencies import Snapshot, States
 from wavetank.studies.sweeps.workers import Outcome, Requests, WorkerProcess, WorkerSetup
@@ -44,6 +46,10 @@ class Cluster:
 
     def outcomes(self, requests: Requests) -> Iterator[tuple[int, Outcome]]:
         """The scheduler gives the points of a worker that dies to the others."""
+        if requests and (checker := attached.checker()) is not None and not self._are_workers_watched():
+            checker.tally.add_unchecked(
+                "a sweep ran on a cluster that the program did not start", len(requests)
+            )
         waiting, numbers = iter(range(len(requests))), dict[Any, int]()
         with self._translated():
             finished = self._dask.as_completed(loop=self._client.loop)
@@ -61,6 +67,11 @@ class Cluster:
                 except self._dask.KilledWorker:
                     outcome = {"reason": "each Dask worker that took it died"}
                 yield numbers.pop(future), outcome
+
+    def _are_workers_watched(self) -> bool:
+        with self._translated():
+            folders = set(self._client.run(joining.folder).values())
+        return None not in folders and folders == {joining.folder()}
 
     def _checked(self, outcome: Outcome) -> Outcome:
         """A folder that is a copy, and not shared, may be out of date."""
