@@ -20,7 +20,8 @@ from wavetank.support.errors import ChipError
 MADE_UP = Target("gfx9900", "gfx9900", 99, (32, 64), isa.target("gfx1100").features)
 # The tables that a target needs only if it has a feature or an instruction.
 ONLY_WITH = {
-    "mfma_wait_states": lambda target: target.has("mfma"),
+    **dict.fromkeys(("mfma_units", "mfma_passes", "mfma_wait_states"), lambda target: target.has("mfma")),
+    "hazard_windows": lambda target: target.has("valu_trans_use_hazard"),
     "image_descriptor": lambda target: target.has("images"),
     "format_numbers": lambda target: target.has("unified_formats"),
     "depctr": lambda target: "s_waitcnt_depctr" in isa.mnemonics(target),

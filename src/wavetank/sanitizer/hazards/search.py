@@ -2,12 +2,19 @@
 
 from wavetank.chips import Chip
 from wavetank.code.listing import Listing
-from wavetank.sanitizer.hazards import errata, wait_states
-from wavetank.sanitizer.hazards.rules import Hazard
+from wavetank.sanitizer.hazards import errata, matrices, wait_states
+from wavetank.sanitizer.hazards.paths import Paths
+from wavetank.sanitizer.hazards.rules import Erratum, Hazard, WaitRule
 
 __all__ = ["Hazard", "find"]
 
 
 def find(listing: Listing, chip: Chip) -> list[Hazard]:
-    found = (*wait_states.find(listing, chip), *errata.find(listing))
-    return sorted(set(found), key=lambda hazard: (listing.addresses[hazard.second], hazard))
+    paths = Paths(listing)
+    rules: list[WaitRule | Erratum] = [*wait_states.rules(paths), *errata.rules(listing)]
+    if chip.has("mfma"):
+        rules += matrices.rules(listing.target)
+    found = {hazard for rule in rules for hazard in rule.broken(paths)} | {
+        *errata.single_instructions(listing)
+    }
+    return sorted(found, key=lambda hazard: (listing.addresses[hazard.second], hazard))

@@ -1,77 +1,152 @@
-"""The wait states that software must insert. A target's tables say which rules it has, with their numbers."""
+"""The wait states that software must insert. A target's table says which rules it has, with their numbers."""
 
 import functools
 from collections.abc import Callable, Iterator
 
-from wavetank.chips import Chip
-from wavetank.code.listing import Action, Line, Listing
+from wavetank.code.listing import Action, Line
+from wavetank.isa.effects import Access, Operation, Space
 from wavetank.isa.instruction import Kind, Select, Special
 from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
-from wavetank.isa.targets import Table
-from wavetank.sanitizer.hazards.rules import Hazard, Rule, broken
+from wavetank.sanitizer.hazards.paths import Paths
+from wavetank.sanitizer.hazards.rules import WaitRule
 from wavetank.support.errors import ChipError
 
-_HARDWARE_REGISTER = 63  # The bits of s_setreg's immediate that name it.
-_READS_LANE = ("v_readlane_b32", "v_readfirstlane_b32")
-
+# What an instruction makes or uses: a set of registers, or else just whether it does.
 Registers = Callable[[Line], int]
 
+_MODE, _TRAP_STATUS = 1, 3  # Hardware registers.
+_VSKIP = 28  # A bit of MODE.
+_LANE_READS = (Operation.READ_LANE, Operation.READ_FIRST_LANE)
+_LANE_SELECTS = (Operation.READ_LANE, Operation.WRITE_LANE)
+_LONG_NSA_BYTES = 16
+_NSA_OFFSET_BITS = 6
 
-def find(listing: Listing, chip: Chip) -> Iterator[Hazard]:
-    target = listing.target
-    for key, count in target.numbers("wait_states").items():
-        if key == "dot":
-            yield from broken(listing, _dot_rule(count))
-        elif key in _DEPENDENCIES:
+
+def rules(paths: Paths) -> Iterator[WaitRule]:
+    """Those of the target that this code could break."""
+    listing = paths.listing
+    for key, count in listing.target.numbers("wait_states").items():
+        if key in _OTHERS:
+            yield _OTHERS[key](count, paths)
+        elif key not in _DEPENDENCIES:
+            raise ChipError(
+                f"{listing.target.name} cannot be checked: there is no rule for its wait states {key!r}"
+            )
+        elif not (paths.is_compiled and key in _ONLY_BY_HAND):
             what, made, used = _DEPENDENCIES[key]
-            if any(map(used, listing.distinct)):
-                yield from broken(listing, _dependency(what, made, used, count))
-        else:
-            raise ChipError(f"{target.name} cannot be checked: there is no rule for its wait states {key!r}")
-    if target.has("mfma"):
-        for rule in _Matrices(target.table("mfma_wait_states"), chip).rules():
-            yield from broken(listing, rule)
+            if any(map(made, listing.distinct)) and any(map(used, listing.distinct)):
+                yield _dependency(what, made, used, count)
 
 
-def _dependency(what: str, made: Registers, used: Registers, count: int) -> Rule:
+def _dependency(what: str, made: Registers, used: Registers, count: int) -> WaitRule:
     made, used = functools.cache(made), functools.cache(used)
-    return Rule(what, made, lambda first, second, _: count * bool(made(first) & used(second)), count)
+    return WaitRule(what, made, lambda first, second, _: count if made(first) & used(second) else 0, count)
 
 
 def _by_valu(registers: int) -> Registers:
     return lambda line: line.writes & registers if line.is_valu and not line.is_matrix else 0
 
 
+def _valu_results(line: Line) -> int:
+    return line.results if line.is_valu else 0
+
+
+def _m0_by_salu(line: Line) -> int:
+    return line.writes & M0 if line.is_salu else 0
+
+
 def _hardware_register(line: Line, *names: str) -> int:
-    return 1 << (line.modifiers.get("simm16", 0) & _HARDWARE_REGISTER) if line.name.startswith(names) else 0
+    return 1 << (line.modifiers.get("simm16", 0) & 63) if line.name.startswith(names) else 0
+
+
+def _sets_vskip(line: Line) -> bool:
+    """Code that sets all of MODE from a register nearly always leaves this bit as it was."""
+    if _hardware_register(line, "s_setreg") != 1 << _MODE:
+        return False
+    first, width = line.modifiers["simm16"] >> 6 & 31, (line.modifiers["simm16"] >> 11) + 1
+    if not first <= _VSKIP < first + width:
+        return False
+    return width == 1 or bool(line.instruction.reads[0].value >> _VSKIP - first & 1)
 
 
 def _wide_data(line: Line) -> int:
-    """A buffer store with an SGPR offset reads its data in time."""
-    data = line.role("data") if line.is_vmem and not line.role("soffset") else 0
-    return data if data.bit_count() > 2 else 0
+    """An image's store has read its data by the time that it has read a descriptor of eight SGPRs."""
+    data = line.role("data") if line.is_vmem else 0
+    is_slow = line.effects.space is Space.IMAGE and not line.modifiers.get("r128")
+    return data if data.bit_count() > 2 and not is_slow else 0
 
 
 def _zero_flags(line: Line) -> int:
     masks = {Special.VCCZ: VCC, Special.EXECZ: EXEC}
     special = {each.number for each in line.instruction.reads if each.kind is Kind.SPECIAL}
-    return sum(mask for code, mask in masks.items() if code in special) * line.is_valu
+    return sum(mask for code, mask in masks.items() if code in special) if line.is_valu else 0
 
 
-def _needs_m0(line: Line) -> int:
-    is_direct = line.is_vmem and line.modifiers.get("lds")
-    return M0 * bool(is_direct or line.name.startswith("s_movrel") or (line.is_lds and "addtid" in line.name))
+def _is_message(line: Line) -> bool:
+    return line.effects.access is Access.MESSAGE or line.name == "s_ttracedata" or "gds" in line.modifiers
+
+
+def _is_placed_by_m0(line: Line) -> bool:
+    """The manuals' list leaves out a buffer load to LDS."""
+    if line.effects.direct_lds:
+        return line.effects.space is not Space.BUFFER or line.action is Action.STORE
+    return (line.is_salu and line.effects.relative) or (line.is_lds and "addtid" in line.name)
+
+
+def _scalar_sources(line: Line) -> int:
+    """The guide lets a carry through at once, and a select's mask has a rule of its own."""
+    if not line.is_valu:
+        return 0
+    has_carry = line.effects.operation in (Operation.ADD, Operation.SUBTRACT) and line.role("sdst")
+    has_mask = has_carry or line.effects.operation is Operation.SELECT
+    return (line.role("src0", "src1") if has_mask else line.sources) & ~_zero_flags(line)
+
+
+def _is_mix_high(line: Line) -> bool:
+    return "_mixhi_" in line.name
 
 
 def _shifted(line: Line) -> int:
     dst = line.instruction.operand("dst")
-    is_shifted = line.is_valu and dst and (dst.select is not Select.DWORD or dst.op_sel)
-    return line.results & VGPRS if is_shifted else 0
+    if not (line.is_valu and dst):
+        return 0
+    is_shifted = dst.select is not Select.DWORD or dst.op_sel or line.modifiers.get("op_sel2")
+    return line.results & VGPRS if is_shifted or (_is_mix_high(line) and _has_half_source(line)) else 0
+
+
+def _has_half_source(line: Line) -> bool:
+    """LLVM takes this bit of a mixed instruction for the op_sel of its result."""
+    return line.instruction.reads[0].op_sel_hi
+
+
+def _consumed(line: Line) -> int:
+    """To keep a part of a register is to read it."""
+    return line.sources | (0 if line.writes_whole else line.results) if line.is_valu else 0
+
+
+def _merged_into(line: Line) -> int:
+    """The destination, if the instruction takes it as a source in which to place a field or a lane."""
+    is_field = "_mix" in line.name or line.effects.result in ("fp8", "bf8")
+    return (
+        line.results
+        if (is_field and line.effects.partial) or line.effects.operation is Operation.WRITE_LANE
+        else 0
+    )
 
 
 def _is_dot(line: Line) -> bool:
-    return line.name.startswith("v_dot")
+    return line.effects.operation is Operation.DOT
 
+
+def _is_double_matrix(line: Line) -> bool:
+    return line.is_matrix and line.effects.type == "f64"
+
+
+_STORE_DATA = "a VALU instruction overwrites the data of a store of more than 8 bytes"
+_SHIFTED = "a VALU instruction uses a result that was moved to a part of its register"
+_M0 = "M0 is used just after an SALU instruction wrote it"
+# These are in doubt, since code that LLVM compiles or that AMD ships does without them.
+_ONLY_BY_HAND = {"mixed_result", "mask_to_select"}
 
 _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
     "setreg": (
@@ -79,20 +154,35 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
         lambda line: _hardware_register(line, "s_setreg"),
         lambda line: _hardware_register(line, "s_setreg", "s_getreg"),
     ),
+    "setreg_to_rfe": (
+        "s_rfe follows a write of TRAPSTS",
+        lambda line: _hardware_register(line, "s_setreg") == 1 << _TRAP_STATUS,
+        lambda line: line.name.startswith("s_rfe"),
+    ),
+    "vskip_to_getreg": (
+        "MODE is read just after s_setvskip",
+        lambda line: line.name == "s_setvskip",
+        lambda line: _hardware_register(line, "s_getreg") == 1 << _MODE,
+    ),
+    "vskip_to_vector": (
+        "a vector instruction follows a write of MODE's VSKIP",
+        _sets_vskip,
+        lambda line: line.is_valu or line.is_vmem or line.is_lds,
+    ),
     "sgpr_to_vmem": (
         "a memory instruction reads an SGPR that a VALU instruction has just written",
         _by_valu(SGPRS & ~EXEC),
-        lambda line: line.sources * line.is_vmem,
+        lambda line: line.reads if line.is_vmem else 0,
     ),
     "sgpr_to_lane_select": (
         "a lane is selected by an SGPR that a VALU instruction has just written",
         _by_valu(SGPRS),
-        lambda line: line.role("src1") * (line.name in ("v_readlane_b32", "v_writelane_b32")),
+        lambda line: line.role("src1") if line.effects.operation in _LANE_SELECTS else 0,
     ),
     "vcc_to_div_fmas": (
         "v_div_fmas reads the VCC that a VALU instruction has just written",
         _by_valu(VCC),
-        lambda line: VCC * line.name.startswith("v_div_fmas"),
+        lambda line: VCC if line.name.startswith("v_div_fmas") else 0,
     ),
     "mask_to_zero_flag": (
         "VCCZ or EXECZ is read just after a VALU instruction wrote its mask",
@@ -102,139 +192,135 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
     "vgpr_to_dpp": (
         "DPP reads a VGPR that a VALU instruction has just written",
         _by_valu(VGPRS),
-        lambda line: line.role("src0") * line.is_dpp,
+        lambda line: line.role("src0") if line.is_dpp else 0,
     ),
-    "exec_to_dpp": ("DPP follows a VALU write of EXEC", _by_valu(EXEC), lambda line: EXEC * line.is_dpp),
+    "exec_to_dpp": (
+        "DPP follows a VALU write of EXEC",
+        _by_valu(EXEC),
+        lambda line: EXEC if line.is_dpp else 0,
+    ),
     "store_data": (
-        "a VALU instruction overwrites the data of a store of more than 8 bytes",
-        _wide_data,
-        _by_valu(VGPRS),
+        _STORE_DATA,
+        lambda line: 0 if line.role("soffset") else _wide_data(line),
+        _valu_results,
     ),
-    "m0": (
-        "M0 is used just after an SALU instruction wrote it",
-        lambda line: line.writes & M0 * line.is_salu,
-        _needs_m0,
+    "store_data_with_soffset": (
+        f"{_STORE_DATA} (LLVM 22 and older do not guard one with an SGPR offset)",
+        lambda line: _wide_data(line) if line.role("soffset") else 0,
+        _valu_results,
     ),
-    "vgpr_to_matrix": (
-        "a matrix instruction reads a VGPR that a VALU instruction has just written",
-        lambda line: 0 if _is_dot(line) else _by_valu(VGPRS)(line),
-        lambda line: line.sources * line.is_matrix,
-    ),
+    "m0_to_message": (_M0, _m0_by_salu, lambda line: M0 if _is_message(line) else 0),
+    "m0_to_address": (_M0, _m0_by_salu, lambda line: M0 if _is_placed_by_m0(line) else 0),
     "exec_to_matrix": (
         "a matrix instruction follows a VALU write of EXEC",
         _by_valu(EXEC),
-        lambda line: EXEC * line.is_matrix,
+        lambda line: EXEC if line.is_matrix else 0,
     ),
     "double_matrix_to_fma": (
         "an f64 FMA follows an f64 matrix instruction",
-        lambda line: line.is_matrix and "f64" in line.name,
+        _is_double_matrix,
         lambda line: line.name in ("v_fma_f64", "v_fmac_f64"),
     ),
     "sgpr_to_valu": (
         "a VALU instruction reads an SGPR that another has just written",
         _by_valu(SGPRS),
-        # The guide lets a carry or a select's mask through at once.
-        lambda line: line.role("src0", "src1") * line.is_valu,
+        _scalar_sources,
+    ),
+    "mask_to_select": (
+        "v_cndmask reads a mask that a VALU instruction has just written",
+        _by_valu(SGPRS),
+        lambda line: line.role("src2") if line.is_valu and line.effects.operation is Operation.SELECT else 0,
     ),
     "exec_to_lane_move": (
         "a lane is read or written just after a VALU write of EXEC",
         _by_valu(EXEC),
-        lambda line: EXEC * (line.name in (*_READS_LANE, "v_writelane_b32")),
+        lambda line: EXEC if line.effects.operation in (*_LANE_READS, *_LANE_SELECTS) else 0,
     ),
     "vgpr_to_readlane": (
         "a lane is read from a VGPR that a VALU instruction has just written",
         _by_valu(VGPRS),
-        lambda line: line.role("src0") * (line.name in _READS_LANE),
+        lambda line: line.role("src0") if line.effects.operation in _LANE_READS else 0,
     ),
     "trans": (
         "a VALU instruction reads a transcendental result",
-        lambda line: line.results * line.is_trans,
-        lambda line: line.sources * (line.is_valu and not line.is_trans),
+        lambda line: line.results if line.is_trans else 0,
+        lambda line: line.sources | _merged_into(line) if line.is_valu and not line.is_trans else 0,
     ),
-    "shifted_result": (
-        "a VALU instruction reads a result that SDWA or op_sel has moved",
-        _shifted,
-        lambda line: line.sources * line.is_valu,
+    "shifted_result": (_SHIFTED, _shifted, _consumed),
+    "mixed_result": (_SHIFTED, lambda line: line.results if _is_mix_high(line) else 0, _consumed),
+    "nsa_to_buffer": (
+        "a buffer instruction with bit 1 or 2 in its offset follows a long image instruction (NSAtoVMEMBug)",
+        lambda line: line.effects.space is Space.IMAGE and line.instruction.size >= _LONG_NSA_BYTES,
+        lambda line: (
+            line.is_vmem
+            and line.effects.space is Space.BUFFER
+            and bool(line.modifiers.get("offset", 0) & _NSA_OFFSET_BITS)
+        ),
     ),
 }
 
 
-def _dot_rule(count: int) -> Rule:
-    def needs(first: Line, second: Line, distance: int) -> int:
-        if second.is_matrix or not (second.is_valu or second.action >= Action.RETURN):
+def _dot(count: int, paths: Paths) -> WaitRule:
+    """Only the same instruction's accumulator is forwarded. A later dot product's result takes over."""
+
+    def needs(first: Line, second: Line, _: int) -> int:
+        if not (second.is_valu or second.is_vmem or second.is_lds):
             return 0
         used = second.role("src0", "src1") if second.name == first.name else second.sources | second.results
-        return count * bool(first.results & used)
+        return count if first.results & used else 0
 
-    def ends(first: Line, line: Line, distance: int) -> bool:
-        return _is_dot(line) and bool(line.results & first.results)
+    def notes(first: Line, line: Line, _: int) -> int | None:
+        return None if _is_dot(line) and line.results & first.results else 0
 
-    return Rule("the result of a dot product is used", _is_dot, needs, count, ends)
+    return WaitRule("the result of a dot product is used", _is_dot, needs, count, notes)
 
 
-class _Matrices:
-    def __init__(self, table: Table[str], chip: Chip) -> None:
-        self._table, self._cycles = table, chip.matrix_cycles
+def _vgpr_to_matrix(count: int, paths: Paths) -> WaitRule:
+    """Tensile's kernels count on a matrix instruction between to hold the next one up for its passes."""
+    has_matrices = any(line.is_matrix for line in paths.listing.distinct)
 
-    def _number(self, key: str) -> int:
-        return int(self._table[key])
+    def needs(first: Line, second: Line, _: int) -> int:
+        read = second.sources | (second.results if second.effects.sparse else 0)
+        return count if second.is_matrix and first.results & read & VGPRS else 0
 
-    def rules(self) -> list[Rule]:
-        def replaces(first: Line, line: Line, distance: int) -> bool:
-            return line.is_matrix and bool(line.results & first.results)
+    return WaitRule(
+        "a matrix instruction reads a VGPR that a VALU instruction has just written",
+        _by_valu(VGPRS if has_matrices else 0),
+        needs,
+        count,
+        lambda first, line, _: None if line.is_matrix and paths.is_compiled else 0,
+    )
 
-        def reads_c(first: Line, line: Line, distance: int) -> bool:
-            return line.is_matrix and bool(line.role("src2") & first.role("src2"))
 
-        def is_known(line: Line) -> bool:
-            return line.is_matrix and line.name in self._cycles
+def _past_double_matrix(count: int, paths: Paths) -> WaitRule:
+    """The hardware inserts these wait states itself, unless an f64 matrix instruction stands between."""
 
-        longest = max((cycles for cycles, _ in self._cycles.values()), default=0) // self._number(
-            "pass_cycles"
-        )
-        reach = longest + self._number("matrix_result")
-        overwrites = "the accumulator that a matrix instruction still reads is overwritten"
-        return [
-            Rule("the result of a matrix instruction is used", is_known, self._result, reach, replaces),
-            Rule(overwrites, is_known, self._overwrite, reach, reads_c),
-        ]
+    def needs(first: Line, second: Line, is_past: int) -> int:
+        is_read = (second.is_vmem or second.is_lds) and first.results & second.sources & VGPRS
+        return count if is_past and is_read else 0
 
-    def _passes(self, line: Line) -> int:
-        return self._cycles[line.name][0] // self._number("pass_cycles")
+    return WaitRule(
+        "a memory instruction reads a VALU result, with only an f64 matrix instruction between",
+        _by_valu(VGPRS if any(map(_is_double_matrix, paths.listing.distinct)) else 0),
+        needs,
+        count,
+        lambda first, line, _: _is_double_matrix(line) or None,
+    )
 
-    def _is_single(self, line: Line) -> bool:
-        return "single_result" in self._table and line.name.endswith("_f32")
 
-    def _result(self, first: Line, second: Line, distance: int) -> int:
-        result = first.results
-        if not result & (second.sources | second.results):
-            return 0
-        if "f64" in first.name:
-            counts = self._table["double_4x4" if "_4x4" in first.name else "double_16x16"]
-            source, memory, overlapping, same = map(int, counts.split(","))
-            if "f64" not in second.name:
-                overlapping = same = 0
-        else:
-            unit, passes = "single" if self._is_single(first) else "matrix", self._passes(first)
-            source = memory = passes + self._number(f"{unit}_result")
-            overlapping = passes + self._number(f"{unit}_accumulator")
-            same = self._number("two_pass_accumulator") if passes == 2 else 0
-            if self._is_single(first) and not self._is_single(second):
-                overlapping = 0
-        if not second.is_matrix:
-            return int(memory if not second.is_valu and second.sources & result else source)
-        accumulator = second.results if second.name.startswith("v_smfmac") else second.role("src2")
-        if second.sources & ~accumulator & result:
-            return int(source)
-        return int(same if accumulator == result else overlapping * bool(accumulator & result))
+def _float_atomic(count: int, paths: Paths) -> WaitRule:
+    return WaitRule(
+        "s_denorm_mode follows a float atomic (FPAtomicToDenormModeHazard)",
+        lambda line: line.is_vmem and line.action is Action.ATOMIC and line.effects.is_float,
+        lambda first, second, _: count if second.name == "s_denorm_mode" else 0,
+        count,
+        lambda first, line, _: None if line.is_valu or line.effects.operation is Operation.WAIT else 0,
+    )
 
-    def _overwrite(self, first: Line, second: Line, distance: int) -> int:
-        if (
-            second.is_matrix
-            or "f64" in first.name
-            or self._is_single(first)
-            or first.name.startswith("v_smfmac")
-        ):
-            return 0
-        is_overwritten = second.results & first.role("src2") & ~first.results
-        return self._passes(first) + self._number("matrix_overwrite_c") if is_overwritten else 0
+
+_OTHERS = {
+    "dot": _dot,
+    "vgpr_to_matrix": _vgpr_to_matrix,
+    "vgpr_past_double_matrix": _past_double_matrix,
+    "float_atomic_to_denorm_mode": _float_atomic,
+}
