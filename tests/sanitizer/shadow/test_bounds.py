@@ -2,9 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from tests.sanitizer.rig import CDNA3, RDNA1, RDNA3, hip, ints, only
+from tests.sanitizer.rig import CDNA3, RDNA1, RDNA3, device, hip, ints, only
 
 SOURCE = r"""
 #define KERNEL(name) __global__ void name(int* out, int n)
@@ -95,6 +96,8 @@ __device__ __noinline__ int descend(int* above, int depth) {
     for (int i = 0; i < 40; i++) own[i] = above[i] + 1;
     return (depth ? descend(own, depth - 1) : 0) + own[depth] + above[39];
 }
+__constant__ int factor;
+KERNEL(starts_with_a_variable) { int first = factor; out[threadIdx.x] = first * n; }
 KERNEL(recursive) { DONE(descend(out, n + 2)); }
 __device__ void (*const putters[2])(int*, int) = {put, pass_on};
 KERNEL(indirect) { PAIR; if (t == 0) { put(a, 1); putters[n](b, 2); } SUM; }
@@ -123,7 +126,10 @@ OVERRUNS = {  # A right and a wrong n, and what the finding says.
     "register_lanes_write": (2, 3, r"write at p\[4\], which has 4 elements"),
     "moved": (6, 7, r"write at p\[7\], which has 7 elements"),
 }
-CORRECT = ("dropped", "guarded", "neighbours", "slots", "difference", "mixed", "recursive", "indirect")
+CORRECT = (
+    *("dropped", "guarded", "neighbours", "slots", "difference", "mixed", "recursive", "indirect"),
+    "starts_with_a_variable",
+)
 BUILDS = [(RDNA1, 3), (CDNA3, 3), (RDNA3, 0)]
 
 
@@ -144,3 +150,15 @@ def test_an_overrun_is_reported_and_its_twin_is_not(name, chip, level):
 @pytest.mark.parametrize("name", CORRECT)
 def test_what_only_looks_like_an_overrun_is_clean(name, chip, level):
     assert launch(name, chip, level).check(ints(256), int(name == "dropped")) == []
+
+
+def test_fast_math_leaves_nothing_unchecked():
+    """It lets the code generator fuse what the module does not mark, here within the library's powf."""
+    source = """__global__ void k(float* out, int n) {
+        __shared__ float a[64], b[64];
+        int t = threadIdx.x; a[t] = t; b[t] = out[t]; __syncthreads();
+        out[t] = exp2f(a[63 - t + n] * b[63 - t]) + powf(a[t], b[t]);
+    }"""
+    program = device(CDNA3).compile(source, lang="hip", flags=["-ffast-math"])
+    assert program["k"][1, 64].check(np.ones(64, np.float32), 0) == []
+    assert "a[64]" in only(program["k"][1, 64].check(np.ones(64, np.float32), 1), "out-of-bounds").message

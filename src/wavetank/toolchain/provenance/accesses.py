@@ -59,7 +59,9 @@ class Accesses:
         for each in mir.instructions(unmerged):
             for operand in each.memory_operands if " :: " in each.text else ():
                 source = self._sources.get((each.line - FIRST_TAG, operand.is_load))
-                if source and operand.pointer and source not in users[operand.is_load, operand.pointer]:
+                if not source or not operand.pointer or self._is_added(each, operand.pointer, source):
+                    continue
+                if source not in users[operand.is_load, operand.pointer]:
                     users[operand.is_load, operand.pointer].append(source)
         found = {}
         for address, each in self._memory_instructions():
@@ -68,6 +70,16 @@ class Accesses:
             if groups and all(groups):
                 found[address] = self._access(each, operands, groups)
         return found
+
+    def _is_added(self, dumped: mir.Instruction, pointer: str, source: _Source) -> bool:
+        """The code generator loads a kernel's arguments, and LDS addresses from a table. Such a load takes
+        the tag of the instruction that it is put before."""
+        if not dumped.reads_constants or not pointer.startswith("%ir."):
+            return False
+        first = next(each for each in self._function.instructions if each.opcode != "alloca")
+        variables = map(self._module.globals.get, self._pointers.roots(source.use.pointer))
+        is_first = self._function.is_kernel and source.instruction is first
+        return is_first or any(each and each.space == 3 for each in variables)
 
     def calls(self) -> Iterator[tuple[int, Call]]:
         for each in self._function.instructions:

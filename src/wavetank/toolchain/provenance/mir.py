@@ -42,6 +42,10 @@ class Instruction(NamedTuple):
         return bool(_MEMORY.match(self.opcode))
 
     @property
+    def reads_constants(self) -> bool:
+        return ", addrspace 4)" in self.text
+
+    @property
     def memory_operands(self) -> list[MemoryOperand]:
         """None at all, unless each can be read."""
         text = self.text.partition(" :: ")[2]

@@ -22,6 +22,7 @@ UNSHARED, UNMERGED = "stack-coloring", "localstackalloc"
 FINAL = "amdgpu-preload-kern-arg-prolog"
 _LAST_ON_MODULE = "amdgpu-lower-intrinsics"
 _DUMPS = (f"-print-before={UNSHARED},{UNMERGED}", f"-print-after={_LAST_ON_MODULE},{FINAL}")
+_FUSING = ("-ffast-math", "-funsafe-math-optimizations", "-ffp-contract=fast", "-Ofast")
 _LOCATION = re.compile(r", !dbg !\d+(?=(, ![\w.]+ !\d+)*$)")
 
 
@@ -45,9 +46,13 @@ def run(module: ir.Module, recording: Recording, target: str) -> Replay:
 def _generate(workspace: Workspace, lines: list[str], recording: Recording, target: str) -> Replay:
     source = workspace.write("module.ll", "\n".join(lines).encode(errors="surrogateescape"))
     output, printed = str(workspace.folder / "module.o"), [""]
-    arguments = [
+    common = [
         *(DEVICE, f"-mcpu={target}", "-nogpulib", "-w", "-fno-crash-diagnostics", *recording.flags),
-        *("-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", source),
+        *("-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"),
+    ]
+    arguments = [
+        *common,
+        *(_within_source(workspace, source, common) if _fuses_freely(recording.flags) else [source]),
         # Otherwise an instruction with no line would seem to have that of the one before.
         *("-mllvm", "-use-unknown-locations=Enable"),
         *(word for option in _DUMPS for word in ("-mllvm", option)),
@@ -68,6 +73,20 @@ def _generate(workspace: Workspace, lines: list[str], recording: Recording, targ
         generate(["-c", "-o", output], [])
     lowered, rest = take_module(printed[0], _LAST_ON_MODULE)
     return Replay(CodeObject(workspace.link(output), "a replay"), ir.Module(lowered), mir.dumps(rest))
+
+
+def _fuses_freely(flags: Sequence[str]) -> bool:
+    """Whether the code generator may have fused a product and a sum that the module does not mark for it."""
+    return any(flag in _FUSING for flag in flags)
+
+
+def _within_source(workspace: Workspace, module: str, flags: Sequence[str]) -> list[str]:
+    """clang heeds options for floats only if it compiles a source, so link the module into an empty one."""
+    bitcode = str(workspace.folder / "module.bc")
+    workspace.run(
+        "clang", [*flags, module, "-c", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-o", bitcode]
+    )
+    return [workspace.write("empty.c", b""), "-Xclang", "-mlink-bitcode-file", "-Xclang", bitcode]
 
 
 def _errors(printed: str) -> str:
@@ -113,4 +132,5 @@ def _marked(variable: ir.Global, line: str) -> str:
     if variable.space != 3 or not typed or "!absolute_symbol" in line:
         return line
     name = f"{LDS_TYPE}{variable.row}"
-    return f"{name} = type {{ {typed[1]} }}\n{line.removesuffix(variable.text)}{name} {typed[2]}{typed[3]}"
+    fields = f"{typed[1]}, [0 x [{variable.row} x i8]]"  # A link would merge two types that are alike.
+    return f"{name} = type {{ {fields} }}\n{line.removesuffix(variable.text)}{name} {typed[2]}{typed[3]}"
