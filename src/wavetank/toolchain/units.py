@@ -27,6 +27,8 @@ from wavetank.toolchain.provenance import recording
 from wavetank.toolchain.tools import LinkFailed, ToolFailed
 
 _MENTIONS_GPU = re.compile(r"(?i)hip|cuda|roc(prim|wmma|rand)|thrust|__(global|device|host|constant)__")
+# A call or a load that two branches share would have the line of neither, or that of the wrong one.
+_KEEP_LINES = ("-mllvm", "-enable-tail-merge=false", "-mllvm", "-sink-common-insts=false")
 
 
 class TranslationUnit:
@@ -83,7 +85,7 @@ class TranslationUnit:
                 arguments += self._embedding(self.device_code())
         if stop == "-c" and not self.language.startswith("assembler"):
             # Findings name the host's lines too. The user's own -g or -g0 comes later, and so wins.
-            arguments += ["-gline-tables-only", *self._system_prefixes()]
+            arguments += ["-gline-tables-only", *self._system_prefixes(), *_KEEP_LINES]
         asked = self.line.dependencies or any(flag.startswith("-Wp,-M") for flag in self.line.flags)
         if not asked and stop not in ("-M", "-MM"):
             self._clang(self.targets[0], arguments, output)
