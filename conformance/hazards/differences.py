@@ -176,6 +176,19 @@ def _(miss):
     return not mask & writer.results & reader.reads & ~EXEC & ~M0
 
 
+@listed(STRICTER, "A load to LDS as a VALU instruction", "gfx1010")
+def _(extra):
+    """For LLVM it ends VMEMtoScalarWrite, as the VALU's instructions do. It does not for Mesa."""
+    return "VMEMtoScalarWrite" in extra.message and any("_LDS_" in line for line in extra.program)
+
+
+@listed(STRICTER, "LLVM's own guard", "gfx1100")
+def _(extra):
+    """The v_mov that it puts before v_permlane may read a result too soon, and it does not look at that."""
+    is_guarded = any(line.startswith("$vgpr") and "V_MOV_B32_e32 killed" in line for line in extra.program)
+    return is_guarded and extra.second.name == "v_mov_b32" and extra.second.sources & extra.second.results
+
+
 @listed(STRICTER, "VCCZ and EXECZ", *BEFORE_RDNA)
 def _(extra):
     """The manuals ask for it, and LLVM never reads them."""

@@ -33,7 +33,7 @@ def _with(registers: Registers, position: int, register: int | str) -> Registers
 
 
 def _meetings(first: Template, second: Template) -> Iterator[tuple[Registers, Registers]]:
-    """Apart; laid out alike; each operand as a named register; and each two at the start or the end of one."""
+    """Apart; laid out alike; each operand as a named register; and each two at either end of one."""
     start = dict.fromkeys(_APART, 0)
     ours, theirs = _own_registers(first, start), _own_registers(second, _APART)
     yield ours, theirs

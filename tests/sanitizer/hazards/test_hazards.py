@@ -7,6 +7,9 @@ import pytest
 from tests.sanitizer.rig import CDNA2, CDNA3, GCN, RDNA1, RDNA2, RDNA3, assemble, check, only
 
 MFMA = "v_mfma_f32_32x32x8f16 v[16:31], v[2:3], v[4:5], v[16:31]"
+MFMA_16 = "v_mfma_f32_16x16x16_f16 v[16:19], v[12:13], v[14:15], v[16:19]"
+DGEMM = "v_mfma_f64_16x16x4_f64 v[16:23], v[12:13], v[14:15], v[16:23]"
+HALF = "v_add_f16_sdwa v3, v0, v1 dst_sel:WORD_{} dst_unused:UNUSED_PRESERVE"
 WAIT_STATES = [
     (GCN, 2, "v_mov_b32 v2, v0; @; v_mov_b32_dpp v3, v2 row_shr:1"),
     (GCN, 5, "v_cmpx_ne_u32 vcc, 99, v0; @; v_mov_b32_dpp v3, v2 row_shr:1"),
@@ -22,6 +25,15 @@ WAIT_STATES = [
     (CDNA3, 11, f"{MFMA}; @; v_mov_b32 v2, v20"),
     (CDNA3, 1, "v_rcp_f32 v2, v0; @; v_mov_b32 v3, v2"),
     (CDNA3, 2, "v_readfirstlane_b32 s4, v0; @; v_mov_b32 v2, s4"),
+    (CDNA3, 2, "v_readfirstlane_b32 s4, v0; @; v_fma_f32 v2, v0, v0, s4"),
+    (CDNA3, 2, "v_cmp_eq_u32_e64 s[4:5], v0, v1; @; v_cndmask_b32_e64 v3, 0, 1, s[4:5]"),
+    (CDNA3, 1, f"{HALF.format(1)}; @; {HALF.format(0)}"),
+    (CDNA3, 1, "v_fma_mixhi_f16 v3, v0, v1, v1; @; v_add_u32 v4, v3, v0"),
+    (CDNA3, 1, "v_cvt_pk_fp8_f32 v3, v0, v1 op_sel:[0,0,1]; @; v_add_u32 v4, v3, v0"),
+    (CDNA3, 9, f"{DGEMM}; @; v_mfma_f32_16x16x4_f32 v[24:27], v2, v3, v[18:21]"),
+    (CDNA3, 5, f"{MFMA_16}; @; v_mfma_f32_16x16x4_f32 v[16:19], v2, v3, v[16:19]"),
+    (CDNA3, 7, f"{MFMA_16}; @; v_mfma_f32_16x16x16_f16 v[16:19], v[16:17], v[14:15], v[16:19]"),
+    (GCN, 1, "s_mov_b32 m0, 0; @; ds_write_addtid_b32 v0"),
 ]
 WMMA = "v_wmma_f32_16x16x16_f16"
 ERRATA = [
@@ -105,6 +117,18 @@ def test_a_hazard_across_a_branch_counts_only_if_it_ran():
     (kernel,) = assemble(GCN, f"{body}; 1: v_mov_b32_dpp v3, v2 row_shr:1; 2:")
     assert check(kernel) == []
     assert only(check(kernel, groups=2), "hazard").count == 1
+
+
+@pytest.mark.parametrize(
+    ("chip", "body"),
+    [
+        (CDNA3, "s_mov_b64 s[6:7], 0; s_mov_b32 m0, 0; buffer_load_dword off, s[4:7], 0 lds"),
+        (RDNA3, "v_cmpx_eq_u32 v0, v0; v_nop; v_permlane64_b32 v2, v0"),
+    ],
+)
+def test_what_the_manuals_allow_and_llvm_guards(chip, body):
+    (kernel,) = assemble(chip, f"s_mov_b64 s[4:5], 0; {body}", wave=64)
+    assert check(kernel) == []
 
 
 def test_a_branch_by_0x3f():

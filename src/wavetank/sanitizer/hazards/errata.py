@@ -28,7 +28,7 @@ def single_instructions(listing: Listing) -> Iterator[Hazard]:
 
 
 def _drains(line: Line, *counters: str) -> bool:
-    return line.action is Action.WAIT and all(line.effects.waits.get(counter) == 0 for counter in counters)
+    return line.action is Action.WAIT and {line.effects.waits.get(counter) for counter in counters} == {0}
 
 
 def _vcmpx_permlane(target: Target) -> Erratum:
