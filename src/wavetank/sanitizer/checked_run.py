@@ -135,7 +135,7 @@ class CheckedRun(Resumable):
         """The keys of those whose loads' values a replay shows to be dropped. See `shadow.contests`."""
         if not (suspects := Suspects(self.checker, self.code.listing)):
             return set()
-        memory = AddressSpace(sys.maxsize)
+        memory = AddressSpace(sys.maxsize, len(self.execution.request.memory.native.regions))
         for allocation in sorted((each for _, each in self.shadows.originals), key=lambda each: each.address):
             memory.adopt(allocation)
         request = replace(

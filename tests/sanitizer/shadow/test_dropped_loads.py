@@ -22,6 +22,9 @@ __global__ void update(int* x, int* out, int owners) {
         ("", 64, False),
         ("out[threadIdx.x] = 1", 64, False),
         ("", 128, True),
+        ("value = tanhf(value)", 64, False),
+        ("value = tanhf(value)", 128, True),
+        ("out[threadIdx.x] = tanhf(value) > 0.5f", 64, True),
         ("out[threadIdx.x] = 2 * value", 64, True),
         ("out[threadIdx.x + 128 * value] = 1", 64, True),
         ("if (value < 9) out[threadIdx.x] = 1", 64, True),
@@ -32,6 +35,13 @@ def test_a_load_races_only_if_its_wave_makes_use_of_it(use, owners, races):
     launch = wt.Device("mi210").compile(SOURCE.replace("USE", use), "hip")["update"][1, 128]
     findings = launch.check(np.zeros(128, np.int32), np.zeros(256, np.int32), owners)
     assert {finding.kind for finding in findings} == ({"race"} if races else set())
+
+
+def test_a_replay_among_very_many_arrays():
+    gpu = wt.Device("mi210")
+    others = [gpu.zeros(4, np.int32) for _ in range(2000)]
+    launch = gpu.compile(SOURCE.replace("USE", ""), "hip")["update"][1, 128]
+    assert launch.check(gpu.zeros(128, np.int32), others[0], 64) == []
 
 
 HOISTED = """

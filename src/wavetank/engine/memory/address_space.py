@@ -97,13 +97,14 @@ class Freed(NamedTuple):
 class AddressSpace:
     """Maps host arrays into the device without copying them. Its users hold the system's lock."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, rows: int = 64) -> None:
+        """Ops keep hints into the regions, so one that stands in for another needs as many `rows`."""
         self.capacity = capacity  # Of each GPU.
         self.version = 0  # It grows with every change, so that a kernel that is resumed can tell.
         self.lasting_count = 0  # Of the allocations that have been made for more than one launch.
         self._staged: dict[int, bytes] = {}
         self._next_staged = 0
-        self.native = Memory(regions=Array.zeros(Region, 64))
+        self.native = Memory(regions=Array.zeros(Region, rows))
         self._view_rows()
         self._allocations: list[Allocation] = []  # In the order of the rows.
         self._addresses: list[int] = []  # Theirs.

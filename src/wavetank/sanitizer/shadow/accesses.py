@@ -49,6 +49,8 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) ->
         return
     if not info.traits & Trait.SCALAR:
         barriers.note_access(c, wave_shadow, lanes | access.lds_lanes)
+    if wave_shadow.steered and info.action != Action.LOAD:
+        c.used_loads |= wave_shadow.steered
     if info.action == Action.STORE:
         wave_shadow.stores |= 1 << (c.index & 63)
     if lanes:

@@ -149,6 +149,7 @@ class WaveShadow(Struct):
     scratch: int  # Its position in the shadow.
     scratch_used: int
 
+    steered: int  # As `Checker.used_loads`: those that have decided such a branch. A write then uses them.
     waiting: bool
     syncing: bool  # At the global wave barrier.
     barrier: int  # The one that it reached last.
@@ -315,6 +316,7 @@ class Checker(Struct):
     contests: Array[Contest]
     contest_count: int
     is_replay: bool
+    detours: Array[U8]  # In a replay, for each instruction: whether it is in a branch that only computes.
     used_loads: int  # In a replay, two bits for each suspect: for races within a group, and between groups.
 
     # The instruction in hand.

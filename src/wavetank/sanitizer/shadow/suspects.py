@@ -1,8 +1,11 @@
 """The loads that have raced in a launch, and what its replay says of them. See `contests`."""
 
+import numpy as np
+
 from wavetank.code.listing import Action, Listing
 from wavetank.isa.effects import Space
-from wavetank.sanitizer.shadow import contests, dataflow
+from wavetank.native import Array
+from wavetank.sanitizer.shadow import contests, dataflow, detours
 from wavetank.sanitizer.shadow.log import Entry, Problem
 from wavetank.sanitizer.shadow.state import Checker, Trait
 from wavetank.sanitizer.shadow.undefined import MAX_SUSPECTS
@@ -49,6 +52,9 @@ class Suspects:
 
     def prepare(self, replay: Checker) -> None:
         replay.is_replay, replay.contests = True, self._checker.contests
+        marks = np.zeros(len(replay.infos), np.uint8)
+        marks[list(detours.find(self._listing))] = 1
+        replay.detours = Array.of(marks)
         for index, number in self._numbers.items():
             replay.infos[index].suspect = number + 1
 

@@ -64,7 +64,9 @@ def merged(first: int, second: int) -> int:
 
 @compiled
 def report(c: Checker, wave_shadow: WaveShadow, problem: int, lane: int, origin: int) -> None:
-    if is_of_race(origin):
+    if is_of_race(origin) and problem == Problem.UNDEFINED_BRANCH and c.detours[c.index]:
+        wave_shadow.steered |= origin >> _OFFSET_SHIFT
+    elif is_of_race(origin):
         c.used_loads |= origin >> _OFFSET_SHIFT
     else:
         c.log.add(problem, c.index, who(wave_shadow, lane), origin >> _INDEX_SHIFT & 0x1FFFFF, NOBODY, origin)
