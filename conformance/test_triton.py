@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.frontends.triton import test_checks
 from wavetank import CompileError
 from wavetank.frontends import testing
 from wavetank.frontends.triton import on
@@ -48,6 +49,27 @@ def test_check_finds_a_dropped_mask(monkeypatch, tmp_path):
         add[(4,)](x, y, out, 1001, MASKED=False)
     report = " ".join(str(failure.value).split())
     assert "write at offset 4004 of argument 'out'" in report and "# The dropped mask." in report
+
+
+@triton.jit
+def count(out):
+    tl.atomic_add(out, 1.0)
+
+
+def test_a_checked_block_follows_what_is_unwritten():
+    with pytest.raises(AssertionError, match="uninitialized in count"), testing.no_findings():
+        count[(1,)](torch.ones(1).new_empty(1))
+    with testing.no_findings():
+        count[(1,)](torch.empty(1).zero_())
+        count[(1,)](torch.empty(1).copy_(torch.ones(1)))
+        assert torch.vmap(lambda row: torch.empty_like(row).copy_(row))(torch.ones(2, 3)).sum() == 6
+
+
+def test_each_bug_and_its_twin(chip):
+    if chip.name == "mi300x":
+        pytest.skip("tests/frontends/triton has this chip")
+    test_checks.test_each_bug_is_found_and_told_in_tritons_terms(chip.name)
+    test_checks.test_the_right_twins_are_clean(chip.name)
 
 
 @triton.jit

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from wavetank import report
 from wavetank.frontends.hip import server
+from wavetank.frontends.torch import cuda
 from wavetank.record.tally import Tally
 from wavetank.report import check_verdict
 from wavetank.report.page import Page
@@ -71,6 +72,8 @@ def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
     rules = [rule for path in suppress for rule in suppressions.read(path)]
     session, error = _Inner("check"), None
     interpreted.attach()
+    if "triton" in sys.modules:
+        cuda.follow_unwritten()
     try:
         with attached.using(session), guests.checked(session.settings, session.tally, [server.VARIABLE]):
             yield session.tally

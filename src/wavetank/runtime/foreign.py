@@ -1,5 +1,6 @@
 """Other libraries' arrays as NumPy arrays over the same memory."""
 
+import functools
 import mmap
 import sys
 from typing import Any
@@ -52,6 +53,20 @@ def extent(array: NDArray[Any], source: object) -> tuple[int, range]:
         if low <= first and end <= high:
             first, end = low, high
     return start, range(first, end)
+
+
+def dtype_of(tensor: Any) -> np.dtype[Any] | None:
+    """NumPy's type for the elements of a PyTorch tensor, if it has one."""
+    return _dtype_named(str(tensor.dtype).removeprefix("torch."))
+
+
+@functools.cache
+def _dtype_named(name: str) -> np.dtype[Any] | None:
+    import ml_dtypes
+
+    is_narrow = name.startswith(("bfloat", "float8"))
+    scalar = getattr(ml_dtypes if is_narrow else np, name, None)
+    return None if scalar is None else np.dtype(scalar)
 
 
 def _bounds(owner: Any, torch: Any) -> tuple[int, int, object]:

@@ -14,11 +14,13 @@ from typing import Any
 from weakref import WeakSet
 
 from wavetank.frontends.torch import device as torch_device
+from wavetank.frontends.torch import unwritten
 from wavetank.session.python import attached
 
 _INSIDERS = ("torch", "triton", "wavetank", "")
 _MOVER = "torch.nn.modules.module"  # It moves parameters on behalf of the script.
 _PLACE = "_wavetank_place"  # On a storage: "cuda" or "cpu". What an operation returns has neither.
+_PINNED = "_wavetank_pinned"
 _HIP_VERSION = "7.0.0"
 _MORE_FACTORIES = ("from_numpy", "frombuffer", "normal", "randint", "bartlett_window", "hann_window")
 _ALIASING = ("as_tensor", "asarray")
@@ -35,6 +37,7 @@ class _Patches:
     torch: Any = None
     has_asked: bool = False  # A script that never asks for CUDA is told only the truth.
     has_default: bool = False  # It has made CUDA the default device.
+    follows_unwritten: bool = False
     exposed: WeakSet[Any] = field(default_factory=WeakSet)  # The storages whose address it has read.
 
 
@@ -50,17 +53,42 @@ def exposed_storages() -> list[Any]:
     return list(_patches.exposed)
 
 
+def is_on_host(tensor: Any) -> bool:
+    """Whether a script that uses CUDA is known to have left this tensor where no GPU can reach it."""
+    storage = _storage(tensor) if _patches.has_asked else None
+    return getattr(storage, _PLACE, None) == "cpu" and not hasattr(storage, _PINNED) and tensor.numel() > 0
+
+
 def attach() -> None:
     if attached.is_wrapped() and not is_attached():
         import torch
 
         _patches.torch = torch
         _patch_factories(torch)
+        if attached.session().mode == "check":
+            follow_unwritten()
         _patch_moves(torch)
         _patch_answers(torch)
         _patch_other_takers(torch)
         _patch_layer_norm(torch)
         _patch_modules(torch)
+
+
+def follow_unwritten() -> None:
+    """A test's block may be checked in a process that is not wrapped. Outside it, the patches do nothing."""
+    torch: Any = sys.modules.get("torch")
+    if _patches.follows_unwritten or not hasattr(torch, "Tensor"):
+        return
+    _patches.follows_unwritten = True
+    for name in unwritten.WRITERS:
+        _replace(torch.Tensor, name, unwritten.marking(getattr(torch.Tensor, name)))
+    if not is_attached():
+        from torch.utils._device import _device_constructors
+
+        _device_constructors()  # It is cached, and must hold the originals.
+        for name in unwritten.MAKERS:
+            owner, replace = (torch.Tensor, _replace) if name in _NEW_METHODS else (torch, _replace_operator)
+            replace(owner, name, unwritten.following(getattr(owner, name)))
 
 
 def _script_asks(or_module: str | None = None) -> bool:
@@ -96,6 +124,11 @@ def _mark(tensor: Any, place: str | None) -> Any:
     return tensor
 
 
+def _pin(tensor: Any) -> Any:
+    setattr(_storage(_mark(tensor, "cpu")), _PINNED, True)
+    return tensor
+
+
 def _replace(owner: Any, name: str, new: Function) -> None:
     """Pickle finds the new function under the old name."""
     functools.update_wrapper(new, getattr(owner, name))
@@ -123,16 +156,21 @@ def _patch_factories(torch: Any) -> None:
             if callable(function) and (
                 is_like or name in _MORE_FACTORIES or any(function is f for f in known)
             ):
-                _replace_operator(module, name, _factory(function, may_alias=name in _ALIASING))
+                _replace_operator(module, name, _factory(function, name))
     for name in _NEW_METHODS:
-        _replace(torch.Tensor, name, _factory(getattr(torch.Tensor, name)))
+        _replace(torch.Tensor, name, _factory(getattr(torch.Tensor, name), name))
 
 
-def _factory(make: Function, may_alias: bool = False) -> Function:
+def _factory(make: Function, name: str) -> Function:
+    may_alias = name in _ALIASING
+    if name in unwritten.MAKERS:
+        make = unwritten.following(make)
+
     def factory(*arguments: Any, **options: Any) -> Any:
-        options.pop("pin_memory", None)
-        device = options.get("device")
-        model = arguments[0] if arguments and isinstance(arguments[0], _patches.torch.Tensor) else None
+        device, given = options.get("device"), (*arguments, *options.values())
+        model = next((each for each in given if isinstance(each, _patches.torch.Tensor)), None)
+        if options.pop("pin_memory", None):
+            return _pin(make(*arguments, **options))
         if _is_cuda(device):
             tensor = make(*arguments, **options | {"device": "cpu"})
             if may_alias and _place(model) != "cuda":
@@ -155,11 +193,16 @@ def _patch_moves(torch: Any) -> None:
         """A move between the host and a GPU is a copy, and scripts keep the original to compare with."""
         origin = _place(tensor)
         if origin != place and _patches.has_asked and not tensor.is_meta:
-            result = result.clone() if result is tensor else result
+            result = unwritten.clone(result) if result is tensor else result
             kind = "host to device" if place == "cuda" else "device to host"
             if origin or place == "cpu":
                 attached.session().count_copy(kind, result.numel() * result.element_size())
         return _mark(result, place)
+
+    def beside(tensor: Any, result: Any, other: Any) -> Any:
+        """What an operation has returned says that it is on the GPU."""
+        place = _place(other) or ("cuda" if _patches.has_asked and _place(tensor) == "cpu" else None)
+        return moved(tensor, result, place) if place else result
 
     def to(tensor: Any, *arguments: Any, **options: Any) -> Any:
         device = options.get("device", arguments[0] if arguments else None)
@@ -169,8 +212,7 @@ def _patch_moves(torch: Any) -> None:
             return moved(tensor, convert(tensor, "cpu", *arguments[1:], **options), "cuda")
         result = convert(tensor, *arguments, **options)
         if isinstance(device, torch.Tensor):
-            place = _place(device)
-            return moved(tensor, result, place) if place and _script_asks() else result
+            return beside(tensor, result, device) if _script_asks() else result
         if isinstance(device, str | torch.device) and torch.device(device).type == "cpu":
             return moved(tensor, result, "cpu") if _script_asks(_MOVER) else result
         return _mark(result, _place(tensor))
@@ -182,9 +224,13 @@ def _patch_moves(torch: Any) -> None:
         result = to_host(tensor, **options)
         return moved(tensor, result, "cpu") if _script_asks(_MOVER) else result
 
-    for function in (to, cuda, cpu):
+    def type_as(tensor: Any, other: Any) -> Any:
+        result = convert(tensor, other)
+        return beside(tensor, result, other) if _script_asks() else result
+
+    for function in (to, cuda, cpu, type_as):
         _replace(torch.Tensor, function.__name__, function)
-    _replace(torch.Tensor, "pin_memory", lambda tensor, device=None: _mark(tensor.clone(), "cpu"))
+    _replace(torch.Tensor, "pin_memory", lambda tensor, device=None: _pin(tensor.clone()))
     _replace(torch.Tensor, "record_stream", lambda tensor, stream: None)
 
 

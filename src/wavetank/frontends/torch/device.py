@@ -1,13 +1,16 @@
 """The simulated device with the interface of `torch.cuda`, whose names and parameters these are.
 
-Work takes effect at once and in order, so streams need no state, and only kernels advance the clock.
+Work takes effect at once and in order, so streams only tell `check` of their order, and only kernels advance
+the clock.
 """
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
+from wavetank.frontends.torch import streams
 from wavetank.session.python import attached
 from wavetank.support.errors import LaunchError
 
@@ -56,8 +59,10 @@ def capability(gpu: "Device") -> tuple[int, int]:
 class Event:
     def __init__(self, enable_timing: bool = False, *options: object, **named: object) -> None:
         self._is_timed, self._seconds = enable_timing, math.nan
+        self.line = streams.Line()
 
-    def record(self, stream: object = None) -> None:
+    def record(self, stream: "Stream | None" = None) -> None:
+        self.line.known = (stream or current_stream()).line.known
         if self._is_timed:
             attached.session().start_timing()
         self._seconds = attached.session().seconds
@@ -69,26 +74,30 @@ class Event:
         return round((end_event._seconds - self._seconds) * 1000, 12)
 
     def query(self) -> bool:
+        self.synchronize()
         return True
 
-    def wait(self, stream: object = None) -> None:
-        pass
+    def wait(self, stream: "Stream | None" = None) -> None:
+        (stream or current_stream()).wait_event(self)
 
     def synchronize(self) -> None:
-        pass
+        ORDER.wait(self.line.known)
 
 
 class Stream:
     cuda_stream = stream_id = device_index = priority = 0
 
     def __init__(self, *options: object, **named: object) -> None:
-        pass
+        self.line = streams.Line()
+        self._outer: list[Stream] = []
 
     def __enter__(self) -> Self:
+        self._outer.append(current_stream())
+        _CURRENT.set(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        pass
+        _CURRENT.set(self._outer.pop())
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -96,19 +105,29 @@ class Stream:
         return event
 
     def query(self) -> bool:
+        self.synchronize()
         return True
 
     def wait_event(self, event: Event) -> None:
-        pass
+        self.line.wait(event.line.known)
 
     def wait_stream(self, stream: "Stream") -> None:
-        pass
+        self.line.wait(stream.line.known)
 
     def synchronize(self) -> None:
-        pass
+        ORDER.wait(self.line.known)
 
 
-_STREAM = Stream()
+ORDER, _STREAM = streams.Order(), Stream()
+_CURRENT = ContextVar("stream", default=_STREAM)
+
+
+def current_stream(device: object = None) -> Stream:
+    return _CURRENT.get()
+
+
+def _set_stream(stream: Stream | None) -> None:
+    _CURRENT.set(stream or current_stream())
 
 
 def check_index(which: Any) -> None:
@@ -123,7 +142,7 @@ def select(which: Any) -> AbstractContextManager[None]:
 
 
 def synchronize(device: object = None) -> None:
-    pass
+    ORDER.wait()
 
 
 def _nothing(*arguments: object, **options: object) -> None:
@@ -158,10 +177,12 @@ INTERFACE: dict[str, Any] = {
     "mem_get_info": lambda device=None: (properties(_gpu(device)).total_memory,) * 2,
     "Event": Event,
     "Stream": Stream,
-    "stream": lambda stream: nullcontext(),
-    "current_stream": lambda device=None: _STREAM,
+    "stream": lambda stream: stream or nullcontext(),
+    "set_stream": _set_stream,
+    "current_stream": current_stream,
+    "synchronize": synchronize,
     "default_stream": lambda device=None: _STREAM,
-    **dict.fromkeys(["init", "synchronize", "set_stream", "empty_cache", "ipc_collect"], _nothing),
+    **dict.fromkeys(["init", "empty_cache", "ipc_collect"], _nothing),
     **dict.fromkeys(["reset_peak_memory_stats", "reset_max_memory_allocated"], _nothing),
     **dict.fromkeys(["memory_allocated", "max_memory_allocated"], _no_bytes),
     **dict.fromkeys(["memory_reserved", "max_memory_reserved"], _no_bytes),

@@ -14,8 +14,13 @@ from triton.backends import driver as descriptors
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.frontends.torch import cuda as torch_cuda
-from wavetank.runtime import Device, Kernel
+from wavetank.frontends.torch import device as torch_device
+from wavetank.frontends.torch import unwritten
+from wavetank.frontends.triton import intents
+from wavetank.frontends.triton.intents import Description, Parameter, tensor_of
+from wavetank.runtime import Device, Kernel, foreign
 from wavetank.runtime.arguments import Pointer
+from wavetank.sanitizer.intent import Intent
 from wavetank.session.python import attached
 from wavetank.support.errors import LaunchError
 
@@ -24,8 +29,6 @@ _SCALARS: dict[str, Any] = {
     **{"i1": np.int8, "u1": np.uint8, "fp16": np.float16, "bf16": ml_dtypes.bfloat16},
     **{"f32": np.float32, "fp32": np.float32, "fp64": np.float64},
 }
-
-Parameter = tuple[str, str, Any]  # Its name, Triton's name of its type, and its value.
 
 
 class Function:
@@ -49,7 +52,8 @@ class Launcher:
             (key if isinstance(key, str) else names[key] if key < len(names) else f"arg{key}", kind)
             for key, kind in source.signature.items()
         ]
-        self._metadata = metadata
+        self._metadata, self._source = metadata, source
+        self._description: Description | None = None
 
     def __call__(
         self,
@@ -93,7 +97,22 @@ class Launcher:
         with device.lock, ExitStack() as mappings:
             for storage in torch_cuda.exposed_storages():
                 _map_in_place(device, storage, mappings)
+            launch.intent = self._intent(parameters[:-2])
             attached.session().perform(launch, arguments)
+
+    def _intent(self, parameters: list[Parameter]) -> Intent | None:
+        session = attached.session()
+        misplaced = [name for name, _, value in parameters if torch_cuda.is_on_host(tensor_of(value))]
+        if session.mode != "check":
+            for name in misplaced:
+                session.notice(f"{self._metadata.name}: {intents.misplacement(name)}")
+            return None
+        if self._description is None:
+            self._description = Description(self._source, self._metadata, parameters)
+        line, uses = torch_device.current_stream().line, self._description.uses(parameters)
+        for sentence in torch_device.ORDER.launch(line, self._metadata.name, uses):
+            attached.leave_out(sentence)
+        return self._description.intent(parameters, misplaced)
 
 
 def _flatten(name: str, kind: Any, value: Any) -> Iterator[Parameter]:
@@ -117,16 +136,16 @@ def _argument(name: str, kind: str, value: Any) -> object:
         return value
     if isinstance(value, int):
         return np.uint64(value)
-    tensor = getattr(value, "base", value)  # `triton.reinterpret` wraps a tensor.
-    if not hasattr(tensor, "untyped_storage"):
+    if (tensor := tensor_of(value)) is None:
         raise LaunchError(f"argument '{name}' takes a PyTorch tensor, not a {type(value).__name__}")
     if tensor.device.type != "cpu":
         raise LaunchError(
             f"argument '{name}' is on {tensor.device}, but the simulator takes tensors on the CPU"
         )
-    # A view's kernel may reach all of its storage, as on a GPU.
-    storage = tensor.untyped_storage()
-    return Pointer(_bytes(storage), tensor.storage_offset() * tensor.element_size())
+    # A view's kernel can reach all of its storage, as on a GPU.
+    data, dtype = _bytes(tensor.untyped_storage()), foreign.dtype_of(tensor)
+    typed = data if dtype is None or data.size % dtype.itemsize else data.view(dtype)
+    return Pointer(typed, tensor.storage_offset() * tensor.element_size())
 
 
 def _bytes(storage: Any) -> NDArray[np.uint8]:
@@ -141,4 +160,5 @@ def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
         allocation = device.memory.map(
             f"the tensor at {start:#x}", _bytes(storage), address=start, gpu=device.gpu.number
         )
+        allocation.written = unwritten.bits_of(storage)
         mappings.callback(device.memory.release, allocation)

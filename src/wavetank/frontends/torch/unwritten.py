@@ -1,0 +1,98 @@
+"""Follows what `torch.empty` and its kin leave unwritten.
+
+PyTorch's own operators write on the host, unseen. So the memory starts as a pattern, which they change.
+"""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wavetank.engine.memory import written
+from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.session.python import attached
+
+MAKERS = ("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided")
+WRITERS = ("copy_", "fill_")
+
+_BITS = "_wavetank_written"  # On a storage: its `Written`, and the size that this is for.
+_LARGE = 1 << 26  # From this size on, memory is replaced with some that costs only what is written.
+
+Function = Callable[..., Any]
+
+
+def bits_of(storage: Any) -> Written | None:
+    bits, size = getattr(storage, _BITS, (None, 0))
+    return bits if size == storage.nbytes() else None
+
+
+def following(make: Function) -> Function:
+    def make_blank(*arguments: Any, **options: Any) -> Any:
+        tensor = make(*arguments, **options)
+        if _is_plain(tensor) and tensor.numel() and options.get("out") is None and attached.checker():
+            _fill(tensor)
+            _follow(tensor)
+        return tensor
+
+    return make_blank
+
+
+def marking(write: Function) -> Function:
+    """For a method that writes all of its tensor, which may be given the very pattern."""
+
+    def write_and_mark(tensor: Any, *arguments: Any, **options: Any) -> Any:
+        result = write(tensor, *arguments, **options)
+        if _is_plain(tensor) and tensor.is_contiguous() and bits_of(storage := tensor.untyped_storage()):
+            whole = Allocation("", _bytes(storage), 0, 0, written=bits_of(storage))
+            written.mark(whole, tensor.storage_offset() * tensor.element_size(), tensor.nbytes)
+            setattr(storage, _BITS, (whole.written, storage.nbytes()))
+        return result
+
+    return write_and_mark
+
+
+def clone(tensor: Any) -> Any:
+    """A move to another device takes the pattern along."""
+    copy = tensor.clone()
+    is_fresh = _is_plain(tensor) and not tensor.is_inference() and not tensor._version
+    if is_fresh and bits_of(tensor.untyped_storage()):
+        _follow(copy)
+    return copy
+
+
+def _is_plain(tensor: Any) -> bool:
+    """Subclasses, such as the fake tensors of a compiler, may have no memory; nor have those of `vmap`."""
+    import torch
+
+    return (
+        not torch.compiler.is_dynamo_compiling()
+        and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        and torch._C._has_storage(tensor)
+        and not torch._is_functional_tensor(tensor)
+        and tensor.is_cpu
+        and tensor.layout is torch.strided
+    )
+
+
+def _fill(tensor: Any) -> None:
+    import torch
+
+    storage = tensor.untyped_storage()
+    pattern = written.blank(storage.nbytes())
+    if pattern.size < _LARGE:
+        _bytes(storage)[:] = pattern
+    else:
+        memory = torch.from_numpy(pattern).untyped_storage()
+        tensor.data = tensor.new(0).set_(memory, 0, tensor.shape, tensor.stride())
+
+
+def _follow(tensor: Any) -> None:
+    # Either half of the pattern is a NaN, but also a small integer that any program might store.
+    grain = 2 if tensor.is_floating_point() and tensor.element_size() == 2 else 4
+    storage = tensor.untyped_storage()
+    setattr(storage, _BITS, (Written(storage.nbytes(), is_filled=True, grain=grain), storage.nbytes()))
+
+
+def _bytes(storage: Any) -> Any:
+    return np.frombuffer((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)
