@@ -87,6 +87,8 @@ class CheckedRun(Resumable):
         kernel = execution.program.kernel
         checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
         checker.counts_flat = execution.program.target.has("flat_counts_in_order")
+        for queue, limit in enumerate(instruction_info.counter_limits(execution.program.target)):
+            checker.counter_limits[queue] = limit
         checker.has_dies = execution.program.target.has("scope_bits") and chip.dies > 1
         is_wide = execution.program.target.has("wave_wide_bpermute")
         checker.shuffle_reach = kernel.descriptor.wave if is_wide else 32

@@ -288,6 +288,20 @@ def test_counter_rules(chip, body, wrong, right):
     only(twins(chip, body, wrong, right)[0], "missing-wait")
 
 
+@pytest.mark.parametrize(
+    ("chip", "load", "limit"),
+    [
+        (CDNA2, "global_load_dword v#, v1, s[0:1];", 63),
+        (CDNA2, "ds_bpermute_b32 v#, v1, v0;", 15),
+        (RDNA2, "ds_bpermute_b32 v#, v1, v0;", 63),
+    ],
+)
+def test_a_counter_that_would_overflow_waits_for_its_oldest_access(chip, load, limit):
+    later = load.replace("#", "3")
+    body = f"{load.replace('#', '2')} {later * (limit - 1)} @; v_mov_b32 v4, v2; {WAIT}"
+    only(twins(chip, body, "", later)[0], "missing-wait")
+
+
 def test_suppressions(tmp_path):
     path = tmp_path / "known bugs.txt"
     path.write_bytes(b"\xef\xbb\xbf# Known.\r\nRACE  every*\r\nout-of-bounds source.hip:30  # Harmless.\r\n")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.isa import Target, memory_model
+from wavetank.isa import Target, counters, memory_model
 from wavetank.isa.effects import (
     Access,
     Atomic,
@@ -143,6 +143,10 @@ def counter_of(channel: Channel, target: Target) -> str:
     counter = memory_model.of(target).counter(_EVENTS[channel])
     assert counter is not None
     return counter
+
+
+def counter_limits(target: Target) -> list[int]:
+    return [counters.limit(counter_of(Channel(queue), target), target) for queue in range(QUEUES)]
 
 
 def _limits(line: Line, target: Target) -> tuple[int, ...]:

@@ -344,6 +344,7 @@ class Checker(Struct):
     trace: Array[Step]
     trace_count: int
     trace_room: int
+    counter_limits: Annotated[Array[U8], Length(QUEUES)]  # The most accesses that each can count.
 
 
 @compiled

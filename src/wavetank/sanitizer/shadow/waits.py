@@ -63,6 +63,10 @@ def _enqueue(c: Checker, wave_shadow: WaveShadow, channel: int) -> None:
     queue = wave_shadow.queues[channel]
     queue.times[queue.count & QUEUE_DEPTH - 1] = queue.last = c.now
     queue.count += 1
+    # Issue stalls while a counter is full, and compilers leave out the waits that this makes needless.
+    if channel != Channel.UNORDERED and queue.count > c.counter_limits[channel]:
+        oldest = queue.count - 1 - c.counter_limits[channel]
+        queue.done = max(queue.done, queue.times[oldest & QUEUE_DEPTH - 1])
 
 
 @compiled
