@@ -65,6 +65,12 @@ def test_a_checked_block_follows_what_is_unwritten():
         assert torch.vmap(lambda row: torch.empty_like(row).copy_(row))(torch.ones(2, 3)).sum() == 6
 
 
+def test_an_atomic_on_the_last_half_of_a_storage():
+    out = torch.zeros(3, dtype=torch.float16)
+    count[(5,)](out[2:])
+    assert out.tolist() == [0, 0, 5]
+
+
 def test_each_bug_and_its_twin(chip):
     if chip.name == "mi300x":
         pytest.skip("tests/frontends/triton has this chip")

@@ -19,6 +19,7 @@ SOURCE = Path(wavetank.__file__).parent
 ALLOWED = (
     *("isa/", "semantics/", "sanitizer/hazards/"),
     "npu/",  # It has an instruction set of its own.
+    "frontends/triton/statements.py",  # It reads Triton's IR, whose operations have such names.
     "toolchain/repairs/",  # These mend the compiler's text, pseudo-instructions and all.
 )
 

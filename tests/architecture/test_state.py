@@ -33,6 +33,8 @@ REASONED = {
     },
     "sys.modules": {
         "frontends/pytest_plugin.py": "It asks whether the tests use Triton, without importing it.",
+        "frontends/testing.py": "It asks whether a block uses Triton, without importing it.",
+        "frontends/torch/cuda.py": "It patches PyTorch only if the tests have imported it.",
         "runtime/foreign.py": "It asks whether the program uses PyTorch, without importing it.",
         "session/python/startup/sitecustomize.py": "It makes way for the user's own sitecustomize.",
         "studies/sweeps/module_settings.py": "It finds the user's modules that a function reaches.",

@@ -20,6 +20,7 @@ BUGS = {
     "load_mask": (OVERRUN, "x", "element 100 of 100", "mask="),
     "store_mask": (OVERRUN, "out", "of 200", "mask="),
     "atomic_mask": (OVERRUN, "out", "element 100 of 100", "mask="),
+    "narrow_atomic": (OVERRUN, "out", "element 3 of 3", "mask="),
     "halo": (OVERRUN, "x", "element -1 of 100", "mask="),
     "padding_label": (OVERRUN, "out", "element -100 of 64", "mask="),
     "far_row": (OVERRUN, "out", f"element {1 << 29} of 1", "mask="),

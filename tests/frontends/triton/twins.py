@@ -41,6 +41,14 @@ def atomic_mask(out, n):
 
 
 @triton.jit
+def narrow_atomic(out, view, n):
+    """Each half is updated through its dword, which here reaches past the storage, and out of the view."""
+    i = tl.arange(0, 8)
+    tl.atomic_add(out + i, 1.0, i < n + WRONG)
+    tl.atomic_add(view + i, 1.0, i < n - 1)
+
+
+@triton.jit
 def halo(x, out, n):
     i = tl.arange(0, 128) - 1
     tl.store(out + 1 + i, tl.load(x + i, (i < n) & (WRONG | (i >= 0)), 0))
@@ -232,6 +240,7 @@ labels[5] = -100
 load_mask[(1,)](zeros(100), empty(128), 100)
 store_mask[(2,)](empty(200, dtype=torch.int8), 200)
 atomic_mask[(1,)](zeros(100), 100)
+narrow_atomic[(1,)](empty(3, dtype=torch.float16).zero_(), zeros(4, dtype=torch.bfloat16)[1:3], 3)
 halo[(1,)](zeros(100, dtype=torch.float16), empty(128), 100)
 padding_label[(1,)](indices(64), labels)
 far_row[(2,)](zeros(1), 1 << 29, 1)

@@ -5,7 +5,7 @@ reported if they matter.
 """
 
 from wavetank.code.listing import Action
-from wavetank.native import compiled
+from wavetank.native import U8, Array, compiled
 from wavetank.native.primitives import below, lowest_bit
 from wavetank.sanitizer.shadow import undefined
 from wavetank.sanitizer.shadow.intent_state import Extent, Reach
@@ -48,8 +48,24 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, reach: Rea
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         size = access.room[lane] if access.clipped >> lane & 1 else access.size
-        if _outsider(reach, access.addresses[lane], size) is not None:
+        is_outside = _outsider(reach, access.addresses[lane], size) is not None
+        if is_outside and not (size == 4 and _is_widened(wave_shadow, info, reach, lane)):
             _check_bytes(c, wave_shadow, info, reach, lane, size)
+
+
+@compiled
+def _is_widened(wave_shadow: WaveShadow, info: InstructionInfo, reach: Reach, lane: int) -> bool:
+    """An atomic on a byte or a half loads its whole dword, and swaps that for one with the same rest."""
+    if not info.traits & (Trait.SEED | Trait.COMPARES):
+        return False
+    access, is_partly_inside = wave_shadow.wave.access, False
+    found, left = Array.at(U8, access.data.address + 4 * lane), Array.at(U8, access.hosts[lane])
+    for byte in range(4):
+        if _outsider(reach, access.addresses[lane] + byte, 1) is None:
+            is_partly_inside = True
+        elif info.action == Action.ATOMIC and found[byte] != left[byte]:
+            return False
+    return is_partly_inside
 
 
 @compiled
