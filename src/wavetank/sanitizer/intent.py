@@ -53,3 +53,4 @@ class Intent:
     strides: frozenset[int] = frozenset()  # Constants of the build that are called strides or offsets.
     statements: Mapping[StatementKey, Statement] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # What is wrong with the call itself.
+    stride_arguments: frozenset[int] = frozenset()  # The integer ones that are called strides or offsets.

@@ -74,6 +74,11 @@ def row_view(out, n):
 
 
 @triton.jit
+def last_of_view(out, n):
+    tl.store(out + n - (0 if WRONG else 1), 1.0)
+
+
+@triton.jit
 def before_view(x, out):
     i = tl.arange(0, 64)
     tl.store(out + i, tl.load(x + i - 1, WRONG | (i > 0), 0))
@@ -184,6 +189,13 @@ def locked(lock, out):
 
 
 @triton.jit
+def never_unlocked(lock):
+    while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    tl.atomic_xchg(lock, 1 if WRONG else 0)
+
+
+@triton.jit
 def reversed_through_memory(spare, out):
     i = tl.arange(0, 256)
     tl.store(spare + i, i)
@@ -232,6 +244,7 @@ def tanh_in_place(x):
 def first_row_as_pointer(out, stride):
     """Always right."""
     tl.store(out + tl.program_id(0) * stride + tl.arange(0, 64), 1.0)
+    tl.store(out + 4 * stride, 1.0)
 
 
 start = empty if WRONG else zeros
@@ -245,6 +258,7 @@ halo[(1,)](zeros(100, dtype=torch.float16), empty(128), 100)
 padding_label[(1,)](indices(64), labels)
 far_row[(2,)](zeros(1), 1 << 29, 1)
 row_view[(1,)](zeros(4, 100)[1], 100)
+last_of_view[(1,)](zeros(4, 64)[1], 64)
 before_view[(1,)](zeros(128)[64:], empty(64))
 column_view[(1,)](zeros(64, 3)[:, 1], empty(1), 3)
 tile_view[(1,)](zeros(8, 40)[:, :20], 40, 20)
@@ -265,10 +279,11 @@ zeroed_by_first[(4,)](indices(1), indices(4))
 shared = indices(1024)
 shifted_views[(2,)](shared[:512], shared[256:768] if WRONG else shared[512:])
 locked[(4,)](indices(1), zeros(256))
+never_unlocked[(2,)](indices(1))
 reversed_through_memory[(1,)](zeros(256), empty(256))
 reversed_in_place[(1,)](indices(256))
 histogram[(1,)](indices(4), indices(32) % 4, num_warps=1)
 scatter[(1,)](indices(32), indices(32) // (2 if WRONG else 1))
 on_host[(1,)](torch.zeros(1) if WRONG else torch.zeros(1, pin_memory=True))
 tanh_in_place[(1,)](indices(32) / 16)
-first_row_as_pointer[(4,)](empty(4, 64)[0], 64)
+first_row_as_pointer[(4,)](empty(5, 64)[0], 64)

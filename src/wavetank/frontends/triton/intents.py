@@ -61,7 +61,10 @@ class Description:
             elif isinstance(value, int):
                 numbers[number] = value
         findings = tuple(self._misuse(name) for name in misplaced)
-        return Intent(self._language, _CLAMPING, tensors, numbers, self._strides, self._statements, findings)
+        named = frozenset(number for number in numbers if _STRIDE_NAME.search(parameters[number][0]))
+        return Intent(
+            self._language, _CLAMPING, tensors, numbers, self._strides, self._statements, findings, named
+        )
 
     def uses(self, parameters: list[Parameter]) -> list[tuple[str, Any, bool]]:
         """Each tensor with its name, and whether the kernel may write to it."""

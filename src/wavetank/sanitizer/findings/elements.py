@@ -53,16 +53,19 @@ def is_left_on_purpose(placed: Placed, extent: Extent, statement: Statement, int
 
     Then the address is computed from a number that is none of the view's own strides, and the accesses end
     a whole multiple of that away from where they end in the view. A block that lacks its mask does not.
+    With no access in the view, only the number's name tells a stride from an index that is too large.
     """
     tensor = placed.tensor
     told = {abs(intent.numbers.get(each, 0)) for each in statement.numbers} | intent.strides
     distances = [each * tensor.item_bytes for each in told - {0, *tensor.strides}]
     first, last = placed.address, placed.address + placed.span - 1
-    if far := [each for each in distances if each >= placed.span]:
-        if extent.first_inside == NEVER:
+    far = [each for each in distances if each >= placed.span]
+    if extent.first_inside == NEVER:
+        named = {abs(intent.numbers[each]) for each in statement.numbers & intent.stride_arguments}
+        if any(each * tensor.item_bytes in far for each in named | intent.strides):
             return True
-        if _is_repeated(extent, extent.first_inside, extent.last_inside, far):
-            return True
+    elif _is_repeated(extent, extent.first_inside, extent.last_inside, far):
+        return True
     near = [each for each in distances if each >= placed.run]
     return bool(placed.steps) and _is_repeated(extent, first, last, near)
 

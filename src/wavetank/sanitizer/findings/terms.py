@@ -37,7 +37,7 @@ class Terms:
 
     def with_fix(self, finding: Finding, problem: Problem | None) -> Finding:
         memory = finding.buffer if finding.buffer in (LDS, SCRATCH) else ""
-        keys: list[Key] = [memory, finding.kind]
+        keys: list[Key] = [finding.kind]
         if problem is not None:
             keys = [(problem, memory), memory, problem, finding.kind]
         fix = next((self.fixes[key] for key in keys if key in self.fixes), finding.fix)
@@ -126,6 +126,7 @@ _TRITON_FIXES: dict[Key, str] = {
         "Several elements of the block have one address. Use tl.atomic_add, or combine them first with "
         "tl.sum or tl.histogram."
     ),
+    Problem.OVERTAKING: "Put tl.debug_barrier() between the tl.store and the tl.load.",
     Problem.RACE_OF_LANES: (
         "Give each element of the block its own address, leave out all but one with mask=, or combine them "
         "with tl.atomic_add or tl.sum."

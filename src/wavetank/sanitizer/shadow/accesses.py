@@ -130,7 +130,8 @@ def _read_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part: 
         lanes &= -2 << lane + count - 1
         loads.read(c, wave_shadow, info, start, count * size - info.unused, lane, size)
         is_defined = is_defined and undefined.is_defined(c, start, count * size)
-        wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
+        if wave_shadow.polled_at != c.changes:
+            wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
     lanes = 0 if is_defined and not info.suspect else access.lds_lanes
     while lanes:
         lane = lowest_bit(lanes)

@@ -119,6 +119,8 @@ def _note_read(
 ) -> None:
     size = wave_shadow.wave.access.size
     wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
+    if info.action == Action.ATOMIC:
+        wave_shadow.polled_at = c.changes
     lines.save(c, region, buffer, start, length)
     if info.traits & Trait.SYNC and info.dst_count and (region.is_shared or c.has_company):
         for step in range(length // size):

@@ -191,6 +191,7 @@ class WaveShadow(Struct):
     stuck_alone: bool  # That loop has no barrier.
     last_read: int  # One more than the index of its last read outside scratch.
     last_position: int
+    polled_at: int  # `Checker.changes` at its last atomic on device memory, which LDS may only pass on.
 
     published: Annotated[Array[int], Length(CHANNELS)]  # Up to these times, a release covers its accesses.
     passed: Annotated[Array[int], Length(CHANNELS)]  # And up to these, the last barrier does.
