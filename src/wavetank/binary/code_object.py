@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wavetank.binary import descriptor, metadata, names, shapes, targets
 from wavetank.binary import elf as e
 from wavetank.binary.debug import DebugInfo
+from wavetank.binary.frames import Frames
 from wavetank.binary.kernels import KernelInfo
 from wavetank.binary.layout import SectionLayout, put
 from wavetank.binary.lines import SourceLine
@@ -171,6 +172,10 @@ class CodeObject:
     def quote(self, address: int, file: str, line: int) -> SourceLine:
         """A line of the source of the code at `address`, with its text if that is known."""
         return self._debug.quote(address, file, line)
+
+    @property
+    def frames(self) -> Frames:
+        return self._debug.frames
 
     def raw_lines(self) -> list[tuple[int, int]]:
         """The addresses and lines of the line table as they stand, with line 0 where it has that."""

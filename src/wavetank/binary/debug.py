@@ -8,6 +8,7 @@ from typing import Any
 import msgpack
 
 from wavetank.binary import compression
+from wavetank.binary.frames import Frames
 from wavetank.binary.layout import SectionLayout
 from wavetank.binary.lines import LineTable, SourceLine
 from wavetank.binary.shapes import Parameter, Shape
@@ -33,6 +34,11 @@ class DebugInfo:
     @cached_property
     def is_small(self) -> bool:
         return self._size <= SMALL_BYTES
+
+    @cached_property
+    def frames(self) -> Frames:
+        """Only if it is small, since a launch waits for this."""
+        return Frames(**self._read("frames", None)) if self.is_small else Frames()
 
     def line(self, address: int) -> SourceLine | None:
         return next(filter(None, (self._table(unit).find(address) for unit in self._units(address))), None)
@@ -121,10 +127,11 @@ class DebugInfo:
         return found
 
     def _parse(self, part: str, unit: Unit) -> bytes:
-        from wavetank.binary import dwarf, dwarf_lines, dwarf_types
+        from wavetank.binary import dwarf, dwarf_frames, dwarf_lines, dwarf_types
         from wavetank.support import progress
 
         extract = {
+            "frames": dwarf_frames.extract,
             "index": dwarf.index,
             "lines": dwarf_lines.extract,
             "stacks": dwarf_lines.stacks,

@@ -60,6 +60,16 @@ def raw(units: Iterable[CompileUnit]) -> list[tuple[int, int]]:
     return sorted(lines.items())
 
 
+def columns(unit: CompileUnit) -> list[tuple[int, str, int, int]]:
+    """The last row at each address, with line 0 where it has that."""
+    program = unit.dwarfinfo.line_program_for_CU(unit)
+    if program is None:
+        return []
+    paths = _paths(unit, program.header, {"sources": {}, "checksums": {}})
+    states = (entry.state for entry in program.get_entries() if entry.state and not entry.state.end_sequence)
+    return list({x.address: (x.address, paths.get(x.file, ""), x.line, x.column) for x in states}.values())
+
+
 def _paths(unit: CompileUnit, header: Any, found: dict[str, Any]) -> dict[int, str]:
     """The files by number. Their embedded text and checksums go into `found`."""
     home = text(value(unit.get_top_DIE(), "comp_dir"))

@@ -31,7 +31,7 @@ def extract(units: Iterable[CompileUnit]) -> dict[str, Any]:
             if entry.tag == "DW_TAG_subprogram" and value(entry, "low_pc") is not None:
                 functions[_symbol(entry)] = [_parameter(child) for child in _formal_parameters(entry)]
             elif entry.tag == "DW_TAG_variable":
-                variables[_symbol(entry)] = _shape(_declared(entry, "type"))
+                variables[_symbol(entry)] = shape_of(entry)
     return {"functions": functions, "variables": variables}
 
 
@@ -53,12 +53,16 @@ def _declared(entry: DIE, attribute: str) -> DIE | None:
     return follow(_origin(entry, attribute), attribute)
 
 
-def _name(entry: DIE) -> str:
+def name_of(entry: DIE) -> str:
     return text(value(_origin(entry, "name"), "name"))
 
 
+def shape_of(variable: DIE) -> Shape | None:
+    return _shape(_declared(variable, "type"))
+
+
 def _symbol(entry: DIE) -> str:
-    return text(value(_origin(entry, "linkage_name"), "linkage_name")) or _name(entry)
+    return text(value(_origin(entry, "linkage_name"), "linkage_name")) or name_of(entry)
 
 
 def _formal_parameters(function: DIE) -> Iterator[DIE]:
@@ -73,7 +77,7 @@ def _parameter(entry: DIE) -> Parameter:
     pointer = kind is not None and kind.tag in _POINTERS
     if kind is not None and pointer:
         kind, const = _resolve(follow(kind, "type"))
-    return Parameter(_name(entry) or None, _spell(declared), pointer, const, _shape(kind))
+    return Parameter(name_of(entry) or None, _spell(declared), pointer, const, _shape(kind))
 
 
 def _resolve(kind: DIE | None) -> tuple[DIE | None, bool]:
@@ -87,7 +91,7 @@ def _resolve(kind: DIE | None) -> tuple[DIE | None, bool]:
 def _spell(kind: DIE | None) -> str:
     if kind is None:
         return "void"
-    if name := _name(kind):
+    if name := name_of(kind):
         return name
     if kind.tag in _RECORDS:
         return "struct"
@@ -116,13 +120,13 @@ def _shape(kind: DIE | None) -> Shape | None:
             shape = (shapes.vector if value(kind, "GNU_vector") else shapes.array)(shape, count)
         return shape
     if kind.tag in _RECORDS:
-        return shapes.library_class(_name(kind)) or _record(kind)
+        return shapes.library_class(name_of(kind)) or _record(kind)
     return None
 
 
 def _scalar(kind: DIE) -> Shape | None:
     family, size = _ENCODINGS.get(value(kind, "encoding")), value(kind, "byte_size", 0)
-    if _name(kind) == "__bf16":
+    if name_of(kind) == "__bf16":
         return "bfloat16"
     if family is None or size > _MAX_SCALAR_BYTES * (2 if family == "complex" else 1):
         return f"V{size}"
@@ -146,8 +150,8 @@ def _record(kind: DIE) -> Shape | None:
         if shape is None or value(entry, "bit_size") is not None or not isinstance(offset, int):
             return f"V{size}"  # NumPy has no bit fields, so the record is plain bytes.
         # The members of a base class or of an anonymous struct count as the record's own.
-        unnamed_record = not _name(entry) and shape[0] == "struct"
-        parts: Any = shape[2] if unnamed_record else [(_name(entry) or "base", 0, shape)]
+        unnamed_record = not name_of(entry) and shape[0] == "struct"
+        parts: Any = shape[2] if unnamed_record else [(name_of(entry) or "base", 0, shape)]
         for name, inner, part in parts:
             unique = f"{name}@{offset + inner}" if name in members else name
             members[unique] = (unique, offset + inner, part)

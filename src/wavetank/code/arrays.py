@@ -4,20 +4,25 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+from wavetank.binary import shapes
+from wavetank.binary.frames import FrameArray
 from wavetank.code.listing import Decoded
 from wavetank.toolchain import provenance
 from wavetank.toolchain.provenance.facts import Home, Variable
 
 
 class Arrays:
-    """Of another compiler's code, only those that have a symbol: DWARF gives LDS variables no address."""
+    """Of another compiler's code, those that have a symbol, and then the private ones that its DWARF places.
+
+    LLVM's DWARF gives LDS variables no address.
+    """
 
     def __init__(self, program: Decoded) -> None:
         self._kernel = program.kernel
         self.provenance = known = provenance.of(program.code, program.target)
         function = known.function(program.kernel.entry) if known else None
         self._lds = function.lds if function else {}
-        self.variables = known.variables if known else list(_symbols(program))
+        self.variables = known.variables if known else [*_symbols(program), *_in_frames(program)]
         self._arguments = {
             number: each.argument
             for number, each in enumerate(self.variables)
@@ -75,6 +80,20 @@ def _symbols(program: Decoded) -> Iterator[Variable]:
             dtype = symbol.dtype if code.has_quick_lines else None
             counts, element = ((), symbol.size) if dtype is None else (dtype.shape, dtype.base.itemsize)
             yield Variable(symbol.source_name, Home.IMAGE, symbol.size, counts, element, symbol.address)
+
+
+def _in_frames(program: Decoded) -> Iterator[Variable]:
+    descriptor = program.kernel.descriptor
+    arrays = program.code.frames.arrays if descriptor.scratch_bytes or descriptor.dynamic_stack else ()
+    return filter(None, map(of_frame, arrays))
+
+
+def of_frame(array: FrameArray) -> Variable | None:
+    dtype = shapes.dtype(array.shape)
+    if dtype is None or not dtype.itemsize:
+        return None
+    size, element = dtype.itemsize, dtype.base.itemsize
+    return Variable(array.name, Home.SCRATCH, size, dtype.shape, element, array.offset, array.function)
 
 
 def element(variable: Variable, offset: int) -> str:

@@ -82,7 +82,13 @@ def check_access(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, rul
     access = wave_shadow.wave.access
     if rule.is_widened:  # Its loop compares the whole dword, of which the other bytes may be unwritten.
         undefined.forget_results(wave_shadow, info)
-    if rule.is_guess:
+    if rule.is_named and rule.slot:
+        slots_of(c, wave_shadow)[rule.slot] = wave_shadow.wave.sgpr[rule.sources[0]] // rule.scale
+    if rule.is_guess and rule.is_named:
+        rule.is_guess = not _is_inside(c, wave_shadow, rule.pointers[0])
+        if rule.is_guess:
+            return
+    elif rule.is_guess:
         _pin(c, wave_shadow.wave, rule)
     for part in range(access.lds_parts if access.lds_lanes else 1):
         first = rule.pointers[part]
@@ -121,11 +127,33 @@ def _pin(c: Checker, wave: Wave, rule: Rule) -> None:
 
 
 @compiled
+def _is_inside(c: Checker, wave_shadow: WaveShadow, extent: int) -> bool:
+    """Whether some lane's access starts in a private array."""
+    wave, lanes = wave_shadow.wave, wave_shadow.wave.access.lanes
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        position = _in_scratch(wave, wave.access.addresses[lane])
+        if position >= 0 and not _stray_bytes(c, wave_shadow, extent, int(Home.SCRATCH), position, lane) & 1:
+            return True
+    return False
+
+
+@compiled
+def _in_scratch(wave: Wave, address: int) -> int:
+    """The offset in its lane's scratch, or -1."""
+    swizzled = address - wave.scratch.start
+    if not below(swizzled, wave.scratch.size):
+        return -1
+    return (swizzled >> lowest_bit(wave.lane_count) & ~3) + (swizzled & 3)
+
+
+@compiled
 def _check_lanes(
     c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, first: int, part: int, lanes: int
 ) -> None:
     wave, marked, origin = wave_shadow.wave, 0, 0
-    access, is_widened = wave.access, c.bounds.rules[c.index].is_widened
+    access, rule = wave.access, c.bounds.rules[c.index]
     whole = -1 if access.size >= 64 else (1 << access.size) - 1
     while lanes:
         lane = lowest_bit(lanes)
@@ -133,14 +161,10 @@ def _check_lanes(
         home, position = int(Home.IMAGE), access.addresses[lane]
         if access.lds_lanes >> lane & 1:
             home, position = int(Home.LDS), access.offsets[MAX_LANES * part + lane]
-        elif below(position - wave.scratch.start, wave.scratch.size):
-            swizzled = position - wave.scratch.start
-            home, position = (
-                int(Home.SCRATCH),
-                (swizzled >> lowest_bit(wave.lane_count) & ~3) + (swizzled & 3),
-            )
+        elif _in_scratch(wave, position) >= 0:
+            home, position = int(Home.SCRATCH), _in_scratch(wave, position)
         stray = _stray_bytes(c, wave_shadow, first, home, position, lane) & whole
-        if not stray or (is_widened and stray != whole):
+        if not stray or ((rule.is_widened or rule.is_named) and stray != whole):
             continue
         where = _nearest(c, wave_shadow, first, home, position + lowest_bit(stray), lane)
         if info.action != Action.LOAD:

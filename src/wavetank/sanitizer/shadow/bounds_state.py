@@ -51,7 +51,10 @@ class Rule(Struct):
 
     role: U8
     is_widened: U8  # Of an access, some of whose bytes are not the source's.
-    is_guess: U8  # Of an access, whose first execution will tell which symbol it means.
+    is_guess: U8  # Of an access, whose execution will tell which symbol it means, or whether it is as named.
+    # Of an access that only the source's text ties to a private array. It may have been merged with
+    # another. If the frame is a called function's, its start goes into `slot` from the SGPR `sources[0]`.
+    is_named: U8
     formula: U8  # Of a step.
     is_signed: U8  # Of a step; and of a move, whether it goes by the low byte of M0 alone.
     # For each of an access's addresses: its first extent; or minus the slot that has that; or 0.

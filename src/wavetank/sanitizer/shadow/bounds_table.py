@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.code import image_addresses
+from wavetank.code import arrays, image_addresses
 from wavetank.code.arrays import Arrays
 from wavetank.code.listing import Action, Line, Listing
+from wavetank.code.subscripts import subscripts
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.program import Program
+from wavetank.isa.effects import Space
 from wavetank.isa.instruction import Kind, Operand
 from wavetank.isa.registers import FIRST_VGPR, numbers
 from wavetank.native import Array
@@ -62,7 +64,10 @@ class BoundsTable:
         first = len(self.traits)
         if first == len(listing):
             return
-        found = self._from_source(listing, first) if self.arrays.provenance else self._guessed(listing, first)
+        if self.arrays.provenance:
+            found = self._from_source(listing, first)
+        else:
+            found = self._guessed(listing, first) | self._subscripted(listing, first)
         rules = Array.zeros(Rule, len(listing))
         rows = rules.numpy()
         rows[:first] = self.rules.numpy()
@@ -201,7 +206,7 @@ class BoundsTable:
 
     def _guessed(self, listing: Listing, first: int) -> dict[int, _Fields]:
         """In another compiler's code, the symbol that each access's base lies in. Assembly may cross them."""
-        variables = self.arrays.variables[:MAX_VARIABLES]
+        variables = [each for each in self.arrays.variables[:MAX_VARIABLES] if each.home == Home.IMAGE]
         if not variables or listing.kernel.language is None:
             return {}
         self.symbol_count = len(variables)
@@ -212,6 +217,34 @@ class BoundsTable:
             if index >= first and len(holders) == 1 and not self._may_be_widened(listing, index, holders[0]):
                 is_guess = not self._is_named(listing, index, holders[0], base)
                 found[index] = {"role": Role.ACCESS, "pointers": pointers[holders[0]], "is_guess": is_guess}
+        return found
+
+    def _subscripted(self, listing: Listing, first: int) -> dict[int, _Fields]:
+        """In another compiler's code, the private array that the source names at each access."""
+        private = {each: n for n, each in enumerate(self.arrays.variables) if each.home == Home.SCRATCH}
+        # Buffer instructions address scratch by the wave, and scratch instructions by the work-item.
+        is_by_item = listing.target.has("architected_scratch") or any(
+            line.effects.space is Space.SCRATCH for line in listing.distinct
+        )
+        found: dict[int, _Fields] = {}
+        for index, (array, is_sure) in subscripts(listing, first) if private else ():
+            variable, is_called = arrays.of_frame(array), array.function != self._kernel
+            if variable is None or (is_called and array.base is None):
+                continue
+            pointer = self._pointer((private[variable],), 0)
+            found[index] = {
+                "role": Role.ACCESS,
+                "pointers": pointer,
+                "is_named": True,
+                "is_guess": not is_sure,
+            }
+            if is_called:
+                unit = 1 if is_by_item else listing.kernel.descriptor.wave
+                found[index] |= {
+                    "slot": self._block(array.function).start,
+                    "sources": array.base,
+                    "scale": unit,
+                }
         return found
 
     def _may_be_widened(self, listing: Listing, index: int, number: int) -> bool:

@@ -63,9 +63,8 @@ def of_device_memory(
 
 
 def of_unwritten_copy(caller: Origin, size: int, buffer: str, offset: int, made: Origin | None) -> Finding:
-    message = (
-        f"the {size:,} bytes that it copies to the host from offset {offset} of {buffer} were never written"
-    )
+    copied = "the byte" if size == 1 else f"any of the {size:,} bytes"
+    message = f"nothing has written {copied} that it copies to the host from offset {offset} of {buffer}"
     fix = "Copy the buffer that the kernel writes, after the kernel; or fill this one first, with hipMemset."
     return Finding("uninitialized", message, fix, caller.name, _sites(caller, "read", made), buffer, offset)
 
