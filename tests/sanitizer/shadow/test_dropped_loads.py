@@ -37,6 +37,16 @@ def test_a_load_races_only_if_its_wave_makes_use_of_it(use, owners, races):
     assert {finding.kind for finding in findings} == ({"race"} if races else set())
 
 
+@pytest.mark.parametrize(("owners", "expected"), [(128, []), (129, ["race"])])
+def test_two_waves_may_each_own_a_half_of_one_dword(owners, expected):
+    source = """__global__ void update(short* x, int owners) {
+        int value = x[1 + threadIdx.x % 128];
+        asm volatile("" : "+v"(value));
+        if (threadIdx.x < owners) x[1 + threadIdx.x] = value + 1;
+    }"""
+    assert kinds(hip(source, CDNA3)["update"][1, 256].check(np.zeros(256, np.int16), owners)) == expected
+
+
 def test_a_replay_among_very_many_arrays():
     gpu = wt.Device("mi210")
     others = [gpu.zeros(4, np.int32) for _ in range(2000)]

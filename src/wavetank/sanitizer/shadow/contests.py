@@ -7,6 +7,7 @@ places, and a replay follows what the racing loads read there, as if it were und
 
 from wavetank.native import compiled
 from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow.cells import cell_at, width_of_cell
 from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, WaveShadow
 
 SLOTS = 1 << 24
@@ -31,7 +32,7 @@ def _slot(c: Checker, key: int) -> int:
 
 @compiled
 def _party(c: Checker, wave: int, is_far: bool) -> int:
-    return wave >> c.wave_shift if is_far else wave
+    return (wave >> c.wave_shift if is_far else wave) + 1
 
 
 @compiled
@@ -42,10 +43,12 @@ def record(c: Checker, wave_shadow: WaveShadow, position: int, writer: int, is_f
     key, party = _key(wave_shadow, position, is_far), _party(c, writer, is_far)
     contest = c.contests[_slot(c, key)]
     if not contest.key:
-        contest.key, contest.writer = key, party
+        contest.key = key
         c.contest_count += 1
-    elif contest.writer != party:
-        contest.writer = _SEVERAL
+    first = position & 3
+    for byte in range(first, min(first + width_of_cell(c.shadow, cell_at(c.shadow, position)), 4)):
+        writer = contest.writers[byte]
+        contest.writers[byte] = party if not writer or writer == party else _SEVERAL
 
 
 @compiled
@@ -57,10 +60,9 @@ def taint(
     for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
         length, loads = min(size - 4 * dword, 4), 0
         for far in range(2):
-            for byte in range(0, length + 2, max(length - 1, 1)):  # An unaligned one lies in two places.
-                key = _key(wave_shadow, start + 4 * dword + min(byte, length - 1), far != 0)
-                contest = c.contests[_slot(c, key)]
-                if contest.key and contest.writer != _party(c, wave_shadow.number, far != 0):
+            for position in range(start + 4 * dword, start + 4 * dword + length):
+                writer = c.contests[_slot(c, _key(wave_shadow, position, far != 0))].writers[position & 3]
+                if writer and writer != _party(c, wave_shadow.number, far != 0):
                     loads |= 1 << 2 * (info.suspect - 1) + far
         if loads:
             bits = (1 << 8 * length) - 1

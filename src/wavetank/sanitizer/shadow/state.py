@@ -263,10 +263,10 @@ class Buffer(Struct):
 
 
 class Contest(Struct):
-    """A place where a load has raced with a write."""
+    """A dword in which a load has raced with a write."""
 
     key: int
-    writer: int
+    writers: Annotated[Array[I32], Length(4)]  # For each byte, one more than its party, or 0.
 
 
 class Step(Struct):
