@@ -182,6 +182,7 @@ def locked(lock, out):
     i = tl.arange(0, 256)
     while tl.atomic_cas(lock, 0, 1) == 1:
         pass
+    tl.debug_barrier()
     tl.store(out + i, tl.load(out + i) + 1)
     if not WRONG:
         tl.debug_barrier()

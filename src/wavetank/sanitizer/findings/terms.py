@@ -90,7 +90,8 @@ _COMPILER = (
     "num_stages, block size or release of Triton, and report it there."
 )
 _MASK = (
-    "Give the access a mask= that keeps each offset from 0 to the tensor's end, and a load its other= too."
+    "Give the access a mask= that keeps each offset from 0 to the tensor's end, and a load its other= too. "
+    "A descriptor or a block pointer needs the tensor's own shape, and the latter boundary_check=."
 )
 _ALIGN = "Align the pointer to its element's size, also where it is cast with .to(tl.pointer_type(...))."
 _START = (
@@ -105,7 +106,8 @@ _BETWEEN_PROGRAMS = (
     "Accumulate with tl.atomic_add, or give each program its own elements and combine them in a second "
     f"launch. To hand data to another program, {_PUBLISH}."
 )
-_HAND_OVER = f"After the write, {_PUBLISH} and the same scope."
+# Triton 3.8 lets one thread acquire for all, which leaves the other CU of a WGP its old cache lines.
+_HAND_OVER = f"After the write, {_PUBLISH} and the same scope. Then put tl.debug_barrier() before the read."
 _UNDEFINED = (Problem.UNDEFINED_OUTPUT, Problem.UNDEFINED_ADDRESS, Problem.UNDEFINED_BRANCH)
 _TRITON_FIXES: dict[Key, str] = {
     SCRATCH: "A Triton kernel has scratch only for registers that are spilled." + _COMPILER,
