@@ -68,16 +68,21 @@ class Workspace:
         log: Path | None = None,
     ) -> str:
         """`log` takes what the tool prints on stdout, which otherwise goes with its messages."""
-        try:
-            done = subprocess.run(
-                command,
-                input=stdin,
-                capture_output=True,
-                env=environment | {"TMPDIR": str(self.folder)},
-                timeout=TIME_LIMIT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise ToolFailed(f"{tool} did not finish in {TIME_LIMIT_SECONDS} s") from None
+        # LLVM prints its dumps a word at a time. Through a pipe, each would wake this process.
+        with tempfile.TemporaryFile(dir=self.folder) as errors:
+            try:
+                done = subprocess.run(
+                    command,
+                    input=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    env=environment | {"TMPDIR": str(self.folder)},
+                    timeout=TIME_LIMIT_SECONDS,
+                )
+            except subprocess.TimeoutExpired:
+                raise ToolFailed(f"{tool} did not finish in {TIME_LIMIT_SECONDS} s") from None
+            errors.seek(0)
+            done.stderr = errors.read()
         if log:
             log.write_bytes(done.stdout)
         printed = os.fsdecode(done.stderr if log else done.stdout + done.stderr)
