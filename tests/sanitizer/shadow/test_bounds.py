@@ -162,3 +162,24 @@ def test_fast_math_leaves_nothing_unchecked():
     program = device(CDNA3).compile(source, lang="hip", flags=["-ffast-math"])
     assert program["k"][1, 64].check(np.ones(64, np.float32), 0) == []
     assert "a[64]" in only(program["k"][1, 64].check(np.ones(64, np.float32), 1), "out-of-bounds").message
+
+
+@pytest.mark.parametrize(
+    "assembly",
+    [
+        '"v_mov_b32 %0, %1" : "=v"(out[t]) : "v"(a[t + n])',
+        r'"1: global_load_b32 %0, %1, off\n\ts_waitcnt vmcnt(0)" : "=v"(out[t]) : "v"(out + 64 + a[t + n])',
+        r'".rept 2\nds_nop\n.endr\nv_mov_b32 %0, %1" : "=v"(b[t]) : "v"(a[t + n])); out[t] = (b[t]',
+    ],
+)
+def test_inline_assembly_leaves_nothing_unchecked(assembly):
+    source = f"""__global__ void k(int* out, int n) {{
+        __shared__ int a[64], b[64];
+        int t = threadIdx.x; a[t] = b[t] = t; __syncthreads();
+        asm volatile({assembly});
+        __syncthreads(); out[128 + t] = b[63 - t];
+    }}"""
+    launch = hip(source, RDNA3)["k"][1, 64]
+    found = launch.check(ints(256), 0)
+    assert (found, found.unchecked) == ([], ())
+    assert "a[64]" in launch.check(ints(256), 1)[0].message

@@ -94,17 +94,19 @@ class Accesses:
                     yield address, Call(callee, known)
 
     def _memory_instructions(self) -> Iterator[tuple[int, mir.Instruction]]:
-        """Both forms have them in the same order, but only the machine code shows inside inline assembly."""
-        assembly = {each.row for each in self._function.instructions if each.is_assembly}
-        addresses = [
-            address
-            for address, instruction in self._machine.placed
-            if instruction.pipe in _MEMORY_PIPES and self._machine.code.row(address) not in assembly
+        """Both forms have them in the same order. Those of inline assembly are told by its text, or where
+        that has macros, by their tags."""
+        addresses = [address for address, each in self._machine.placed if each.pipe in _MEMORY_PIPES]
+        dumped = [
+            x for each in self._machine.dumped for x in [each] * (each.is_memory or each.assembled_accesses)
         ]
-        dumped = [each for each in self._machine.dumped if each.is_memory]
+        if len(addresses) != len(dumped):
+            assembly = {each.row for each in self._function.instructions if each.is_assembly}
+            addresses = [each for each in addresses if self._machine.code.row(each) not in assembly]
+            dumped = [each for each in dumped if each.is_memory]
         if len(addresses) != len(dumped):
             raise Mismatch
-        return zip(addresses, dumped, strict=True)
+        return (pair for pair in zip(addresses, dumped, strict=True) if pair[1].is_memory)
 
     def _access(
         self, dumped: mir.Instruction, operands: list[mir.MemoryOperand], groups: list[list[_Source]]

@@ -14,6 +14,8 @@ _SOURCE_LINE = re.compile(r":(\d+):\d+$")
 _MEMORY = re.compile(
     r"(DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_|S_(LOAD|STORE|BUFFER|SCRATCH|ATOMIC|DCACHE|GL1|ATC|MEM)"
 )
+_ASSEMBLY = re.compile(r' &"?([^"]*)')
+_LABELS = re.compile(r"^\s*(?:[^\s:;]+:\s*)*")
 _OPERAND = re.compile(
     r'\((?:[a-z-]+ |"[^"]*" )*?(?P<verbs>load store|load|store) [^(]*(?:syncscope\("[^"]*"\)[^(]*)?'
     rf"\((?:<(?P<count>\d+) x )?(?P<letter>[sp])(?P<bits>\d+)>?\)"
@@ -40,6 +42,13 @@ class Instruction(NamedTuple):
     def is_memory(self) -> bool:
         """Whether it goes to the LDS, vector memory or scalar memory unit."""
         return bool(_MEMORY.match(self.opcode))
+
+    @property
+    def assembled_accesses(self) -> int:
+        """How many memory instructions the text of inline assembly shows."""
+        found = _ASSEMBLY.match(self.text) if self.opcode.startswith("INLINEASM") else None
+        lines = found[1].replace("\\09", " ").upper().split("\\0A") if found else []
+        return sum(bool(_MEMORY.match(_LABELS.sub("", line))) for line in lines)
 
     @property
     def reads_constants(self) -> bool:
