@@ -1,6 +1,7 @@
 """Times `check` beside the interpreter and beside `oclgrind --data-races`, and measures its shadow memory.
 
 Usage: python benchmarks/check.py [--devices rx5700xt,mi300x] [--size 512] [--oclgrind-size 128]
+       python benchmarks/check.py --beside OTHER_CHECKOUT
 """
 
 import argparse
@@ -17,7 +18,8 @@ from speed import SOURCE, Problem, best_times
 
 import wavetank as wt
 
-SLOWDOWN_TARGET, OCLGRIND_TARGET = 15, 20
+SLOWDOWN_TARGET, OCLGRIND_TARGET, OTHER_TARGET = 15, 20, 1.2
+TURNS = 5
 
 
 def times(device, size):
@@ -29,6 +31,19 @@ def times(device, size):
     assert launch.check(*arguments) == []
     problem.verify(arguments[2])
     return best_times(lambda: launch(*arguments), lambda: launch.check(*arguments))
+
+
+def beside(checkout, device, size):
+    """The best CPU seconds of `check` here and in another checkout. They take turns, in a process each."""
+
+    def seconds(root):
+        here = Path(__file__).resolve().parent
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(root / "src"), str(here)])}
+        command = [sys.executable, "-c", f"import check; print(check.times({device!r}, {size})[1])"]
+        return float(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+
+    roots = Path(__file__).resolve().parents[1], checkout
+    return np.min([[seconds(root) for root in roots] for _ in range(TURNS)], axis=0)
 
 
 def oclgrind(size):
@@ -71,7 +86,18 @@ def main():
     parser.add_argument("--devices", default="rx5700xt")
     parser.add_argument("--size", type=int, default=512)
     parser.add_argument("--oclgrind-size", type=int, default=128)
+    parser.add_argument("--beside", type=Path)
     options = parser.parse_args()
+    if options.beside:
+        if not (options.beside / "src" / "wavetank").is_dir():
+            sys.exit(f"{options.beside} is no checkout of wavetank")
+        for device in options.devices.split(","):
+            own, other = beside(options.beside, device, options.size)
+            print(
+                f"{device}, tiled {options.size}: check {1e3 * own:.1f} ms, there {1e3 * other:.1f} ms, "
+                f"{own / other:.2f} times as long (target: at most {OTHER_TARGET})"
+            )
+        return
     theirs = oclgrind(options.oclgrind_size)
     for device in options.devices.split(","):
         run, check = times(device, options.size)

@@ -22,7 +22,7 @@ DUMP_FLAGS = ("-mllvm", f"-print-before={FIRST_PASS}", "-mllvm", "-preserve-ll-u
 _SIZE_BYTES = 8
 _END_OF_METADATA = re.compile(r"\n(?![!\n])")
 _FOR_CODE_GENERATOR = re.compile(
-    r"-O\w*|-m[\w=-]+|-f(no-)?(fast-math|unsafe-math-optimizations|fp-contract=\w+|(function|data)-sections)"
+    r"-O\w*|-m[\w=-]+|-f(no-)?(fast-math|unsafe-math-optimizations|fp-(contract|model)=[\w-]+|(function|data)-sections)"
     r"|-f(no-)?(omit-frame-pointer|optimize-sibling-calls|jump-tables|global-isel)"
 )
 # A binary may come from anyone, so its flags must not make the compiler use a file.

@@ -22,7 +22,7 @@ UNSHARED, UNMERGED = "stack-coloring", "localstackalloc"
 FINAL = "amdgpu-preload-kern-arg-prolog"
 _LAST_ON_MODULE = "amdgpu-lower-intrinsics"
 _DUMPS = (f"-print-before={UNSHARED},{UNMERGED}", f"-print-after={_LAST_ON_MODULE},{FINAL}")
-_FUSING = ("-ffast-math", "-funsafe-math-optimizations", "-ffp-contract=fast", "-Ofast")
+_FUSING = ("-ffast-math", "-funsafe-math-optimizations", "-ffp-contract=fast", "-Ofast", "-ffp-model=")
 _LOCATION = re.compile(r", !dbg !\d+(?=(, ![\w.]+ !\d+)*$)")
 
 
@@ -77,7 +77,7 @@ def _generate(workspace: Workspace, lines: list[str], recording: Recording, targ
 
 def _fuses_freely(flags: Sequence[str]) -> bool:
     """Whether the code generator may have fused a product and a sum that the module does not mark for it."""
-    return any(flag in _FUSING for flag in flags)
+    return any(flag.startswith(_FUSING) for flag in flags)
 
 
 def _within_source(workspace: Workspace, module: str, flags: Sequence[str]) -> list[str]:
