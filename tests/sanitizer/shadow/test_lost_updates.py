@@ -174,3 +174,14 @@ def test_lanes_that_count_on_running_in_step(chip, name):
 
 def test_stores_may_be_merged_where_no_other_lane_reads():
     assert hip(IN_STEP.replace("MEET", ""))["own_column"][1, 32].check(ints(32)) == []
+
+
+def test_a_read_on_the_second_line_of_its_statement_has_not_been_moved():
+    source = """__global__ void k(int* out, int n) {
+        __shared__ int s[33];
+        int t = threadIdx.x; s[t] = s[t + 1] = 1; __syncthreads();
+        s[t + 1] =
+            s[t + 1] + s[t + 1 - n];
+        __syncthreads(); out[t] = s[t];
+    }"""
+    assert hip(source)["k"][1, 32].check(ints(32), 1) == []

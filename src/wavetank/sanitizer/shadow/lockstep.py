@@ -67,7 +67,12 @@ def _follows(listing: Listing, store: SourceLine, load: SourceLine | None, eleme
     if not load or load.file != store.file or not 0 < load.line - store.line <= _NEAR_LINES:
         return False
     text = _lines(listing, store, load)
-    return bool(element.search(load.text or "")) and not (_MEETING.search(text) or "}" in text)
+    is_later_statement = ";" in text.rpartition("\n")[0]
+    return (
+        is_later_statement
+        and bool(element.search(load.text or ""))
+        and not (_MEETING.search(text) or "}" in text)
+    )
 
 
 def _source(listing: Listing, index: int) -> SourceLine | None:

@@ -79,11 +79,16 @@ class Overflows:
         pending = [operand]
         while pending:
             each = self._function.definition(pending.pop())
-            if each is None or each in self._scales:
+            if each is None or each in self._scales or self._divides(each):
                 continue
             if self._is_product(each) or _is_sum(each) or each.opcode in ("phi", "select", "freeze"):
                 self._scales[each] = scale
                 pending += each.operands[:1] if each.opcode == "shl" else each.operands
+
+    def _divides(self, each: ir.Instruction) -> bool:
+        """The chip has no division, so by now that is products and sums, which wrap on purpose."""
+        original = self._originals.get(self._row(each))
+        return original is not None and original.opcode in ("udiv", "sdiv", "urem", "srem")
 
     def _products(self, each: ir.Instruction, depth: int) -> list[ir.Instruction]:
         """Itself if it is one. For a sum, those that one instruction with its tag may compute as well."""
