@@ -57,9 +57,9 @@ class HipError(Exception):
         self.name, self.code, self.reason = f"hipError{name}", interface.CONSTANTS[f"hipError{name}"], reason
 
 
-def require(condition: object, name: str = "InvalidValue") -> None:
+def require(condition: object, name: str = "InvalidValue", reason: str = "") -> None:
     if not condition:
-        raise HipError(name)
+        raise HipError(name, reason)
 
 
 class Channel:

@@ -139,7 +139,7 @@ def _confirm(process: Process) -> None:
 
 @call("hipMemcpy", "hipMemcpyAsync", "hipMemcpyWithStream")
 def copy(process: Process, to: int, source: int, size: int, kind: int, stream: int = 0) -> None:
-    require(not size or (to and source))
+    require(not size or (to and source), reason=f"its {'source' if to else 'destination'} is a null pointer")
     if size or "Async" in process.name:
         _check_kind(process, kind)
     if size and kind not in (_WITHIN_HOST, _DEFAULT):
@@ -174,7 +174,7 @@ def copy_rows(
 ) -> None:
     _check_kind(process, kind)
     process.stream(stream, "InvalidValue")
-    require(width <= min(to_pitch, pitch) or not height, "InvalidPitchValue")
+    require(width <= min(to_pitch, pitch) or not height, "InvalidPitchValue", "a row is wider than its pitch")
     ends = End(to, to_pitch), End(source, pitch), Extent(width, height)
     _check_sides(process, *ends, kind)
     _transfer(process, *ends, stream)

@@ -116,7 +116,7 @@ def create_event(process: Process, out: int, flags: int = 0) -> None:
 @call("hipEventDestroy")
 def destroy_event(process: Process, event: int) -> None:
     require(event, "InvalidHandle")
-    require(event in process.streams.events, "ContextIsDestroyed")
+    require(event in process.streams.events, "ContextIsDestroyed", "it is given no event, or a destroyed one")
     del process.streams.events[event]
 
 
@@ -153,7 +153,8 @@ def elapsed(process: Process, out: int, start: int, stop: int) -> None:
     """Many programs ask without waiting first, which on a card works unless a kernel is in the way."""
     require(out)
     first, last = process.streams.event(start), process.streams.event(stop)
-    require(first.timed and last.timed and first.signal and last.signal, "InvalidHandle")
+    require(first.timed and last.timed, "InvalidHandle", "an event was made with hipEventDisableTiming")
+    require(first.signal and last.signal, "InvalidHandle", "an event has never been recorded")
     assert first.signal and last.signal
     process.session.start_timing("the program reads a timer whose earlier work was not timed")
     is_patient = not process.device.system.processor.has_kernels
