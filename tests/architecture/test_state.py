@@ -15,6 +15,7 @@ REASONED = {
     "module state": {
         "native/linker.py": "Machine code is loaded into the process, once.",
         "runtime/watching.py": "A process has one wrapper, which must see devices made before it.",
+        "session/children/joining.py": "A process is part of one run, which it finds on import or on a fork.",
         "session/clocks.py": "A process has one clock, which follows the devices that it has used.",
         "session/python/attached.py": "A wrapped process has one session, which its hooks must find.",
         "studies/sweeps/module_settings.py": "It tracks the user's modules, which are the process's.",
@@ -36,6 +37,7 @@ REASONED = {
         "frontends/testing.py": "It asks whether a block uses Triton, without importing it.",
         "frontends/torch/cuda.py": "It patches PyTorch only if the tests have imported it.",
         "runtime/foreign.py": "It asks whether the program uses PyTorch, without importing it.",
+        "session/python/interpreted.py": "It looks for Triton's interpreter, without loading it.",
         "session/python/startup/sitecustomize.py": "It makes way for the user's own sitecustomize.",
         "studies/sweeps/module_settings.py": "It finds the user's modules that a function reaches.",
         "studies/sweeps/tracing/startup/sitecustomize.py": "It logs the modules that a process has loaded.",
