@@ -13,6 +13,7 @@ from wavetank.sanitizer.shadow import (
     races,
     stores,
     undefined,
+    undefined_memory,
 )
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.patterns import WHOLE_ROW, is_row, relation, run_length, stores_plain_dwords
@@ -101,9 +102,11 @@ def _in_scratch(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> i
         found, highest = found | 1 << lane, max(highest, offset)
         stride = access.stride if access.swizzled >> lane & 1 else 4
         if info.action == Action.STORE:
-            undefined.store(c, wave_shadow, info, wave_shadow.scratch + offset, stride, lane, info.data)
+            undefined_memory.store(
+                c, wave_shadow, info, wave_shadow.scratch + offset, stride, lane, info.data
+            )
         else:
-            undefined.load(c, wave_shadow, info, wave_shadow.scratch + offset, stride, lane, info.dst)
+            undefined_memory.load(c, wave_shadow, info, wave_shadow.scratch + offset, stride, lane, info.dst)
     if found:
         start = highest // (4 * wave.lane_count) * 4 + (highest & 3)
         end = start + access.size
@@ -129,7 +132,7 @@ def _read_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part: 
         count, start = run_length(following, lane), base + access.offsets[first + lane]
         lanes &= -2 << lane + count - 1
         loads.read(c, wave_shadow, info, start, count * size - info.unused, lane, size)
-        is_defined = is_defined and undefined.is_defined(c, start, count * size)
+        is_defined = is_defined and undefined_memory.is_defined(c, start, count * size)
         if wave_shadow.polled_at != c.changes:
             wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
     lanes = 0 if is_defined and not info.suspect else access.lds_lanes
@@ -137,7 +140,7 @@ def _read_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part: 
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         start, register = base + access.offsets[first + lane], info.dst + part * size // 4
-        undefined.load(c, wave_shadow, info, start, 4, lane, register)
+        undefined_memory.load(c, wave_shadow, info, start, 4, lane, register)
         if info.suspect:
             contests.taint(c, wave_shadow, info, start, lane, register)
 
@@ -153,7 +156,7 @@ def _write_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part:
             if is_row(following, lane) and stores.write_row(
                 c, wave_shadow, start, lane, values_of(wave_shadow.wave, data).address
             ):
-                undefined.define_memory(c, start, races.ROW)
+                undefined_memory.define_memory(c, start, races.ROW)
                 lanes &= ~(WHOLE_ROW << lane)
     while lanes:
         lane = lowest_bit(lanes)
@@ -161,8 +164,8 @@ def _write_lds(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, part:
         start = wave_shadow.group_shadow.lds + access.offsets[part * MAX_LANES + lane]
         if info.action == Action.ATOMIC:
             atomics.update(c, wave_shadow, info, start, access.size, lane, False)
-            undefined.update(c, wave_shadow, info, start, lane)
+            undefined_memory.update(c, wave_shadow, info, start, lane)
             wave_shadow.last_read, wave_shadow.last_position = c.index + 1, start
         else:
             stores.store(c, wave_shadow, info, start, access.size, lane, data, 0)
-            undefined.store(c, wave_shadow, info, start, 4, lane, data)
+            undefined_memory.store(c, wave_shadow, info, start, 4, lane, data)

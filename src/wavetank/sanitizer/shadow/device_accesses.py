@@ -13,6 +13,7 @@ from wavetank.sanitizer.shadow import (
     races,
     stores,
     undefined,
+    undefined_memory,
     unwritten,
 )
 from wavetank.sanitizer.shadow.cells import cell_at
@@ -143,7 +144,7 @@ def _update(
     if not (shadow.writes[cell] or shadow.reads[cell] or info.traits & Trait.SCALAR):
         copy(shadow.originals.address + start, access.data.address + access.size * lane, access.size)
     if not unwritten.is_marked(buffer, offset, access.size):
-        undefined.update_device(c, wave_shadow, info, buffer, offset, lane)
+        undefined_memory.update_device(c, wave_shadow, info, buffer, offset, lane)
     atomics.update(c, wave_shadow, info, start, access.size, lane, region.is_shared)
 
 
@@ -176,7 +177,9 @@ def _load_suspects(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, o
             buffer = buffer_of(c, wave_shadow, region)
             size = access.room[lane] if access.clipped >> lane & 1 else access.size
             if buffer.position:
-                undefined.load_device(c, wave_shadow, info, region, buffer, offset, size, lane, info.dst)
+                undefined_memory.load_device(
+                    c, wave_shadow, info, region, buffer, offset, size, lane, info.dst
+                )
                 if info.suspect:
                     contests.taint(c, wave_shadow, info, buffer.position + offset, lane, info.dst)
 
@@ -219,7 +222,9 @@ def _check_piece(
     elif info.action == Action.LOAD:
         lines.save(c, region, buffer, start, length)
         loads.read(c, wave_shadow, info, start, length, lane, length)
-        undefined.load_device(c, wave_shadow, info, region, buffer, offset, length, lane, info.dst + dword)
+        undefined_memory.load_device(
+            c, wave_shadow, info, region, buffer, offset, length, lane, info.dst + dword
+        )
     else:
         if wave_shadow.tainted and not dword:
             undefined.check_output(c, wave_shadow, info, buffer, offset, wave_shadow.wave.access.size, lane)
