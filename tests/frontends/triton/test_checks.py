@@ -34,6 +34,7 @@ BUGS = {
     "dropped_excess": (OVERRUN, "x", "element 100 of 100", "mask="),
     "described": (OVERRUN, "x", "outside the view", "mask="),
     "accumulated": (UNWRITTEN, "out", "never written", "torch.zeros"),
+    "every_other_half": (UNWRITTEN, "out", "element 1", "torch.zeros"),
     "maximum": (UNWRITTEN, "out", "never written", "torch.zeros"),
     "partial_sums": (UNWRITTEN, "partials", "element 6", "mask="),
     "unwritten_index": (UNWRITTEN, "places", "reaches an address", "torch.zeros"),

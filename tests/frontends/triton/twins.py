@@ -41,6 +41,15 @@ def atomic_mask(out, n):
 
 
 @triton.jit
+def every_other_half(out):
+    i = 2 * tl.arange(0, 64)
+    tl.store(out + i, 0.0)
+    tl.debug_barrier()
+    tl.atomic_add(out + i + WRONG, 0.0)
+    tl.atomic_add(out + i + WRONG, 1.0)
+
+
+@triton.jit
 def narrow_atomic(out, view, n):
     """Each half is updated through its dword, which here reaches past the storage, and out of the view."""
     i = tl.arange(0, 8)
@@ -255,6 +264,7 @@ load_mask[(1,)](zeros(100), empty(128), 100)
 store_mask[(2,)](empty(200, dtype=torch.int8), 200)
 atomic_mask[(1,)](zeros(100), 100)
 narrow_atomic[(1,)](empty(3, dtype=torch.float16).zero_(), zeros(4, dtype=torch.bfloat16)[1:3], 3)
+every_other_half[(1,)](empty(128, dtype=torch.float16))
 halo[(1,)](zeros(100, dtype=torch.float16), empty(128), 100)
 padding_label[(1,)](indices(64), labels)
 far_row[(2,)](zeros(1), 1 << 29, 1)

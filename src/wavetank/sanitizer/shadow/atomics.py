@@ -39,7 +39,7 @@ def compare_flag(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, sta
 
 
 @compiled
-def _has_failed(wave_shadow: WaveShadow, info: InstructionInfo, lane: int) -> bool:
+def has_failed(wave_shadow: WaveShadow, info: InstructionInfo, lane: int) -> bool:
     """Whether it is a compare-and-swap of device memory that is known to have stored nothing."""
     if not info.traits & Trait.COMPARES or not info.dst_count or info.traits & Trait.SCALAR:
         return False
@@ -64,7 +64,7 @@ def update(
     if is_left_over(c, first) and shadow.heads[first]:
         shadow.heads[first] = 0
     # What the host has stored since then must not pass for the wave's own.
-    is_kept = is_shared and _has_failed(wave_shadow, info, lane)
+    is_kept = is_shared and has_failed(wave_shadow, info, lane)
     while position < start + length:
         cell, value = cell_at(shadow, position), 0
         _check_atomic(c, wave_shadow, info, position, cell, lane)

@@ -10,6 +10,7 @@ from wavetank.sanitizer.shadow import (
     contests,
     lines,
     loads,
+    narrow_atomics,
     races,
     stores,
     undefined,
@@ -75,14 +76,14 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op, al
                 loads.read(c, wave_shadow, info, start, used, lane, access.size)
             is_suspect = is_suspect or length < wanted or not unwritten.is_marked(buffer, offset, length)
             continue
-        if wave_shadow.tainted and info.traits & Trait.IMAGE and info.action == Action.STORE:
+        if info.action == Action.ATOMIC:
+            _update(c, wave_shadow, info, region, buffer, offset, length, lane)
+            continue
+        if wave_shadow.tainted and info.traits & Trait.IMAGE:
             undefined.check_texel(c, wave_shadow, info, lane)
         elif wave_shadow.tainted:
-            undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane)
-        if info.action == Action.STORE:
-            stores.store(c, wave_shadow, info, start, length, lane, info.data, 0)
-        else:
-            _update(c, wave_shadow, info, region, buffer, offset, lane)
+            undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane, 0)
+        stores.store(c, wave_shadow, info, start, length, lane, info.data, 0)
         unwritten.mark(buffer, offset, length)
     if is_suspect:
         _load_suspects(c, wave_shadow, info, op, all_lanes)
@@ -104,7 +105,7 @@ def _pass_over(
         c.changes += 1
         unwritten.mark(buffer, offset, length)
         if c.is_replay and wave_shadow.tainted:
-            undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane)
+            undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane, 0)
 
 
 @compiled
@@ -136,6 +137,7 @@ def _update(
     region: Region,
     buffer: Buffer,
     offset: int,
+    length: int,
     lane: int,
 ) -> None:
     """An atomic has changed its line by the time that it is saved, but its handler keeps what it found."""
@@ -143,8 +145,16 @@ def _update(
     cell = cell_at(shadow, start)
     if not (shadow.writes[cell] or shadow.reads[cell] or info.traits & Trait.SCALAR):
         copy(shadow.originals.address + start, access.data.address + access.size * lane, access.size)
-    if not unwritten.is_marked(buffer, offset, access.size):
+    is_whole = length == access.size and unwritten.is_marked(buffer, offset, length)
+    spared = 0 if is_whole else narrow_atomics.spared_bits(wave_shadow, info, region, buffer, offset, lane)
+    if wave_shadow.tainted:
+        undefined.check_output(c, wave_shadow, info, buffer, offset, length, lane, spared)
+    if not (is_whole or spared):
         undefined_memory.update_device(c, wave_shadow, info, buffer, offset, lane)
+        unwritten.mark(buffer, offset, length)
+    elif spared and info.dst_count:
+        origin = undefined.origin_at(c, undefined.IN_DEVICE, start + lowest_bit(spared) // 8)
+        undefined.receive(wave_shadow, info, info.dst, lane, spared, origin)
     atomics.update(c, wave_shadow, info, start, access.size, lane, region.is_shared)
 
 
@@ -227,6 +237,8 @@ def _check_piece(
         )
     else:
         if wave_shadow.tainted and not dword:
-            undefined.check_output(c, wave_shadow, info, buffer, offset, wave_shadow.wave.access.size, lane)
+            undefined.check_output(
+                c, wave_shadow, info, buffer, offset, wave_shadow.wave.access.size, lane, 0
+            )
         stores.store(c, wave_shadow, info, start, length, lane, info.data, dword)
         unwritten.mark(buffer, offset, length)

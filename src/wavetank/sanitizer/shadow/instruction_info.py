@@ -208,6 +208,7 @@ def _other_traits(line: Line, target: Target) -> int:
             Trait.PURE: True,
             Trait.MOVES: all(map(_only_moves, halves)),
             Trait.FLOAT: all(map(_is_wide_float, halves)),
+            Trait.PAIRED: effects.elements == 2,
             Trait.RELATIVE: effects.relative,
             Trait.ANY_LANE: (line.is_valu and effects.operation in _ANY_LANE) or line.is_dpp,
             Trait.SHUFFLE: _names_a_lane(line),
@@ -261,6 +262,9 @@ def _access_traits(line: Line, target: Target) -> int:
             Trait.CONVERTS: effects.formatted or (is_image and effects.access is Access.STORE),
             Trait.IMAGE: is_image,
             Trait.COMPARES: compares,
+            Trait.KEEPS_AT_ZERO: effects.atomic in (Atomic.OR, Atomic.XOR),
+            Trait.KEEPS_AT_ONE: effects.atomic is Atomic.AND,
+            Trait.PAIRED: effects.atomic is Atomic.ADD and effects.elements == 2,
             Trait.SYNC: compares or (replaces and line.results),
         }
     )

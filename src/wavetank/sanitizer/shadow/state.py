@@ -76,6 +76,9 @@ class Trait:
     OVERTAKEN = 1 << 35  # A store that the compiler has moved past loads.
     BOUNDED = 1 << 36  # `Bounds.rules` has a check for after it,
     INDEX = 1 << 37  # or for before it.
+    KEEPS_AT_ZERO = 1 << 38  # An atomic that leaves a bit alone where its operand has a 0,
+    KEEPS_AT_ONE = 1 << 39  # or a 1.
+    PAIRED = 1 << 40  # It computes on the two halves of a dword.
 
 
 class InstructionInfo(Struct):
@@ -146,6 +149,7 @@ class WaveShadow(Struct):
     registers: Array[Register]
     bits: Array[U32]  # The undefined ones, laid out as the registers are.
     tainted: int  # Registers that have some.
+    last_computed: int  # The origin of the last result of arithmetic on an undefined half.
     scratch: int  # Its position in the shadow.
     scratch_used: int
 

@@ -8,7 +8,7 @@ from wavetank.isa.instruction import Scalar
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U16, U32, Array, compiled
 from wavetank.native.primitives import call_address, copy, lowest_bit
-from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow import narrow_atomics, undefined
 from wavetank.sanitizer.shadow.log import Problem
 from wavetank.sanitizer.shadow.state import (
     Checker,
@@ -50,11 +50,12 @@ def propagate(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> Non
                 origin = undefined.merged(own, origin)
     if not is_touched:
         return
-    _try_out(c, wave_shadow, registers, first_write, count)
+    is_sure = narrow_atomics.is_retry_test(c, wave_shadow, info)
+    _try_out(c, wave_shadow, registers, first_write, count, 1 if is_sure else _TRIALS)
     # A race does not depend on the data, so a product with zero or a narrow test must not hide it.
     is_strict = undefined.is_of_race(origin) and info.traits & Trait.MIXES != 0
     unsure = 0
-    if is_strict or info.compared:
+    if (is_strict or info.compared) and not is_sure:
         unsure = _unsure_lanes(wave_shadow, info, ALL if is_strict else info.compared)
     for position in range(first_write, count):
         _settle(c, wave_shadow, info, registers[position], position, origin, unsure)
@@ -69,14 +70,14 @@ def propagate(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> Non
 
 @compiled
 def _try_out(
-    c: Checker, wave_shadow: WaveShadow, registers: Array[U16], first_write: int, count: int
+    c: Checker, wave_shadow: WaveShadow, registers: Array[U16], first_write: int, count: int, trials: int
 ) -> None:
     """Leaves the bits of each result that were ever one in `ones`, and ever zero in `zeros`."""
     wave = wave_shadow.wave
     for position in range(count):
         number = registers[position]
         copy(_row(c.saved, position).address, values_of(wave, number).address, 4 * width_of(wave, number))
-    for trial in range(_TRIALS):
+    for trial in range(trials):
         for position in range(count):
             if wave_shadow.registers[registers[position]].origin:
                 _disturb(wave_shadow, registers[position], trial)
@@ -145,3 +146,5 @@ def _settle(
     elif origin and (is_new or origin & COMPUTED or not info.traits & Trait.RELATIVE):
         wave_shadow.tainted += register.origin == 0
         register.origin = undefined.merged(origin, register.origin)
+        if origin & COMPUTED and any_bits & (ALL if info.traits & Trait.PAIRED else 0xFFFF):
+            wave_shadow.last_computed = origin

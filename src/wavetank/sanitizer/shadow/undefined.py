@@ -43,6 +43,11 @@ def origin_at(c: Checker, space: int, offset: int) -> int:
 
 
 @compiled
+def index_of(origin: int) -> int:
+    return origin >> _INDEX_SHIFT & 0x1FFFFF
+
+
+@compiled
 def of_race(loads: int) -> int:
     return loads << _OFFSET_SHIFT | IN_RACE << 2 | 2 | COMPUTED
 
@@ -67,7 +72,7 @@ def report(c: Checker, wave_shadow: WaveShadow, problem: int, lane: int, origin:
     elif is_of_race(origin):
         c.used_loads |= origin >> _OFFSET_SHIFT
     else:
-        c.log.add(problem, c.index, who(wave_shadow, lane), origin >> _INDEX_SHIFT & 0x1FFFFF, NOBODY, origin)
+        c.log.add(problem, c.index, who(wave_shadow, lane), index_of(origin), NOBODY, origin)
 
 
 @compiled
@@ -167,12 +172,16 @@ def check_output(
     offset: int,
     size: int,
     lane: int,
+    spared: int,
 ) -> None:
-    """A copy may carry padding. Where the type does not say which bytes are, a part of a store may be."""
+    """A copy may carry padding. Where the type does not say which bytes are, a part of a store may be.
+
+    `spared` are the bits of each dword that an atomic leaves as they were.
+    """
     origin, is_whole = 0, True
     for dword in range(min((size + 3) // 4, info.data_count)):
         length = min(size - 4 * dword, 4)
-        bits = stored_bits(wave_shadow, info, info.data, dword, lane, length)
+        bits = stored_bits(wave_shadow, info, info.data, dword, lane, length) & ~spared
         is_whole = is_whole and bits == (1 << 8 * length) - 1
         if not bits:
             continue
