@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.sanitizer.rig import CDNA2, CDNA3, RDNA1, WAIT, assemble, check, device, hip, ints, only
+from tests.sanitizer.rig import CDNA2, RDNA1, WAIT, assemble, check, device, hip, ints, only
 from wavetank.engine.memory import written
 from wavetank.engine.memory.address_space import Allocation, Written
 
@@ -96,50 +96,3 @@ def test_marks_and_overlapping_copies_agree_with_a_list(steps):
             written.mark(allocation, to, size)
         model[to : to + size] = model[source : source + size] if is_copy else [False] * size
     assert written.unwritten(allocation, 3, 58).tolist() == model[3:]
-
-
-NARROW = """
-#include <hip/hip_fp16.h>
-#define KERNEL extern "C" __global__ void
-#define RELAXED __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT
-KERNEL clear(unsigned short* x, int at) { x[at] = 0; }
-KERNEL use(const unsigned short* x, int at, int* out) { *out = 3 * x[at]; }
-KERNEL add(unsigned short* x, int at) { __hip_atomic_fetch_add(x + at, 1, RELAXED); }
-KERNEL add_half(unsigned short* x, int at) { unsafeAtomicAdd((__half*)x + at, __half(1.0f)); }
-KERNEL set_bit(unsigned short* x, int at) { __hip_atomic_fetch_or(x + at, 4, RELAXED); }
-KERNEL clear_bit(unsigned short* x, int at) { __hip_atomic_fetch_and(x + at, 0xFFFB, RELAXED); }
-KERNEL in_lds(int at, int* out) {
-    __shared__ unsigned short counts[2];
-    if (threadIdx.x == 0) counts[at & 1] = 0;
-    __syncthreads();
-    __hip_atomic_fetch_add(counts + (at >> 1), 1, RELAXED);
-    __syncthreads();
-    if (threadIdx.x == 0) *out = counts[at >> 1];
-}
-KERNEL lock(unsigned short* x, int* out) { if (atomicCAS((int*)x, 0, 1) == 0) *out = 1; }
-"""
-
-
-@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
-@pytest.mark.parametrize("name", ["add", "add_half", "set_bit", "clear_bit"])
-@pytest.mark.parametrize("at", [0, 1])
-def test_an_atomic_on_a_half_neither_uses_nor_writes_its_neighbour(chip, name, at):
-    module, array = hip(NARROW, chip), device(chip).empty(2, np.uint16)
-    assert module["clear"][1, 1].check(array, at) == module[name][2, 32].check(array, at) == []
-    assert module["use"][1, 1].check(array, at, ints(1)) == []
-    assert only(module["use"][1, 1].check(array, 1 - at, ints(1)), "uninitialized").offset == 2 - 2 * at
-    assert {each.kind for each in module[name][2, 32].check(array, 1 - at)} == {"uninitialized"}
-
-
-@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
-def test_an_atomic_on_a_half_in_lds(chip):
-    in_lds, out = hip(NARROW, chip)["in_lds"][1, 32], ints(1)
-    assert in_lds.check(0b00, out) == in_lds.check(0b11, out) == []
-    assert out[0] == 32
-    assert {each.kind for each in in_lds.check(0b01, out)} == {"uninitialized"}
-
-
-def test_a_lock_that_is_only_half_written():
-    module, array = hip(NARROW), device(RDNA1).empty(2, np.uint16)
-    assert module["clear"][1, 1].check(array, 0) == []
-    only(module["lock"][1, 1].check(array, ints(1)), "uninitialized")

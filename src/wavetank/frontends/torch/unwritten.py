@@ -91,10 +91,7 @@ def _follow(tensor: Any) -> None:
     # Either half of the pattern is a NaN, but also a small integer that any program might store.
     grain = 2 if tensor.is_floating_point() and tensor.element_size() == 2 else 4
     storage = tensor.untyped_storage()
-    size = storage.nbytes()
-    bits = Written(size, is_filled=True, grain=grain)
-    bits.bits[size // 8] = 0xFF << size % 8 & 0xFF  # A narrow atomic may take in what follows the end.
-    setattr(storage, _BITS, (bits, size))
+    setattr(storage, _BITS, (Written(storage.nbytes(), is_filled=True, grain=grain), storage.nbytes()))
 
 
 def _bytes(storage: Any) -> Any:

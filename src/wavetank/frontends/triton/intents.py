@@ -45,7 +45,6 @@ class Description:
         self._language = "gluon" if getattr(getattr(source, "fn", None), "is_gluon", bool)() else "triton"
         is_pointer = [kind.startswith("*") for _, kind, _ in parameters]
         self._statements = statements.read(_gpu_ir(source, metadata), is_pointer)
-        self.has_atomics = any(access is Access.ATOMIC for _, _, access in self._statements)
         names = getattr(getattr(source, "fn", None), "arg_names", ())
         self._strides = frozenset(
             abs(value)

@@ -93,24 +93,12 @@ class Launcher:
                 f"a cooperative launch of {metadata.name} can have {launch.occupancy.resident_groups:,} "
                 f"programs on {device.name}, not {math.prod(grid):,}"
             )
-        unit = self._unit(parameters[:-2])
-        arguments = [_argument(*parameter, unit) for parameter in parameters]
+        arguments = [_argument(*parameter) for parameter in parameters]
         with device.lock, ExitStack() as mappings:
             for storage in torch_cuda.exposed_storages():
-                _map_in_place(device, storage, unit, mappings)
+                _map_in_place(device, storage, mappings)
             launch.intent = self._intent(parameters[:-2])
             attached.session().perform(launch, arguments)
-
-    def _describe(self, parameters: list[Parameter]) -> Description:
-        if self._description is None:
-            self._description = Description(self._source, self._metadata, parameters)
-        return self._description
-
-    def _unit(self, parameters: list[Parameter]) -> int:
-        """Storages are rounded up to so many bytes, since an atomic on a byte or a half takes a dword."""
-        tensors = (tensor_of(value) for _, _, value in parameters)
-        is_ragged = any(each is not None and each.untyped_storage().nbytes() % 4 for each in tensors)
-        return 4 if is_ragged and self._describe(parameters).has_atomics else 1
 
     def _intent(self, parameters: list[Parameter]) -> Intent | None:
         session = attached.session()
@@ -119,11 +107,12 @@ class Launcher:
             for name in misplaced:
                 session.notice(f"{self._metadata.name}: {intents.misplacement(name)}")
             return None
-        description = self._describe(parameters)
-        line, uses = torch_device.current_stream().line, description.uses(parameters)
+        if self._description is None:
+            self._description = Description(self._source, self._metadata, parameters)
+        line, uses = torch_device.current_stream().line, self._description.uses(parameters)
         for sentence in torch_device.ORDER.launch(line, self._metadata.name, uses):
             attached.leave_out(sentence)
-        return description.intent(parameters, misplaced)
+        return self._description.intent(parameters, misplaced)
 
 
 def _flatten(name: str, kind: Any, value: Any) -> Iterator[Parameter]:
@@ -138,7 +127,7 @@ def _flatten(name: str, kind: Any, value: Any) -> Iterator[Parameter]:
         yield name, kind, value
 
 
-def _argument(name: str, kind: str, value: Any, unit: int) -> object:
+def _argument(name: str, kind: str, value: Any) -> object:
     if not kind.startswith("*"):
         with np.errstate(over="ignore"):
             scalar = _SCALARS[kind](value)
@@ -154,24 +143,22 @@ def _argument(name: str, kind: str, value: Any, unit: int) -> object:
             f"argument '{name}' is on {tensor.device}, but the simulator takes tensors on the CPU"
         )
     # A view's kernel can reach all of its storage, as on a GPU.
-    data, dtype = _bytes(tensor.untyped_storage(), unit), foreign.dtype_of(tensor)
+    data, dtype = _bytes(tensor.untyped_storage()), foreign.dtype_of(tensor)
     typed = data if dtype is None or data.size % dtype.itemsize else data.view(dtype)
     return Pointer(typed, tensor.storage_offset() * tensor.element_size())
 
 
-def _bytes(storage: Any, unit: int) -> NDArray[np.uint8]:
-    start, size = storage.data_ptr(), storage.nbytes()
-    size += 0 if start % unit else -size % unit
-    return np.frombuffer((ctypes.c_ubyte * size).from_address(start), np.uint8)
+def _bytes(storage: Any) -> NDArray[np.uint8]:
+    return np.frombuffer((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)
 
 
-def _map_in_place(device: Device, storage: Any, unit: int, mappings: ExitStack) -> None:
+def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
     """A script that has read `data_ptr()` may have put it in a table of pointers."""
     start, size = storage.data_ptr(), storage.nbytes()
     taken = (each for each in device.memory.allocations if each.address < start + size)
     if size and not any(start < each.address + each.size for each in taken):
         allocation = device.memory.map(
-            f"the tensor at {start:#x}", _bytes(storage, unit), address=start, gpu=device.gpu.number
+            f"the tensor at {start:#x}", _bytes(storage), address=start, gpu=device.gpu.number
         )
         allocation.written = unwritten.bits_of(storage)
         mappings.callback(device.memory.release, allocation)

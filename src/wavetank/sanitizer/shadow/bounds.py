@@ -80,8 +80,6 @@ def enter(c: Checker, wave_shadow: WaveShadow, rule: Rule) -> None:
 def check_access(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, rule: Rule) -> None:
     """Call it after the other checks of the access, which say what else is undefined."""
     access = wave_shadow.wave.access
-    if rule.is_widened:  # Its loop compares the whole dword, of which the other bytes may be unwritten.
-        undefined.forget_results(wave_shadow, info)
     if rule.is_named and rule.slot:
         slots_of(c, wave_shadow)[rule.slot] = wave_shadow.wave.sgpr[rule.sources[0]] // rule.scale
     if rule.is_guess and rule.is_named:

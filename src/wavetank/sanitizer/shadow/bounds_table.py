@@ -103,7 +103,7 @@ class BoundsTable:
 
     def _access(self, access: Access, entry: int) -> _Fields:
         pointers = [self._pointer(each, entry) for each in self._in_order(access.pointers)]
-        if not any(pointers) and not access.is_widened:
+        if not any(pointers):
             return {}
         return {"role": Role.ACCESS, "pointers": (pointers[0], pointers[-1]), "is_widened": access.is_widened}
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from operator import invert, xor
 from typing import NamedTuple
 
 from wavetank.native import flow, ops
@@ -32,6 +33,7 @@ class Atomic(NamedTuple):
     type: Type
     function: Callable[..., Value]  # (old, data...) -> new. Float ones first take a Setting.
     operands: int = 1
+    reach: Callable[..., Value] | None = None  # (data...) -> the bits of a dword that it may change.
 
     @property
     def size(self) -> int:
@@ -42,8 +44,12 @@ class Atomic(NamedTuple):
 
     def apply(self, place: Place, data: Sequence[Value]) -> list[Value]:
         """Update memory in lane order. Returns the dwords of what each lane found."""
-        place.locate()
         space, unsigned = place.access.data.address, self.type.unsigned
+        if self.reach and self.size == 4:
+            ops.store(self.reach(*(operand.unsigned for operand in data)), space)
+            place.locate(space)
+        else:
+            place.locate()
         for index, operand in enumerate(data, 1):
             ops.store(operand, space, _COLUMN * index)
 
@@ -136,19 +142,24 @@ def _add_bfloats(s: Setting, old: Value, data: Value) -> Value:
     return floats.pair(*(floats.to_bfloat(_flushed_if(result, total)) for total in sums))
 
 
+def _magnitudes(pair: Value) -> Value:
+    """Adding a zero of either sign leaves a half alone."""
+    return pair & 0x7FFF7FFF
+
+
 def _of_width(u: Type, i: Type, f: Type) -> dict[str, Atomic]:
     b = f"b{u.bits}"
     return {
         f"swap_{b}": Atomic(u, lambda old, data: data),
-        f"cmpswap_{b}": Atomic(u, lambda old, new, expected: select(old == expected, new, old), 2),
+        f"cmpswap_{b}": Atomic(u, lambda old, new, expected: select(old == expected, new, old), 2, xor),
         f"add_{u}": Atomic(u, lambda old, data: old + data),
         f"sub_{u}": Atomic(u, lambda old, data: old - data),
         f"rsub_{u}": Atomic(u, lambda old, data: data - old),
         f"inc_{u}": Atomic(u, lambda old, limit: select(old >= limit, 0, old + 1)),
         f"dec_{u}": Atomic(u, lambda old, limit: select((old == 0) | (old > limit), limit, old - 1)),
-        f"and_{b}": Atomic(u, lambda old, data: old & data),
-        f"or_{b}": Atomic(u, lambda old, data: old | data),
-        f"xor_{b}": Atomic(u, lambda old, data: old ^ data),
+        f"and_{b}": Atomic(u, lambda old, data: old & data, reach=invert),
+        f"or_{b}": Atomic(u, lambda old, data: old | data, reach=lambda data: data),
+        f"xor_{b}": Atomic(u, lambda old, data: old ^ data, reach=lambda data: data),
         f"mskor_{b}": Atomic(u, lambda old, mask, data: old & ~mask | data, 2),
         **{f"min_{t}": Atomic(t, ops.minimum) for t in (i, u)},
         **{f"max_{t}": Atomic(t, ops.maximum) for t in (i, u)},
@@ -173,8 +184,8 @@ ATOMICS = {
     "csub_u32": Atomic(u32, lambda old, data: select(old < data, 0, old - data)),
     "wrap_b32": Atomic(u32, lambda old, a, b: select(old >= a, old - a, old + b), 2),
     "condxchg32_b64": Atomic(u64, _exchange_flagged),
-    "pk_add_f16": Atomic(f32, _add_halves),
-    "pk_add_bf16": Atomic(f32, _add_bfloats),
+    "pk_add_f16": Atomic(f32, _add_halves, reach=_magnitudes),
+    "pk_add_bf16": Atomic(f32, _add_bfloats, reach=_magnitudes),
 }
 _LDS_ONLY = ("rsub", "mskor", "wrap", "condxchg32")
 

@@ -4,7 +4,7 @@ Every byte is checked here. A function that returns False has recorded a fault i
 """
 
 from wavetank.isa.instruction import Scalar
-from wavetank.native import U8, Array, compiled, ops, shared
+from wavetank.native import U8, U32, Array, compiled, ops, shared
 from wavetank.native.primitives import below, lowest_bit
 from wavetank.native.types import Type, u32, u64
 from wavetank.semantics.memory import marks
@@ -227,9 +227,18 @@ def split_flat(wave: Wave, offset: int) -> None:
             access.swizzled |= 1 << lane
 
 
+@compiled
+def _spares_the_rest(host: int, room: int, reach: int, lane: int) -> bool:
+    """An atomic on a last byte or half takes its whole dword, and is about only `room` bytes of that."""
+    return reach != 0 and 0 < room < 4 and not host & 3 and not Array.at(U32, reach)[lane] >> 8 * room
+
+
 @shared
-def locate(wave: Wave, op: Op) -> bool:
-    """Put the host address of each lane's atomic in `Access.hosts`."""
+def locate(wave: Wave, op: Op, reach: int) -> bool:
+    """Put the host address of each lane's atomic in `Access.hosts`.
+
+    `reach` is 0, or the address of a dword for each lane, with the bits that its atomic may change.
+    """
     access = wave.access
     lanes = access.lanes | access.lds_lanes
     while lanes:
@@ -237,16 +246,18 @@ def locate(wave: Wave, op: Op) -> bool:
         lanes &= lanes - 1
         if access.lds_lanes >> lane & 1:
             address = access.offsets[lane]
-            if address + access.size > wave.lds_size:
+            host, room = wave.lds + address, wave.lds_size - address
+            if room < access.size and not _spares_the_rest(host, room, reach, lane):
                 return _fail(wave, Fault.LDS_WRITE, lane, address)
-            access.hosts[lane] = wave.lds + address
         else:
             address = access.addresses[lane]
             region = region_of(wave, op, address)
-            if not 0 <= address - region.start <= region.writable_size - access.size:
-                return _fail(wave, Fault.WRITE, lane, address)
-            access.hosts[lane] = region.host + address - region.start
-            marks.mark(region.write_marks, address - region.start, access.size)
+            offset = address - region.start
+            host, room = region.host + offset, region.writable_size - offset
+            if offset < 0 or (room < access.size and not _spares_the_rest(host, room, reach, lane)):
+                return _fail(wave, Fault.WRITE, lane, address + (room if 0 < room < access.size else 0))
+            marks.mark(region.write_marks, offset, min(access.size, room))
+        access.hosts[lane] = host
         if address & access.size - 1 or (access.swizzled >> lane & 1 and access.size > access.element):
             return _fail(wave, Fault.MISALIGNED_ATOMIC, lane, address)
     return True

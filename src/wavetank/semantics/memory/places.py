@@ -74,8 +74,8 @@ class Place:
         """Go through memory a lane at a time."""
         raise NotImplementedError
 
-    def locate(self) -> None:
-        self.c.require(lane_moves.locate(self.c.wave, self.c.op))
+    def locate(self, reach: Any = 0) -> None:
+        self.c.require(lane_moves.locate(self.c.wave, self.c.op, reach))
 
     def in_lds(self, lane: Value) -> Value:
         """Known once the place has been located."""
@@ -147,9 +147,9 @@ class Flat(Device):
         super().move(store)
         self.c.require(lane_moves.move_lds(self.c.wave, 0, store))
 
-    def locate(self) -> None:
+    def locate(self, reach: Any = 0) -> None:
         self._split()
-        super().locate()
+        super().locate(reach)
 
     def in_lds(self, lane: Value) -> Value:
         found: Value = self.access.lds_lanes >> lane & 1 != 0

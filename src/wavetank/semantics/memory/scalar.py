@@ -78,7 +78,7 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
         return [atomic.update_at(access.hosts[0], data, is_locked)]
 
     with flow.when(access.clipped == 0):
-        c.require(lane_moves.locate(c.wave, c.op))
+        c.require(lane_moves.locate(c.wave, c.op, 0))
         is_shared: Any = region_of(c.wave, c.op, access.addresses[0]).is_shared
         locked, plain = (functools.partial(update, is_locked) for is_locked in (True, False))
         old.set(flow.choose(is_shared, locked, plain)[0])

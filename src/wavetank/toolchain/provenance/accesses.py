@@ -129,7 +129,7 @@ class Accesses:
         found: set[str] = set()
         for _, use in sources:
             found |= self._pointers.roots(use.pointer)
-            if operand.is_piece or operand.size > use.size:
+            if use.kind is not AccessKind.ATOMIC and (operand.is_piece or operand.size > use.size):
                 found.update(self._neighbours(use))
         return frozenset(found)
 

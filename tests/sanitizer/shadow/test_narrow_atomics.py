@@ -1,0 +1,91 @@
+"""Atomics on a byte or a half, which work on the whole dword."""
+
+import numpy as np
+import pytest
+
+from tests.sanitizer.rig import CDNA3, RDNA1, device, hip, ints, only
+from wavetank import KernelFault
+
+SOURCE = """
+#include <hip/hip_fp16.h>
+#define KERNEL extern "C" __global__ void
+#define RELAXED __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT
+KERNEL clear(unsigned short* x, int at) { x[at] = 0; }
+KERNEL use(const unsigned short* x, int at, int* out) { *out = 3 * x[at]; }
+KERNEL add(unsigned short* x, int at) { __hip_atomic_fetch_add(x + at, 1, RELAXED); }
+KERNEL add_half(unsigned short* x, int at) { unsafeAtomicAdd((__half*)x + at, __half(1.0f)); }
+KERNEL set_bit(unsigned short* x, int at) { __hip_atomic_fetch_or(x + at, 4, RELAXED); }
+KERNEL clear_bit(unsigned short* x, int at) { __hip_atomic_fetch_and(x + at, 0xFFFB, RELAXED); }
+KERNEL in_lds(int at, int* out) {
+    __shared__ unsigned short counts[2];
+    if (threadIdx.x == 0) counts[at & 1] = 0;
+    __syncthreads();
+    __hip_atomic_fetch_add(counts + (at >> 1), 1, RELAXED);
+    __syncthreads();
+    if (threadIdx.x == 0) *out = counts[at >> 1];
+}
+KERNEL beside(int at, int* out) {
+    __shared__ unsigned short first[32], second[32];
+    first[threadIdx.x] = second[threadIdx.x] = 0;
+    __syncthreads();
+    __hip_atomic_fetch_add(first + at, 1, RELAXED);
+    __hip_atomic_fetch_add(second + at - 30, 1, RELAXED);
+    __syncthreads();
+    out[threadIdx.x] = first[threadIdx.x] + second[threadIdx.x];
+}
+KERNEL lock(unsigned short* x, int* out) { if (atomicCAS((int*)x, 0, 1) == 0) *out = 1; }
+"""
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize("name", ["add", "add_half", "set_bit", "clear_bit"])
+@pytest.mark.parametrize("at", [0, 1])
+def test_an_atomic_on_a_half_neither_uses_nor_writes_its_neighbour(chip, name, at):
+    module, array = hip(SOURCE, chip), device(chip).empty(2, np.uint16)
+    assert module["clear"][1, 1].check(array, at) == module[name][2, 32].check(array, at) == []
+    assert module["use"][1, 1].check(array, at, ints(1)) == []
+    assert only(module["use"][1, 1].check(array, 1 - at, ints(1)), "uninitialized").offset == 2 - 2 * at
+    assert {each.kind for each in module[name][2, 32].check(array, 1 - at)} == {"uninitialized"}
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+def test_an_atomic_on_a_half_in_lds(chip):
+    in_lds, out = hip(SOURCE, chip)["in_lds"][1, 32], ints(1)
+    assert in_lds.check(0b00, out) == in_lds.check(0b11, out) == []
+    assert out[0] == 32
+    assert {each.kind for each in in_lds.check(0b01, out)} == {"uninitialized"}
+
+
+def test_an_atomic_on_a_half_stays_in_its_array():
+    beside = hip(SOURCE)["beside"][1, 32]
+    assert beside.check(31, ints(32)) == []
+    assert "first[40]" in only(beside.check(40, ints(32)), "out-of-bounds").message
+
+
+def test_a_lock_that_is_only_half_written():
+    module, array = hip(SOURCE), device(RDNA1).empty(2, np.uint16)
+    assert module["clear"][1, 1].check(array, 0) == []
+    only(module["lock"][1, 1].check(array, ints(1)), "uninitialized")
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize(("name", "result"), [("add", 72), ("set_bit", 12), ("clear_bit", 8)])
+def test_an_atomic_on_the_last_half_of_an_odd_number(chip, name, result):
+    """Its dword reaches past the end."""
+    launch = hip(SOURCE, chip)[name][2, 32]
+    checked, plain = (np.full(3, 8, np.uint16) for _ in range(2))
+    assert launch.check(checked, 2) == []
+    launch(plain, 2)
+    assert checked.tolist() == plain.tolist() == [8, 8, result]
+    assert {each.kind for each in launch.check(checked, 3)} == {"out-of-bounds"}
+    with pytest.raises(KernelFault, match="out-of-bounds"):
+        launch(plain, 3)
+    assert checked.tolist() == plain.tolist() == [8, 8, result]
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+def test_a_float_atomic_on_the_last_half(chip):
+    launch, halves = hip(SOURCE, chip)["add_half"][2, 32], np.zeros(4, np.float16)
+    assert launch.check(halves[:3].view(np.uint16), 2) == []
+    assert {each.kind for each in launch.check(halves[:3].view(np.uint16), 3)} == {"out-of-bounds"}
+    assert halves.tolist() == [0, 0, 64, 0]
