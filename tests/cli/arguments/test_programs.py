@@ -105,7 +105,7 @@ def test_a_signal_reaches_the_program_and_the_report_is_written(command):
         ("run --grid 4 s.py", "makes its own launches"),
         ("run --wave 64 s.py", "is not a HIP source"),
         ("run --json s.py s.py", "it would replace the input"),
-        ("check --portable s.py", "with each --device"),
+        ("check --portable -d mi210 s.py", "cannot apply"),
         ("profile --estimate s.py", "use --sample"),
         ("debug s.py", "debug takes one launch"),
         ("run a.ipynb", "jupyter execute a.ipynb"),

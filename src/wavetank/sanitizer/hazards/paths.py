@@ -23,7 +23,7 @@ class Paths:
     @functools.cached_property
     def is_compiled(self) -> bool:
         """Compilers and generators write metadata, and those who write a kernel by hand seldom do."""
-        return self.listing.kernel.arguments is not None
+        return self.listing.kernel.stated_arguments is not None
 
     def search(
         self,
