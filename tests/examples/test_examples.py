@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from tests import thorough
 from wavetank import chips
 from wavetank.toolchain import device_libraries
 
@@ -24,6 +25,7 @@ BUILDS = {
     )
     for wave, cu_mode, level in itertools.product((32, 64), (False, True), ("-O3", "-O0"))
 } | {name: (name, {}) for name in chips.presets() if name != "rx5700xt"}
+QUICK_BUILDS = ["rx5700xt-wave32-wgp-O3", "rx5700xt-wave64-cu-O3", "mi300x"]
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +86,7 @@ def test_every_example_is_tested_and_described():
     assert [path.name for path in FOLDER.glob("[a-z]*") if f"({path.stem}" not in page] == []
 
 
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("build", thorough.but_for(QUICK_BUILDS, BUILDS))
 @pytest.mark.parametrize("name", NAMES)
 def test_run_and_profile_match_numpy_and_each_other(name, build):
     ran, profiled = launches(name, build, profile=False), launches(name, build, profile=True)
@@ -94,7 +96,7 @@ def test_run_and_profile_match_numpy_and_each_other(name, build):
     ]
 
 
-@pytest.mark.parametrize("build", ["rx5700xt-wave32-wgp-O3", "rx5700xt-wave64-cu-O3", "mi300x"])
+@pytest.mark.parametrize("build", QUICK_BUILDS)
 @pytest.mark.parametrize("name", NAMES)
 def test_cycle_counts_repeat(name, build):
     first, second = ([launch.result for launch in launches(name, build, profile=True)] for _ in range(2))

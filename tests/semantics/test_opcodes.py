@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 
 import wavetank as wt
+from tests import thorough
 from tests.semantics import cases, table
 from tests.semantics.bench import TARGETS, Bench
 from tests.semantics.coverage import prove
@@ -21,7 +22,7 @@ def test_every_mnemonic_has_a_case_or_is_left_out(target):
     assert [name for name in names if bool(cases.family_of(name)) == bool(left_out.family(name))] == []
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", thorough.but_for(["gfx942", "gfx1010", "gfx1100"], TARGETS))
 @pytest.mark.parametrize("family", cases.FAMILIES)
 def test_values(family, target):
     prove(family, target)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from tests import thorough
 
 EVERY_CHIP = [
     ("rx590", 64),
@@ -41,7 +42,8 @@ device = functools.cache(wt.Device)
 
 def on(*chips):
     """Run a test on these chips, or on all of them if WAVETANK_TEST_EVERY_CHIP is set."""
-    chosen = EVERY_CHIP if os.environ.get("WAVETANK_TEST_EVERY_CHIP") else chips
+    usual = thorough.but_for(chips[:1], chips)
+    chosen = EVERY_CHIP if os.environ.get("WAVETANK_TEST_EVERY_CHIP") else usual
     return pytest.mark.parametrize("chip", chosen, ids=lambda chip: f"{chip[0]}-wave{chip[1]}")
 
 

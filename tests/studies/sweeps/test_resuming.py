@@ -23,6 +23,7 @@ __all__ = ["folder"]
 
 VERSION_1 = Path(__file__).parent / "version_1"  # As release 0.1.0 wrote them.
 
+pytestmark = pytest.mark.thorough
 traced = pytest.mark.skipif(not hooks.has_native(), reason="needs x86-64 Linux with glibc")
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
