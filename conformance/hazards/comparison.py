@@ -140,7 +140,7 @@ def _listing(
         spans.append(range(first, len(addresses)))
     decoder = Decoder(bytes(image), target, machine.wave)
     descriptor = SimpleNamespace(wave=machine.wave, accum_offset=256, vgprs=512)
-    kernel = SimpleNamespace(descriptor=descriptor, arguments=None)
+    kernel = SimpleNamespace(descriptor=descriptor, stated_arguments=None)
     instructions = [decoder.decode(address) for address in addresses]
     decoded = SimpleNamespace(
         code=None, kernel=kernel, target=target, addresses=addresses, instructions=instructions
