@@ -225,7 +225,8 @@ class Effects(NamedTuple):
     # Of an access.
     space: Space = Space.NONE
     atomic: Atomic = Atomic.NONE
-    signed: bool = False  # A byte or a short is sign-extended.
+    narrow: bool = False  # It moves a byte or a short,
+    signed: bool = False  # which is sign-extended.
     d16: bool = False  # Each value fills half of a register,
     high_half: bool = False  # and that is the upper one.
     formatted: bool = False  # A buffer's format stands between memory and the registers.

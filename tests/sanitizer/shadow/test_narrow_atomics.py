@@ -33,6 +33,30 @@ KERNEL beside(int at, int* out) {
     __syncthreads();
     out[threadIdx.x] = first[threadIdx.x] + second[threadIdx.x];
 }
+#define SIDE_BY_SIDE(name, T, atomic) \
+    KERNEL name##_stored(T* x, int at, int first, int*) { if (blockIdx.x == first) atomic; else x[at] = 9; } \
+    KERNEL name##_read(T* x, int at, int first, int* y) { if (blockIdx.x == first) atomic; else *y = x[at]; }
+SIDE_BY_SIDE(add, unsigned short, __hip_atomic_fetch_add(x + 1 + threadIdx.x, 1, RELAXED))
+SIDE_BY_SIDE(add_half, unsigned short, unsafeAtomicAdd((__half*)x + 1 + threadIdx.x, __half(1.0f)))
+SIDE_BY_SIDE(set_bit, unsigned short, __hip_atomic_fetch_or(x + 1 + threadIdx.x, 4, RELAXED))
+SIDE_BY_SIDE(add_byte, unsigned char, __hip_atomic_fetch_add(x + 1 + threadIdx.x, 1, RELAXED))
+KERNEL stored_in_lds(int at, int first, int* out) {
+    __shared__ unsigned short counts[2];
+    if (threadIdx.x < 2) counts[threadIdx.x] = 0;
+    __syncthreads();
+    if (threadIdx.x == 64 * first) __hip_atomic_fetch_add(counts + blockIdx.x + 1, 1, RELAXED);
+    if (threadIdx.x == 64 - 64 * first) counts[at] = 9;
+    __syncthreads();
+    if (threadIdx.x < 2) out[threadIdx.x] = counts[threadIdx.x];
+}
+KERNEL both_halves(unsigned short* x, int first, int* out) {
+    if (blockIdx.x != first) *out = x[0];
+    else for (int at = 0; at <= blockDim.x; at++) __hip_atomic_fetch_add(x + at, 1, RELAXED);
+}
+KERNEL idle(int* x, int first, char* out) {
+    if (blockIdx.x == first) atomicOr(x, 4); else *x = 4;
+    out[blockIdx.x] = 1;
+}
 KERNEL lock(unsigned short* x, int* out) { if (atomicCAS((int*)x, 0, 1) == 0) *out = 1; }
 """
 
@@ -89,3 +113,33 @@ def test_a_float_atomic_on_the_last_half(chip):
     assert launch.check(halves[:3].view(np.uint16), 2) == []
     assert {each.kind for each in launch.check(halves[:3].view(np.uint16), 3)} == {"out-of-bounds"}
     assert halves.tolist() == [0, 0, 64, 0]
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize("name", ["add", "add_half", "set_bit", "add_byte"])
+@pytest.mark.parametrize("use", ["stored", "read"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_atomic_races_with_its_own_element_and_not_with_its_neighbour(chip, name, use, first):
+    launch = hip(SOURCE, chip)[f"{name}_{use}"][2, 1]
+    dtype = np.uint8 if name == "add_byte" else np.uint16
+    assert launch.check(np.zeros(4, dtype), 0, first, ints(1)) == []
+    assert {each.kind for each in launch.check(np.zeros(4, dtype), 1, first, ints(1))} == {"race"}
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_same_in_lds(chip, first):
+    launch, out = hip(SOURCE, chip)["stored_in_lds"][1, 128], ints(2)
+    assert launch.check(0, first, out) == []
+    assert out.tolist() == [9, 1]
+    assert {each.kind for each in launch.check(1, first, out)} == {"race"}
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_atomic_on_the_neighbour_hides_no_race(first):
+    only(hip(SOURCE)["both_halves"][2, 1].check(np.zeros(2, np.uint16), first, ints(1)), "race")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_atomic_that_changes_nothing_still_races_with_a_store_of_its_dword(first):
+    only(hip(SOURCE)["idle"][2, 1].check(np.full(1, 4, np.int32), first, np.zeros(2, np.int8)), "race")

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.code.listing import Action, Listing
+from wavetank.code.listing import Action
 from wavetank.engine.memory.address_space import Allocation
-from wavetank.isa.registers import EXEC
 from wavetank.sanitizer.between import runs
 from wavetank.sanitizer.between.commands import WRITES, Kind, Touch
 from wavetank.sanitizer.between.runs import Runs
@@ -17,7 +16,6 @@ from wavetank.sanitizer.shadow.footprint import Use
 from wavetank.sanitizer.shadow.state import Trait
 
 _FLAG_BYTES = 16  # Volatile loads of more of a buffer are of data, unless they poll.
-_LONGEST_RETRY = 512  # Instructions, from a compare-and-swap round to itself.
 _AS_THEY_ARE = {Use.READ: Kind.READ, Use.WRITE: Kind.WRITE, Use.FLAG_WRITE: Kind.FLAG}
 
 
@@ -55,7 +53,7 @@ class _Meanings:
         if index not in self._kinds:
             listing = run.code.listing
             traits = run.rows["traits"][: len(listing)]
-            if not listing.lines[index].results or (traits[index] & Trait.COMPARES and _adds(listing, index)):
+            if not listing.lines[index].results or traits[index] & Trait.UPDATES:
                 self._kinds[index] = Kind.COUNT
             elif traits[index] & Trait.SYNC:
                 self._kinds[index] = Kind.LOCK
@@ -100,23 +98,3 @@ def _without(touch: Touch, others: Runs) -> Touch:
     assert touch.indices is not None
     left, sources = runs.without(touch.runs, others)
     return touch._replace(runs=left, indices=touch.indices[sources])
-
-
-def _adds(listing: Listing, swap: int) -> bool:
-    """Whether a compare-and-swap tries again from the value that it found, as a float atomic does."""
-    operands = listing.lines[swap].role("data")
-    pending, seen = [(swap, listing.lines[swap].results)], set[tuple[int, int]]()
-    while pending and len(seen) < _LONGEST_RETRY:
-        seen.add(state := pending.pop())
-        index, holders = state
-        for following in listing.onward(index):
-            line = listing.lines[following]
-            if following == swap:
-                if holders & operands:
-                    return True
-                continue
-            kept = holders & ~line.writes if line.writes_whole else holders
-            fed = (kept | (line.fed_by(holders) if line.action < Action.LOAD else 0)) & ~EXEC
-            if fed and (following, fed) not in seen:
-                pending.append((following, fed))
-    return False

@@ -1,7 +1,7 @@
 """Compares an atomic with the earlier plain accesses, and lets it acquire and release."""
 
 from wavetank.code.listing import Action
-from wavetank.native import U8, Array, compiled
+from wavetank.native import U8, U32, Array, compiled
 from wavetank.sanitizer.shadow import lines, ordering
 from wavetank.sanitizer.shadow.cells import cell_at, split_ends, width_of_cell
 from wavetank.sanitizer.shadow.lines import FLAGGED, SPECIAL
@@ -14,7 +14,9 @@ from wavetank.sanitizer.shadow.races import (
     is_left_over,
     is_ordered,
     may_be_atomic,
+    may_be_lock,
     remember,
+    remember_spared,
     seeds,
 )
 from wavetank.sanitizer.shadow.state import (
@@ -25,6 +27,8 @@ from wavetank.sanitizer.shadow.state import (
     WaveShadow,
     values_of,
 )
+
+_ALL_BYTES = 0b1111
 
 
 @compiled
@@ -60,6 +64,9 @@ def update(
     """One lane's atomic."""
     shadow, position = c.shadow, start
     memory = Array.at(U8, wave_shadow.wave.access.hosts[lane])
+    spared = _unchanged_bytes(wave_shadow, lane) if info.traits & Trait.SPARES else 0
+    if spared and spared != _ALL_BYTES:
+        split_ends(shadow, start + 1, start + 1)
     first = cell_at(shadow, start)
     if is_left_over(c, first) and shadow.heads[first]:
         shadow.heads[first] = 0
@@ -67,8 +74,12 @@ def update(
     is_kept = is_shared and has_failed(wave_shadow, info, lane)
     while position < start + length:
         cell, value = cell_at(shadow, position), 0
-        _check_atomic(c, wave_shadow, info, position, cell, lane)
-        remember(c, wave_shadow, cell, lane)
+        is_spared = spared >> position - start & 1 != 0
+        _check_atomic(c, wave_shadow, info, position, cell, lane, Trait.NARROW if is_spared else 0)
+        if is_spared:
+            remember_spared(c, wave_shadow, cell, lane)
+        else:
+            remember(c, wave_shadow, cell, lane)
         if info.traits & Trait.SYNC and not c.in_lds:  # The footprint must keep it past the lock's release.
             shadow.flag_reads[cell] = c.index + 1
             shadow.lines[position >> LINE_BITS] |= FLAGGED
@@ -88,21 +99,38 @@ def update(
 
 
 @compiled
+def _unchanged_bytes(wave_shadow: WaveShadow, lane: int) -> int:
+    """A bit for each. The code does not say which part of its dword an atomic means, but its effect does."""
+    access, unchanged = wave_shadow.wave.access, 0
+    changed = Array.at(U32, access.data.address)[lane] ^ Array.at(U32, access.hosts[lane])[0]
+    for byte in range(4):
+        unchanged |= 0 if changed >> 8 * byte & 0xFF else 1 << byte
+    return unchanged
+
+
+@compiled
 def _check_atomic(
-    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int, cell: int, lane: int
+    c: Checker,
+    wave_shadow: WaveShadow,
+    info: InstructionInfo,
+    position: int,
+    cell: int,
+    lane: int,
+    ignored: int,
 ) -> None:
-    """Unlocking is a plain store in machine code, so a lock's exchange does not race with one."""
+    """Compares it with the accesses that lack the traits `ignored`."""
     shadow = c.shadow
     stamp, site = shadow.writes[cell], shadow.write_sites[cell]
-    is_harmless = info.traits & Trait.SYNC or may_be_atomic(c, wave_shadow, c.infos[site >> SITE_BITS], stamp)
-    if is_foreign(c, wave_shadow, stamp) and not is_harmless:
+    writer = c.infos[site >> SITE_BITS]
+    is_harmless = may_be_lock(info) or may_be_atomic(c, wave_shadow, writer, stamp)
+    if is_foreign(c, wave_shadow, stamp) and not (is_harmless or writer.traits & ignored):
         is_ordered(c, wave_shadow, position, lane, stamp, site)
     for slot in range(2):
         stamp = shadow.others[cell] if slot else shadow.reads[cell]
         site = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
         other = c.infos[site >> SITE_BITS]
         is_read = is_foreign(c, wave_shadow, stamp) and other.action == Action.LOAD and not seeds(other, info)
-        is_plain = is_read and not is_flag(c, other)
+        is_plain = is_read and not (is_flag(c, other) or other.traits & ignored)
         is_race = is_plain and not is_ordered(c, wave_shadow, position, lane, stamp, site)
         if is_race and are_alike(c, wave_shadow, cell):
             break

@@ -14,12 +14,13 @@ from wavetank.native.types import Type, i64, u32, u64
 from wavetank.sanitizer.shadow import undefined
 from wavetank.sanitizer.shadow.bounds_state import CALLEE_SLOT, DISTANCE_BITS, Extent, Rule
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
-from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, WaveShadow, who
+from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, Trait, WaveShadow, who
 from wavetank.semantics.state import MAX_LANES, Wave
 from wavetank.toolchain.provenance.facts import Home
 
 _STACK_POINTER = 32  # The SGPR, by LLVM's calling convention.
 _FARTHEST = (1 << DISTANCE_BITS - 1) - 1
+_MAY_BE_WIDENED = Trait.SEED | Trait.COMPARES | Trait.PAIRED
 _WAVE_SHADOW_BYTES = size_of(WaveShadow)
 
 
@@ -153,6 +154,8 @@ def _check_lanes(
     wave, marked, origin = wave_shadow.wave, 0, 0
     access, rule = wave.access, c.bounds.rules[c.index]
     whole = -1 if access.size >= 64 else (1 << access.size) - 1
+    # Headers and programs also widen an atomic on a half by themselves.
+    is_widened = rule.is_widened != 0 or (access.size == 4 and info.traits & _MAY_BE_WIDENED != 0)
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
@@ -162,7 +165,7 @@ def _check_lanes(
         elif _in_scratch(wave, position) >= 0:
             home, position = int(Home.SCRATCH), _in_scratch(wave, position)
         stray = _stray_bytes(c, wave_shadow, first, home, position, lane) & whole
-        if not stray or ((rule.is_widened or rule.is_named) and stray != whole):
+        if not stray or ((is_widened or rule.is_named) and stray != whole):
             continue
         where = _nearest(c, wave_shadow, first, home, position + lowest_bit(stray), lane)
         if info.action != Action.LOAD:

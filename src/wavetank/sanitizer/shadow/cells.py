@@ -15,6 +15,7 @@ def _split(shadow: MemoryShadow, line: int) -> None:
         # Writing only what is there leaves the other pages untouched.
         if shadow.writes[old]:
             shadow.writes[new], shadow.write_sites[new] = shadow.writes[old], shadow.write_sites[old]
+        if shadow.values[old]:
             shadow.values[new] = shadow.values[old] >> 8 * (position & 3) & 0xFF
         if shadow.heads[old]:
             shadow.heads[new] = shadow.heads[old]

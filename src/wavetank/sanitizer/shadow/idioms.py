@@ -7,16 +7,14 @@ from wavetank.code.listing import Action, Line, Listing
 from wavetank.isa.effects import Atomic, Operation, Scope, Space
 from wavetank.isa.instruction import Pipe
 from wavetank.isa.registers import EXEC, M0
-from wavetank.sanitizer.shadow import dataflow, lockstep
+from wavetank.sanitizer.shadow import dataflow, lockstep, swaps
 from wavetank.sanitizer.shadow.state import Trait
 from wavetank.toolchain.provenance.facts import AccessKind
 
 # In instructions.
 _LONGEST_POLL = 48
 _PEELED = 16  # How far before its loop the first poll may stand.
-_SEEDED = 64  # How far before a compare-and-swap its first load may.
 _LONGEST_LIFE = 256  # A register that lasts longer is taken to be used.
-_SEEDED_LINES = 6  # The same in source lines, for code that is not optimised.
 
 _COPIES = (Operation.MOVE, Operation.LOGIC, Operation.COMPARE, Operation.SELECT, Operation.READ_FIRST_LANE)
 _WHILE = re.compile(r"\bwhile\s*\(")
@@ -36,8 +34,7 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
         if target is not None and target >= first and 0 <= place - places[target] < _LONGEST_POLL:
             start = places[target]
             _mark_polls(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
-        if listing.lines[index].effects.atomic is Atomic.COMPARE_SWAP:
-            _mark_seeds(listing, index, order[max(place - _SEEDED, 0) : place], found)
+    swaps.mark(listing, order, found)
     polls = {index for index, own in found.items() if own & Trait.SYNC}
     has_hints = any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values())
     for index in order:
@@ -153,19 +150,6 @@ def _is_tested(registers: int, lines: list[Line]) -> bool:
                 return True
             registers |= line.results
     return False
-
-
-def _mark_seeds(listing: Listing, swap: int, before: list[int], found: dict[int, int]) -> None:
-    for index in reversed(before):
-        if listing.lines[index].action in (Action.BARRIER, Action.END):
-            break
-        if listing.lines[index].action is Action.LOAD:
-            found[index] |= Trait.SEED
-    if listing.code.has_quick_lines and (source := listing.code.line(listing.addresses[swap])):
-        for index, line in enumerate(listing.lines):
-            own = listing.code.line(listing.addresses[index]) if line.action is Action.LOAD else None
-            if own and own.file == source.file and 0 <= source.line - own.line <= _SEEDED_LINES:
-                found[index] |= Trait.SEED
 
 
 def _from_source(listing: Listing, index: int, has_hints: bool) -> int:

@@ -256,6 +256,7 @@ def _access_traits(line: Line, target: Target) -> int:
             Trait.LOW_HALF: effects.d16 and not (effects.high_half or effects.formatted or is_image),
             Trait.SCALAR: line.is_smem,
             Trait.FLAT: effects.space is Space.FLAT,
+            Trait.NARROW: effects.narrow,
             Trait.SIGNED: effects.signed,
             Trait.LIMITED_BY_M0: line.is_lds and target.has("lds_limit_in_m0") and line.role("addr"),
             Trait.REPLACES: replaces,

@@ -12,10 +12,13 @@ from wavetank.sanitizer.shadow.ordering import AGREED, IN_FLIGHT, SITE_BITS
 from wavetank.sanitizer.shadow.races import (
     ROW,
     acquire,
+    is_beside,
     is_flag,
     is_foreign,
     is_ordered,
+    may_be_atomic,
     remember,
+    remember_spared,
     report,
     seeds,
 )
@@ -46,7 +49,8 @@ def read(
     for line in range(start >> LINE_BITS, (end - 1 >> LINE_BITS) + 1):
         flags |= shadow.lines[line]
     position = start
-    if not (flags & (SPLIT | SPECIAL | WRITTEN) or (start | end) & 3 or is_flag(c, info)):
+    is_special = is_flag(c, info) or info.traits & Trait.SPARES != 0
+    if not (flags & (SPLIT | SPECIAL | WRITTEN) or (start | end) & 3 or is_special):
         step = (1 << rows.FRACTION) // 3 + 1 if size == 12 else 4 << rows.FRACTION >> lowest_bit(size)
         sites = (c.index << SITE_BITS | first_lane) << rows.FRACTION
         for count in (ROW, 4, 1):
@@ -81,7 +85,8 @@ def _read_cell(
     shadow = c.shadow
     stamp, site = shadow.writes[cell], shadow.write_sites[cell]
     if is_foreign(c, wave_shadow, stamp):
-        if not _wrote_it_too(wave_shadow, site):
+        is_spared = info.traits & Trait.SPARES != 0 and c.infos[site >> SITE_BITS].traits & Trait.NARROW != 0
+        if not (is_spared or _wrote_it_too(wave_shadow, site)):
             _read_from(c, wave_shadow, info, position, lane, stamp, site)
     elif stamp >= c.floor and _is_filling(c, wave_shadow, stamp, site):
         report(c, wave_shadow, Problem.EARLY_LDS, position, lane, stamp, site)
@@ -90,9 +95,13 @@ def _read_cell(
             stamp = shadow.others[cell] if slot else shadow.reads[cell]
             site = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
             other = c.infos[site >> SITE_BITS]
-            if is_foreign(c, wave_shadow, stamp) and other.action == Action.ATOMIC and not seeds(info, other):
+            is_atomic = is_foreign(c, wave_shadow, stamp) and other.action == Action.ATOMIC
+            if is_atomic and not (seeds(info, other) or is_beside(info, site)):
                 _read_from(c, wave_shadow, info, position, lane, stamp, site)
-    remember(c, wave_shadow, cell, lane)
+    if info.traits & Trait.SPARES:
+        remember_spared(c, wave_shadow, cell, lane)
+    else:
+        remember(c, wave_shadow, cell, lane)
 
 
 @compiled
@@ -129,6 +138,9 @@ def _read_flag(
     if not c.in_lds:
         shadow.flag_reads[cell] = c.index + 1
         shadow.lines[position >> LINE_BITS] |= FLAGGED
+    is_guess = info.traits & Trait.UPDATES != 0 and is_foreign(c, wave_shadow, stamp)
+    if is_guess and not may_be_atomic(c, wave_shadow, c.infos[site >> SITE_BITS], stamp):
+        return  # To acquire a plain store would hide its race with the swap that follows.
     if info.traits & Trait.POLL:
         if max(stamp, shadow.reads[cell]) == shadow.reads[cell]:
             stamp, site = shadow.reads[cell], shadow.read_sites[cell]

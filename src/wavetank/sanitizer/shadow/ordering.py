@@ -30,6 +30,7 @@ ORDERED, IN_FLIGHT, UNORDERED = range(3)
 # The flags of a site.
 OBSERVED = 1 << 6  # A flag that an acquire has read, and which is therefore complete.
 AGREED = 1 << 7  # Several waves wrote this value.
+SPARED = AGREED  # The same bit in a read's site: these bytes only came along with the rest of their dword.
 SITE_BITS = 8
 
 

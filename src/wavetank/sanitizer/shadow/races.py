@@ -4,7 +4,7 @@ from wavetank.code.listing import Action
 from wavetank.native import compiled
 from wavetank.sanitizer.shadow import contests, ordering
 from wavetank.sanitizer.shadow.log import Problem
-from wavetank.sanitizer.shadow.ordering import IN_FLIGHT, OBSERVED, ORDERED, SITE_BITS
+from wavetank.sanitizer.shadow.ordering import IN_FLIGHT, OBSERVED, ORDERED, SITE_BITS, SPARED
 from wavetank.sanitizer.shadow.state import (
     WAVE_MASK,
     Checker,
@@ -73,6 +73,27 @@ def remember(c: Checker, wave_shadow: WaveShadow, cell: int, lane: int) -> None:
     ):
         shadow.others[cell], shadow.other_sites[cell] = last, shadow.read_sites[cell]
     shadow.reads[cell], shadow.read_sites[cell] = c.stamp, c.index << SITE_BITS | lane
+
+
+@compiled
+def remember_spared(c: Checker, wave_shadow: WaveShadow, cell: int, lane: int) -> None:
+    """Such an access must not push out one that meant the cell."""
+    shadow = c.shadow
+    if shadow.reads[cell] < c.settled or shadow.read_sites[cell] & SPARED:
+        remember(c, wave_shadow, cell, lane)
+        shadow.read_sites[cell] |= SPARED
+
+
+@compiled
+def is_beside(info: InstructionInfo, site: int) -> bool:
+    """Whether the earlier read or atomic was for another part of the dword than this access."""
+    return site & SPARED != 0 and info.traits & Trait.NARROW != 0
+
+
+@compiled
+def may_be_lock(atomic: InstructionInfo) -> bool:
+    """Unlocking is a plain store in machine code, so a lock's exchange does not race with one."""
+    return atomic.traits & (Trait.SYNC | Trait.UPDATES) == Trait.SYNC
 
 
 @compiled

@@ -79,6 +79,9 @@ class Trait:
     KEEPS_AT_ZERO = 1 << 38  # An atomic that leaves a bit alone where its operand has a 0,
     KEEPS_AT_ONE = 1 << 39  # or a 1.
     PAIRED = 1 << 40  # It computes on the two halves of a dword.
+    NARROW = 1 << 41  # A load or a store of a byte or a half.
+    SPARES = 1 << 42  # An atomic, or a swap's first load, that may be for part of its dword, beside those.
+    UPDATES = 1 << 43  # A swap that computes its value from the old one, as no lock does; or its first load.
 
 
 class InstructionInfo(Struct):

@@ -11,10 +11,12 @@ from wavetank.sanitizer.shadow.ordering import AGREED, ORDERED, SITE_BITS
 from wavetank.sanitizer.shadow.races import (
     ROW,
     are_alike,
+    is_beside,
     is_flag,
     is_foreign,
     is_ordered,
     may_be_atomic,
+    may_be_lock,
     report,
 )
 from wavetank.sanitizer.shadow.state import (
@@ -136,11 +138,11 @@ def _check_write(
             flags = AGREED
     for slot in range(2):
         stamp = shadow.others[cell] if slot else shadow.reads[cell]
-        if is_foreign(c, wave_shadow, stamp):
-            earlier = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
+        earlier = shadow.other_sites[cell] if slot else shadow.read_sites[cell]
+        if is_foreign(c, wave_shadow, stamp) and not is_beside(info, earlier):
             other = c.infos[earlier >> SITE_BITS]
             if other.action == Action.ATOMIC:
-                is_harmless = other.traits & Trait.SYNC != 0 or may_be_atomic(c, wave_shadow, info, stamp)
+                is_harmless = may_be_lock(other) or may_be_atomic(c, wave_shadow, info, stamp)
             elif is_flag(c, other):
                 is_harmless = info.traits & Trait.SYNC != 0 or may_be_atomic(c, wave_shadow, other, stamp)
             else:

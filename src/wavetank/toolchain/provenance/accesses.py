@@ -123,7 +123,12 @@ class Accesses:
         is_widened = any(
             each.use.kind is AccessKind.ATOMIC and each.use.size < 4 for group in groups for each in group
         )
-        return Access(max(kinds), tuple(map(self._pointer, roots)), tuple(stacks), is_widened)
+        is_update = all(
+            each.instruction.opcode == "atomicrmw" and "xchg" not in each.instruction.flags
+            for group in chosen
+            for each in group
+        )
+        return Access(max(kinds), tuple(map(self._pointer, roots)), tuple(stacks), is_widened, is_update)
 
     def _roots(self, operand: mir.MemoryOperand, sources: list[_Source]) -> Roots:
         found: set[str] = set()

@@ -44,6 +44,7 @@ class Access(NamedTuple):
     pointers: tuple[Pointer, ...]
     stacks: tuple[Stack, ...]
     is_widened: bool  # An atomic on a byte or a short works on the whole dword around it.
+    is_update: bool  # The source asks for an atomic that computes, of which this may be one step.
 
 
 class Call(NamedTuple):
