@@ -35,10 +35,27 @@ USES(maximum, float, atomicMax(x, VALUE))
 USES(by_hand, float, raise_to(x, VALUE, *(int*)x))
 USES(by_hand_from_atomic, float, raise_to(x, VALUE, __atomic_load_n((int*)x, __ATOMIC_RELAXED)))
 KERNEL look_first(float* x) { if (*x < VALUE) raise_to(x, VALUE, *(volatile int*)x); }
+KERNEL insert(int* table, int first, int clears) {
+    if (blockIdx.x != first) { if (clears) table[threadIdx.x] = 0; return; }
+    for (int at = threadIdx.x; atomicCAS(table + at, 0, threadIdx.x + 1);) at = (at + 1) % 128;
+}
+KERNEL tried(int* x) {
+    if (atomicCAS(x, 0, 1)) return;
+    __threadfence();
+    x[1 + threadIdx.x]++;
+    __threadfence();
+    *x = 0;
+}
+KERNEL handed(int* x, int first) {
+    if (blockIdx.x == first) { x[1] = 7; __threadfence(); *x = 1; return; }
+    while (atomicCAS(x, 1, 2) != 1) {}
+    __threadfence();
+    x[2] = x[1 + threadIdx.x];
+}
 KERNEL locked(int* x) {
     while (atomicCAS(x, 0, 1)) {}
     __threadfence();
-    x[1]++;
+    x[1 + threadIdx.x]++;
     __threadfence();
     *x = 0;
 }
@@ -77,6 +94,16 @@ def test_a_look_before_the_swap_and_a_plain_store_that_unlocks_are_no_race(chip)
     assert module["look_first"][4, 128].check(np.zeros(1, np.float32)) == []
     assert module["locked"][4, 1].check(x) == []
     assert x.tolist() == [0, 4]
+    assert module["tried"][4, 1].check(x) == []
+    assert module["handed"][2, 1].check(ints(3), 0) == module["handed"][2, 1].check(ints(3), 1) == []
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("first", [0, 1])
+def test_clearing_a_hash_table_is_no_unlocking(chip, first):
+    launch = hip(SOURCE, chip)["insert"][2, 64]
+    assert launch.check(ints(128), first, 0) == []
+    only(launch.check(ints(128), first, 1), "race")
 
 
 def test_the_finding_names_the_atomic_and_the_store():

@@ -122,7 +122,8 @@ def _check_atomic(
     shadow = c.shadow
     stamp, site = shadow.writes[cell], shadow.write_sites[cell]
     writer = c.infos[site >> SITE_BITS]
-    is_harmless = may_be_lock(info) or may_be_atomic(c, wave_shadow, writer, stamp)
+    is_lock = may_be_lock(info, writer, shadow.reads[cell] < c.floor)
+    is_harmless = is_lock or may_be_atomic(c, wave_shadow, writer, stamp)
     if is_foreign(c, wave_shadow, stamp) and not (is_harmless or writer.traits & ignored):
         is_ordered(c, wave_shadow, position, lane, stamp, site)
     for slot in range(2):

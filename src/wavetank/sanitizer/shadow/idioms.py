@@ -94,11 +94,11 @@ def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dic
     for index in reads:
         poll = listing.lines[index]
         if _is_tested(poll.results, lines):
-            found[index] |= Trait.SYNC | (Trait.POLL if is_cached else 0)
+            found[index] |= Trait.SYNC | Trait.AWAITS | (Trait.POLL if is_cached else 0)
             for earlier in before:
                 line = listing.lines[earlier]
                 if _is_alike(line, poll):
-                    found[earlier] |= Trait.SYNC
+                    found[earlier] |= Trait.SYNC | Trait.AWAITS
 
 
 def _is_alike(first: Line, second: Line) -> bool:

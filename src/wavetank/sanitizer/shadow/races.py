@@ -91,9 +91,14 @@ def is_beside(info: InstructionInfo, site: int) -> bool:
 
 
 @compiled
-def may_be_lock(atomic: InstructionInfo) -> bool:
-    """Unlocking is a plain store in machine code, so a lock's exchange does not race with one."""
-    return atomic.traits & (Trait.SYNC | Trait.UPDATES) == Trait.SYNC
+def may_be_lock(atomic: InstructionInfo, store: InstructionInfo, is_alone: bool) -> bool:
+    """Unlocking is a plain store in machine code, so a lock's exchange does not race with one.
+
+    If the exchange `is_alone` among the cell's reads, the storing wave has not taken that lock.
+    """
+    is_data = store.traits & (Trait.DATA | Trait.VOLATILE) == Trait.DATA
+    is_cleared = is_alone and is_data and not atomic.traits & Trait.AWAITS
+    return atomic.traits & (Trait.SYNC | Trait.UPDATES) == Trait.SYNC and not is_cleared
 
 
 @compiled

@@ -142,7 +142,8 @@ def _check_write(
         if is_foreign(c, wave_shadow, stamp) and not is_beside(info, earlier):
             other = c.infos[earlier >> SITE_BITS]
             if other.action == Action.ATOMIC:
-                is_harmless = may_be_lock(other) or may_be_atomic(c, wave_shadow, info, stamp)
+                is_lock = may_be_lock(other, info, shadow.others[cell] < c.floor)
+                is_harmless = is_lock or may_be_atomic(c, wave_shadow, info, stamp)
             elif is_flag(c, other):
                 is_harmless = info.traits & Trait.SYNC != 0 or may_be_atomic(c, wave_shadow, other, stamp)
             else:
