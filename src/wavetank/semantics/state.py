@@ -109,6 +109,7 @@ class Access(Struct):
     # Working space for handlers.
     room: Annotated[Array[U32], Length(MAX_LANES)]
     hosts: Annotated[Array[int], Length(MAX_LANES)]
+    tails: int  # Lanes whose atomic works on a copy.
     data: Annotated[Array[U32], Length(64 * MAX_LANES)]  # Dword d of lane l is at d * MAX_LANES + l.
 
 

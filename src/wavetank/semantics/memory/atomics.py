@@ -10,6 +10,7 @@ from wavetank.native.types import Type, boolean, f16, f32, f64, i32, i64, u32, u
 from wavetank.native.values import Value, select
 from wavetank.semantics import floats, mode, targets
 from wavetank.semantics.context import Context, dwords_of
+from wavetank.semantics.memory import tails
 from wavetank.semantics.memory.places import Device, Place
 from wavetank.semantics.state import MAX_LANES
 from wavetank.semantics.vector import sources
@@ -66,6 +67,9 @@ class Atomic(NamedTuple):
             update_lanes(False)
         else:
             flow.choose(is_shared, lambda: update_lanes(True), lambda: update_lanes(False))
+        if self.reach:
+            with flow.when(place.access.tails != 0):
+                tails.put_back(place.c.wave)
         return dwords_of(ops.load(unsigned.of(place.c.lanes), space))
 
     def update_at(

@@ -4,10 +4,10 @@ Every byte is checked here. A function that returns False has recorded a fault i
 """
 
 from wavetank.isa.instruction import Scalar
-from wavetank.native import U8, U32, Array, compiled, ops, shared
+from wavetank.native import U8, Array, compiled, ops, shared
 from wavetank.native.primitives import below, lowest_bit
 from wavetank.native.types import Type, u32, u64
-from wavetank.semantics.memory import marks
+from wavetank.semantics.memory import marks, tails
 from wavetank.semantics.memory.regions import page_end, region_of
 from wavetank.semantics.state import MAX_LANES, PRIVATE_BASE, SHARED_BASE, Fault, Op, Region, Wave
 
@@ -227,12 +227,6 @@ def split_flat(wave: Wave, offset: int) -> None:
             access.swizzled |= 1 << lane
 
 
-@compiled
-def _spares_the_rest(host: int, room: int, reach: int, lane: int) -> bool:
-    """An atomic on a last byte or half takes its whole dword, and is about only `room` bytes of that."""
-    return reach != 0 and 0 < room < 4 and not host & 3 and not Array.at(U32, reach)[lane] >> 8 * room
-
-
 @shared
 def locate(wave: Wave, op: Op, reach: int) -> bool:
     """Put the host address of each lane's atomic in `Access.hosts`.
@@ -240,24 +234,27 @@ def locate(wave: Wave, op: Op, reach: int) -> bool:
     `reach` is 0, or the address of a dword for each lane, with the bits that its atomic may change.
     """
     access = wave.access
-    lanes = access.lanes | access.lds_lanes
+    lanes, access.tails = access.lanes | access.lds_lanes, 0
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
+        is_shared = False
         if access.lds_lanes >> lane & 1:
             address = access.offsets[lane]
             host, room = wave.lds + address, wave.lds_size - address
-            if room < access.size and not _spares_the_rest(host, room, reach, lane):
+            if room < access.size and not tails.is_spared(host, room, reach, lane):
                 return _fail(wave, Fault.LDS_WRITE, lane, address)
         else:
             address = access.addresses[lane]
             region = region_of(wave, op, address)
             offset = address - region.start
             host, room = region.host + offset, region.writable_size - offset
-            if offset < 0 or (room < access.size and not _spares_the_rest(host, room, reach, lane)):
+            if offset < 0 or (room < access.size and not tails.is_spared(host, room, reach, lane)):
                 return _fail(wave, Fault.WRITE, lane, address + (room if 0 < room < access.size else 0))
             marks.mark(region.write_marks, offset, min(access.size, room))
-        access.hosts[lane] = host
+            is_shared = region.is_shared  # A locked update of the whole dword is then the safe one.
+        is_tail = room < access.size and not is_shared
+        access.hosts[lane] = tails.stand_in(access, lane, host, room) if is_tail else host
         if address & access.size - 1 or (access.swizzled >> lane & 1 and access.size > access.element):
             return _fail(wave, Fault.MISALIGNED_ATOMIC, lane, address)
     return True
