@@ -25,6 +25,15 @@ KERNEL(merged) {
 }
 KERNEL(selected) { PAIR; int* p = out[t] + t & 1 ? a : b; if (t < 2) p[n] = 5; SUM; }
 KERNEL(walk) { PAIR; if (t == 0) for (int* p = a; p != a + n; p++) *p += *p * *p; SUM; }
+KERNEL(copied_in) { PAIR; if (t == 0) __builtin_memcpy(a, out, 4 * n); SUM; }
+KERNEL(copied_out) { PAIR; if (t == 0) __builtin_memcpy(out + 64, a, 4 * n); SUM; }
+KERNEL(filled) { PAIR; if (t == 0) __builtin_memset(b, 1, 4 * n); SUM; }
+KERNEL(shifted) { PAIR; if (t == 0) __builtin_memmove(a + 1, a, 4 * n); SUM; }
+KERNEL(two_copies) {
+    PAIR;
+    if (t == 0) { __builtin_memcpy(a, out, 4 * n + 256); __builtin_memcpy(c, b, 4 * n + 256); }
+    SUM;
+}
 __device__ __noinline__ void put(int* p, int i) { p[i] = 5; }
 __device__ __noinline__ void pass_on(int* p, int i) { put(p, i); put(p, 0); }
 KERNEL(called) { PAIR; if (t == 0) { put(b, 3); pass_on(a, n); put(out, 100); } SUM; }
@@ -111,6 +120,10 @@ OVERRUNS = {  # A right and a wrong n, and what the finding says.
     "merged": (63, 64, r"write at a\[80\].* b\[0\]"),
     "selected": (63, 64, r"write at b\[64\]"),
     "walk": (64, 65, r"write at a\[64\]"),
+    "copied_in": (64, 65, r"write at a\[64\]"),
+    "copied_out": (64, 65, r"read at a\[64\]"),
+    "filled": (64, 65, r"write at b\[64\]"),
+    "shifted": (63, 64, r"write at a\[64\]"),
     "called": (63, 64, r"write at a\[64\]"),
     "dynamic": (63, -1, r"write at same\[-1\], before its start; it lands in a\[63\]"),
     "rows": (7, 8, r"2-byte write at left\[8\]\[3\], which has 8 x 8 elements; it lands in right\[0\]\[3\]"),
@@ -128,7 +141,7 @@ OVERRUNS = {  # A right and a wrong n, and what the finding says.
 }
 CORRECT = (
     *("dropped", "guarded", "neighbours", "slots", "difference", "mixed", "recursive", "indirect"),
-    "starts_with_a_variable",
+    *("starts_with_a_variable", "two_copies"),
 )
 BUILDS = [(RDNA1, 3), (CDNA3, 3), (RDNA3, 0)]
 

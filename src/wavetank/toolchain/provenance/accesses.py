@@ -18,6 +18,7 @@ from wavetank.toolchain.provenance.variables import Variables
 _MEMORY_PIPES = (Pipe.LDS, Pipe.VMEM, Pipe.SMEM)
 _TWO_ADDRESSES = re.compile(r"DS_(?:READ|WRITE)2(?:ST64)?_B(32|64)")
 _WIDEST_MERGE = 128  # In bytes. The vectorizer makes accesses this wide, which are then split again.
+_LONGEST_UNROLLED = 256  # In bytes. LLVM may make a loop of a longer copy.
 
 
 class Mismatch(Exception):
@@ -64,12 +65,29 @@ class Accesses:
                 if source not in users[operand.is_load, operand.pointer]:
                     users[operand.is_load, operand.pointer].append(source)
         found = {}
+        looped = {
+            x.pointer for each in mir.in_copy_loops(unmerged) for x in each.memory_operands if x.pointer
+        }
         for address, each in self._memory_instructions():
             operands = each.memory_operands
             groups = [users.get((operand.is_load, operand.pointer or ""), []) for operand in operands]
             if groups and all(groups):
                 found[address] = self._access(each, operands, groups)
+            elif operands and all(operand.pointer in looped for operand in operands):
+                found[address] = self._copy(operands[0].is_load)
         return found
+
+    def _copy(self, is_load: bool) -> Access:
+        """Nothing shows which copy a loop comes from, so it may mean the arrays of any."""
+        sources = [each for each in self._long_copies if each.use.is_load == is_load]
+        roots = frozenset().union(*(self._pointers.roots(each.use.pointer) for each in sources))
+        stack = self._module.stack(sources[0].instruction.location) if len(sources) == 1 else ()
+        kind = max((each.use.kind for each in sources), default=AccessKind.PLAIN)
+        return Access(kind, (self._pointer(roots),), (stack,), False, False)
+
+    @cached_property
+    def _long_copies(self) -> list[_Source]:
+        return [each for each in self._sources.values() if not each.use.size and _is_long(each.instruction)]
 
     def _is_added(self, dumped: mir.Instruction, pointer: str, source: _Source) -> bool:
         """The code generator loads a kernel's arguments, and LDS addresses from a table. Such a load takes
@@ -198,6 +216,11 @@ class Accesses:
         if self._context.may_recurse:
             return None
         return self._variables.of_alloca(self._function, root, self._entry, self._context.frame.get(root[1:]))
+
+
+def _is_long(copy: ir.Instruction) -> bool:
+    length = syntax.integer(copy.operands[2])
+    return length is None or length > _LONGEST_UNROLLED
 
 
 def _kind(sources: list[_Source], dumped: mir.Instruction) -> AccessKind:

@@ -21,6 +21,7 @@ _OPERAND = re.compile(
     rf"\((?:<(?P<count>\d+) x )?(?P<letter>[sp])(?P<bits>\d+)>?\)"
     rf"(?: (?:from|into|on) (?P<pointer>%ir\.{NAME}|%stack\.[\w.$-]+|@{NAME}|`[^`]*`)(?P<offset> [+-] )?)?"
 )
+_COPY_LOOP = re.compile(r"\d+\.(\w+-mem(cpy|set)-expansion|loadstoreloop|memmove_\w+_loop)")
 _FRAME_OBJECT = re.compile(r"\n  fi#(\d+): size=\d+, align=(\d+), at location \[SP([+-]\d+)?\]")
 _SLOT = re.compile(r"%stack\.(\d+)(?:\.([\w.$-]+))?")
 
@@ -83,6 +84,13 @@ def instructions(dump: str) -> Iterator[Instruction]:
     for results, opcode, text in _LINE.findall(dump):
         place = _SOURCE_LINE.search(text, len(text) - 24)
         yield Instruction(results, opcode, text, int(place[1]) if place else 0)
+
+
+def in_copy_loops(dump: str) -> Iterator[Instruction]:
+    """Those of the loops that the code generator makes of memcpy, memmove and memset. They have no line."""
+    for block in dump.split("\nbb."):
+        if _COPY_LOOP.match(block):
+            yield from (each for each in instructions(block) if not each.line)
 
 
 class Frame(NamedTuple):
