@@ -94,3 +94,26 @@ def test_what_the_host_has_read_and_work_in_no_stream_come_after_the_streams(par
         second.copy(x, y)
 
     assert report_of(work) == ""
+
+
+HASHING = """
+extern "C" __global__ void clear(int* table) { table[threadIdx.x] = 0; }
+extern "C" __global__ void insert(int* table) {
+    for (int at = threadIdx.x; atomicCAS(table + at, 0, threadIdx.x + 1);) at = (at + 1) % 64;
+}
+"""
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_hash_table_s_swaps_are_no_lock(parts, waits):
+    gpu, _, table, _ = parts
+    module, first, second = gpu.compile(HASHING, "hip"), gpu.stream(timed=False), gpu.stream(timed=False)
+
+    def work():
+        first.launch(module["clear"][1, 64], table)
+        if waits:
+            second.wait(first)
+        second.launch(module["insert"][1, 32], table)
+        gpu.clock.synchronize()
+
+    assert ("race" in report_of(work)) != waits

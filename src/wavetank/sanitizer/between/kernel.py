@@ -53,12 +53,11 @@ class _Meanings:
         if index not in self._kinds:
             listing = run.code.listing
             traits = run.rows["traits"][: len(listing)]
-            if not listing.lines[index].results or traits[index] & Trait.UPDATES:
+            may_acquire = traits[index] & Trait.AWAITS or (traits & Trait.INVALIDATES_L1).any()
+            if not (may_acquire and listing.lines[index].results) or traits[index] & Trait.UPDATES:
                 self._kinds[index] = Kind.COUNT
-            elif traits[index] & Trait.SYNC:
-                self._kinds[index] = Kind.LOCK
             else:
-                self._kinds[index] = Kind.TICKET if (traits & Trait.INVALIDATES_L1).any() else Kind.COUNT
+                self._kinds[index] = Kind.LOCK if traits[index] & Trait.SYNC else Kind.TICKET
         return self._kinds[index]
 
 
