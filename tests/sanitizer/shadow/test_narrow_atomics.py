@@ -1,10 +1,13 @@
 """Atomics on a byte or a half, which work on the whole dword."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from tests.sanitizer.rig import CDNA3, RDNA1, device, hip, ints, only
 from wavetank import KernelFault
+from wavetank.frontends import testing
 
 SOURCE = """
 #include <hip/hip_fp16.h>
@@ -16,6 +19,11 @@ KERNEL add(unsigned short* x, int at) { __hip_atomic_fetch_add(x + at, 1, RELAXE
 KERNEL add_half(unsigned short* x, int at) { unsafeAtomicAdd((__half*)x + at, __half(1.0f)); }
 KERNEL set_bit(unsigned short* x, int at) { __hip_atomic_fetch_or(x + at, 4, RELAXED); }
 KERNEL clear_bit(unsigned short* x, int at) { __hip_atomic_fetch_and(x + at, 0xFFFB, RELAXED); }
+KERNEL add_by_hand(unsigned short* x, int at) {
+    unsigned *word = (unsigned*)x + at / 2, found = *word, expected;
+    do expected = found, found = atomicCAS(word, expected, expected + (1 << 16 * (at & 1)));
+    while (found != expected);
+}
 KERNEL in_lds(int at, int* out) {
     __shared__ unsigned short counts[2];
     if (threadIdx.x == 0) counts[at & 1] = 0;
@@ -143,3 +151,17 @@ def test_an_atomic_on_the_neighbour_hides_no_race(first):
 @pytest.mark.parametrize("first", [0, 1])
 def test_an_atomic_that_changes_nothing_still_races_with_a_store_of_its_dword(first):
     only(hip(SOURCE)["idle"][2, 1].check(np.full(1, 4, np.int32), first, np.zeros(2, np.int8)), "race")
+
+
+@pytest.mark.parametrize("chip", [RDNA1, CDNA3])
+@pytest.mark.parametrize("name", ["add", "add_half", "set_bit", "clear_bit", "add_by_hand"])
+@pytest.mark.parametrize("other", ["clear", "use"])
+@pytest.mark.parametrize("at", [0, 1])
+def test_in_another_stream_too_it_races_only_with_its_own_element(chip, name, other, at):
+    gpu, module = device(chip), hip(SOURCE, chip)
+    array, out = gpu.array(np.full(2, 4 * (name == "clear_bit"), np.uint16)), gpu.zeros(1, np.int32)
+    first, second = gpu.stream(timed=False), gpu.stream(timed=False)
+    with pytest.raises(testing.Failure, match="race") if at else nullcontext(), testing.no_findings():
+        first.launch(module[name][2, 32], array, 1)
+        second.launch(module[other][1, 1], array, at, *[out] * (other == "use"))
+        gpu.clock.synchronize()

@@ -83,8 +83,9 @@ def _touches(
     takers = atomics[:0] if flags is None else flags[run.rows["action"][flags["index"]] == Action.ATOMIC]
     locks, kinds = touch(Kind.LOCK, takers[kinds_of(takers) == Kind.LOCK]), kinds_of(atomics)
     updates = (touch(Kind(kind), atomics[kinds == kind]) for kind in np.unique(kinds).tolist())
-    # The load that gives a compare-and-swap its first guess is part of that atomic.
+    # The load that gives a compare-and-swap its first guess is part of that atomic, in all its dword.
     swaps = _runs(atomics[run.rows["traits"][atomics["index"]] & Trait.COMPARES != 0])
+    swaps = runs.union([Runs(swaps.starts & -4, swaps.stops + 3 & -4)])
     found = [each if each.kind in WRITES else _without(each, swaps) for each in found]
     return [*found, locks, *(_without(each, locks.runs) for each in updates)]
 

@@ -14,7 +14,7 @@ from wavetank.native.structs import size_of
 from wavetank.sanitizer.shadow.allocation import ShadowAllocation
 from wavetank.sanitizer.shadow.cells import cell_at, width_of_cell
 from wavetank.sanitizer.shadow.lines import FLAGGED, SAVED, SPECIAL, WRITTEN
-from wavetank.sanitizer.shadow.ordering import SITE_BITS
+from wavetank.sanitizer.shadow.ordering import SITE_BITS, SPARED
 from wavetank.sanitizer.shadow.state import LINE_BITS, Checker, Trait
 
 
@@ -78,6 +78,8 @@ def _find_runs(c: Checker, lines: Array[int], count: int, use: int, runs: Array[
         width = width_of_cell(shadow, cell)
         for position in range(first, first + (1 << LINE_BITS), width):
             index = _user(c, cell, flags, use)
+            if use == Use.ATOMIC and width == 1 and _is_spared(c, cell, cell - (position & 3)):
+                index = -1
             cell += 1
             if index < 0:
                 continue
@@ -87,6 +89,14 @@ def _find_runs(c: Checker, lines: Array[int], count: int, use: int, runs: Array[
             stop, last = position + width, index
             runs[found - 1].stop = stop
     return found
+
+
+@compiled
+def _is_spared(c: Checker, cell: int, first: int) -> bool:
+    """Whether atomics have only changed other bytes of the dword that starts at the cell `first`."""
+    sites = c.shadow.read_sites
+    spared_in_all = sites[first] & sites[first + 1] & sites[first + 2] & sites[first + 3] & SPARED
+    return sites[cell] & SPARED != 0 and not spared_in_all
 
 
 @compiled

@@ -17,12 +17,15 @@ _BITWISE = (Atomic.AND, Atomic.OR, Atomic.XOR)
 
 def mark(listing: Listing, order: list[int], found: dict[int, int]) -> None:
     """Adds to the traits of the instructions in `order`, which is that of their addresses."""
-    # Only beside accesses to bytes or halves does it matter which part of its dword an atomic means.
-    spares = Trait.SPARES if any(line.effects.narrow for line in listing.distinct) else 0
+    # Following which part of its dword an atomic means is costly, and needless if it clearly means all.
+    has_narrow = any(line.effects.narrow for line in listing.distinct)
     for place, index in enumerate(order):
         line = listing.lines[index]
         if line.action is not Action.ATOMIC:
             continue
+        source = _source(listing, index)
+        is_whole = source and source.is_update and not source.is_widened and line.effects.elements != 2
+        spares = 0 if is_whole and not has_narrow else Trait.SPARES
         dwords = 0 if line.is_smem else _operands(line).bit_count()
         if line.effects.atomic is Atomic.COMPARE_SWAP:
             before = order[max(place - _SEEDED, 0) : place]
