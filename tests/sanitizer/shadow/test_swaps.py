@@ -112,3 +112,51 @@ def test_the_finding_names_the_atomic_and_the_store():
         "global_atomic_cmpswap",
         "global_store_dword",
     }
+
+
+REPEATED = """
+#define USES(T) \\
+    extern "C" __global__ void again_##T(T* x, int n) { \\
+        for (int i = threadIdx.x; i < n; i += blockDim.x) atomicAdd(x + threadIdx.x, T(1)); \\
+    } \\
+    extern "C" __global__ void unwritten_##T(T* out, int shows) { \\
+        __shared__ T sums[64]; \\
+        atomicAdd(sums + threadIdx.x % 4, T(1)); \\
+        __syncthreads(); \\
+        if (shows) *out = sums[0]; \\
+    }
+USES(float)
+USES(double)
+extern "C" __global__ void unwritten_lock(int* out) {
+    __shared__ int lock;
+    if (atomicCAS(&lock, 0, 1) == 0) *out = 1;
+}
+extern "C" __global__ void unwritten_count(int* out) {
+    __shared__ int count;
+    int old = count;
+    if (atomicCAS(&count, old, old + 1) == 0) *out = 1;
+}
+"""
+FLOATS = [("float", np.float32), ("double", np.float64)]
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize(("name", "dtype"), FLOATS)
+def test_the_first_guess_of_a_swap_in_a_loop_is_no_poll(chip, name, dtype):
+    x = np.zeros(64, dtype)
+    assert hip(REPEATED, chip)[f"again_{name}"][4, 64].check(x, 3 * 64) == []
+    assert x.tolist() == [4 * 3] * 64
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize(("name", "dtype"), FLOATS)
+def test_a_sum_in_unwritten_lds_counts_only_once_it_is_used(chip, name, dtype):
+    launch = hip(REPEATED, chip)[f"unwritten_{name}"][1, 64]
+    assert launch.check(np.zeros(1, dtype), 0) == []
+    only(launch.check(np.zeros(1, dtype), 1), "uninitialized")
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("name", ["lock", "count"])
+def test_a_branch_on_what_a_swap_found_in_unwritten_lds_is_reported(chip, name):
+    only(hip(REPEATED, chip)[f"unwritten_{name}"][1, 1].check(ints(1)), "uninitialized")

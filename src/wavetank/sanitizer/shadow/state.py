@@ -83,6 +83,7 @@ class Trait:
     SPARES = 1 << 42  # An atomic, or a swap's first load, that may be for part of its dword, beside those.
     UPDATES = 1 << 43  # A swap that computes its value from the old one, as no lock does; or its first load.
     AWAITS = 1 << 44  # A loop repeats it until its value changes, with or without invalidating.
+    RETRIES = 1 << 45  # The test of whether a swap that UPDATES must be tried again.
 
 
 class InstructionInfo(Struct):

@@ -51,6 +51,12 @@ def _mark_swap(listing: Listing, swap: int, before: list[int], spares: int, foun
             seeds = [*loads, *_loads_above(listing, swap)]
     for index in seeds:
         found[index] |= Trait.SEED
+        # In a counted loop it looks like a poll, but a stale first guess only costs another try.
+        if updates and not found[index] & Trait.ENDLESS and _fed(listing, index, swap, before):
+            found[index] &= ~Trait.POLL
+    if updates:
+        for index in _retry_tests(listing, swap):
+            found[index] |= Trait.RETRIES
     for index in (swap, *guesses):
         found[index] |= (Trait.UPDATES if updates else 0) | (spares if guesses else 0)
 
@@ -78,6 +84,18 @@ def _loads_above(listing: Listing, swap: int) -> Iterator[int]:
             own = listing.code.line(listing.addresses[index]) if line.action is Action.LOAD else None
             if own and own.file == source.file and 0 <= source.line - own.line <= _SEEDED_LINES:
                 yield index
+
+
+def _retry_tests(listing: Listing, swap: int) -> Iterator[int]:
+    """The test, straight after it, of whether it found what it expected."""
+    index, holders = swap, listing.lines[swap].results
+    for _ in range(_SEEDED):
+        if len(onward := listing.onward(index)) != 1:
+            return
+        line = listing.lines[index := onward[0]]
+        if line.effects.tests_equality and line.sources & holders and line.sources & ~holders:
+            yield index
+        holders &= ~line.writes
 
 
 def _is_compared(listing: Listing, load: int, before: list[int]) -> bool:

@@ -50,7 +50,8 @@ def propagate(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> Non
                 origin = undefined.merged(own, origin)
     if not is_touched:
         return
-    is_sure = narrow_atomics.is_retry_test(c, wave_shadow, info)
+    # However often an update is tried, it comes to the same, and what it leaves in memory stays undefined.
+    is_sure = info.traits & Trait.RETRIES != 0 or narrow_atomics.is_retry_test(c, wave_shadow, info)
     _try_out(c, wave_shadow, registers, first_write, count, 1 if is_sure else _TRIALS)
     # A race does not depend on the data, so a product with zero or a narrow test must not hide it.
     is_strict = undefined.is_of_race(origin) and info.traits & Trait.MIXES != 0
