@@ -4,19 +4,17 @@ import re
 from collections import defaultdict
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.isa.effects import Atomic, Operation, Scope, Space
+from wavetank.isa.effects import Operation, Scope, Space
 from wavetank.isa.instruction import Pipe
-from wavetank.isa.registers import EXEC, M0
-from wavetank.sanitizer.shadow import dataflow, lockstep, swaps
+from wavetank.isa.registers import EXEC
+from wavetank.sanitizer.shadow import dataflow, lockstep, polls, swaps
 from wavetank.sanitizer.shadow.state import Trait
 from wavetank.toolchain.provenance.facts import AccessKind
 
 # In instructions.
-_LONGEST_POLL = 48
-_PEELED = 16  # How far before its loop the first poll may stand.
+_NEAR = 16  # How far before a read of a lane its register may be set.
 _LONGEST_LIFE = 256  # A register that lasts longer is taken to be used.
 
-_COPIES = (Operation.MOVE, Operation.LOGIC, Operation.COMPARE, Operation.SELECT, Operation.READ_FIRST_LANE)
 _WHILE = re.compile(r"\bwhile\s*\(")
 _ATOMIC_CALLS = {
     Action.LOAD: re.compile(r"atomic_load|\bload\s*\(.*memory_order"),
@@ -28,19 +26,14 @@ def traits(listing: Listing, first: int) -> dict[int, int]:
     """The traits that the instructions from index `first` on get from the code around them."""
     found: dict[int, int] = defaultdict(int)
     order = sorted(range(first, len(listing)), key=listing.addresses.__getitem__)
-    places = {index: place for place, index in enumerate(order)}
-    for place, index in enumerate(order):
-        target = listing.branch_target(index)
-        if target is not None and target >= first and 0 <= place - places[target] < _LONGEST_POLL:
-            start = places[target]
-            _mark_polls(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
+    polls.mark(listing, order, found)
     swaps.mark(listing, order, found)
-    polls = {index for index, own in found.items() if own & Trait.SYNC}
+    polled = {index for index, own in found.items() if own & Trait.SYNC}
     has_hints = any(re.search("atomic|memory_order|volatile", text) for text in listing.code.sources.values())
     for index in order:
         if listing.lines[index].action in _ATOMIC_CALLS:
             found[index] |= _from_source(listing, index, has_hints)
-            if index not in polls and _is_data(listing, index, found[index]):
+            if index not in polled and _is_data(listing, index, found[index]):
                 found[index] = found[index] & ~Trait.SYNC | Trait.DATA
         if listing.lines[index].action is Action.STORE and lockstep.overtakers(listing, index):
             found[index] |= Trait.OVERTAKEN
@@ -78,80 +71,6 @@ def _is_used(listing: Listing, load: int, register: int) -> bool:
     return False
 
 
-def _mark_polls(listing: Listing, loop: list[int], before: list[int], found: dict[int, int]) -> None:
-    """A loop that only reads one place and tests the value: a compiler would have hoisted a plain load."""
-    lines = [listing.lines[index] for index in loop]
-    if any(line.action in (Action.STORE, Action.BARRIER) for line in lines):
-        return
-    reads = [i for i in loop if listing.lines[i].action >= Action.LOAD and listing.lines[i].results]
-    varying = _varying(lines)
-    if not reads or any(listing.lines[index].role("addr", "base", "soffset") & varying for index in reads):
-        return
-    is_cached = not any(line.action is Action.CACHE for line in lines)
-    if not _counts_laps(lines):
-        for index in loop:
-            found[index] |= Trait.ENDLESS
-    for index in reads:
-        poll = listing.lines[index]
-        if _is_tested(poll.results, lines):
-            found[index] |= Trait.SYNC | Trait.AWAITS | (Trait.POLL if is_cached else 0)
-            for earlier in before:
-                line = listing.lines[earlier]
-                if _is_alike(line, poll):
-                    found[earlier] |= Trait.SYNC | Trait.AWAITS
-
-
-def _is_alike(first: Line, second: Line) -> bool:
-    """Whether two instructions differ in nothing but their registers."""
-    return (first.name, first.modifiers) == (second.name, second.modifiers)
-
-
-def _varying(lines: list[Line]) -> int:
-    """The registers that may differ between laps. Those set from constants in the loop do not."""
-    varying = 0
-    for line in lines:
-        varying |= line.writes
-    for _ in range(2):
-        still = 0
-        for line in lines:
-            if line.action is not Action.NOTHING or line.reads & ~EXEC & ~M0 & varying:
-                still |= line.writes
-        varying = still
-    return varying
-
-
-def _counts_laps(lines: list[Line]) -> bool:
-    """Whether a branch depends on a number that the loop carries from lap to lap, as a time-out does."""
-    carried = counted = 0
-    for line in lines:
-        carried |= line.writes
-    for line in lines * 3:
-        is_load = line.action >= Action.LOAD
-        is_counted = _may_read_clock(line)
-        copies = all(half.effects.operation in _COPIES for half in line.instruction.halves)
-        is_counted |= bool(line.reads & counted or (line.sources & carried and not copies))
-        if is_counted and line.instruction.pipe is Pipe.BRANCH:
-            return True
-        carried = (
-            carried | line.writes if line.reads & ~EXEC & carried and not is_load else carried & ~line.writes
-        )
-        counted = counted | line.writes if is_counted and not is_load else counted & ~line.writes
-    return False
-
-
-def _may_read_clock(line: Line) -> bool:
-    return line.action is Action.RETURN or line.effects.operation is Operation.GET_REGISTER
-
-
-def _is_tested(registers: int, lines: list[Line]) -> bool:
-    for line in lines * 2:
-        if line.reads & registers:
-            if line.effects.operation is Operation.COMPARE or line.effects.atomic is Atomic.COMPARE_SWAP:
-                return True
-            registers |= line.results
-    return False
-
-
 def _from_source(listing: Listing, index: int, has_hints: bool) -> int:
     """The compiler knows for our own builds. For others, the line's text may tell."""
     line, kind = listing.lines[index], listing.access_kind(index)
@@ -162,7 +81,8 @@ def _from_source(listing: Listing, index: int, has_hints: bool) -> int:
         return traits
     source = listing.code.line(listing.addresses[index])
     text = (source and source.text) or ""
-    may_poll = line.action is Action.LOAD and line.effects.is_volatile and _WHILE.search(text)
+    is_condition = line.action is Action.LOAD and line.effects.is_volatile and _WHILE.search(text)
+    may_poll = is_condition and not polls.is_between_barriers(listing, index)
     is_atomic = kind is None and _ATOMIC_CALLS[line.action].search(text)
     return traits | (Trait.SYNC if may_poll or is_atomic else 0)
 
@@ -202,7 +122,7 @@ def _mark_lane_reads(listing: Listing, order: list[int], found: dict[int, int]) 
     for place, index in enumerate(order):
         if listing.lines[index].effects.operation is not Operation.READ_LANE:
             continue
-        for earlier in reversed(order[max(place - _PEELED, 0) : place]):
+        for earlier in reversed(order[max(place - _NEAR, 0) : place]):
             line = listing.lines[earlier]
             if line.writes & EXEC or line.instruction.pipe is Pipe.BRANCH:
                 break
