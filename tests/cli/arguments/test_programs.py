@@ -100,6 +100,7 @@ def test_a_signal_reaches_the_program_and_the_report_is_written(command):
     ("line", "message"),
     [
         ("run missing.py", "cannot read missing.py: no such file"),
+        ("check ./unbuilt input.txt 4", "unbuilt: no such file"),
         ("run -d mi300 s.py", "did you mean 'mi300x'"),
         ("run --set cuz=1 s.py", "cuz"),
         ("run --grid 4 s.py", "makes its own launches"),

@@ -31,6 +31,24 @@ KERNEL cells(volatile int* start, int* x, int last) {
         __syncthreads();
     }
 }
+// Each work-item adds up the results of the others that a table names.
+KERNEL gather(volatile int* ready, int* x, const int* others, int count, int releases) {
+    int sum = 1;
+    for (int j = 0; j < (threadIdx.x < 192 ? count : 0);) {
+        const int other = others[j] + threadIdx.x % 64, found = ready[other];
+        __threadfence();
+        if (found) { sum += x[other]; j++; }
+    }
+    if (!releases) ready[threadIdx.x] = 1;
+    x[threadIdx.x] = sum;
+    __threadfence();
+    if (releases) ready[threadIdx.x] = 1;
+}
+KERNEL fenced_count(volatile int* x, int limit) {
+    const int found = *x;
+    __threadfence();
+    if (found < limit && threadIdx.x % 64 == 0) *x = found + 1;
+}
 KERNEL until_settled(int* x) {
     __shared__ volatile int changed;
     do {
@@ -79,5 +97,13 @@ def test_the_loop_may_have_a_barrier_and_go_on_to_another_flag(chip):
 def test_a_loop_that_works_whatever_it_reads_polls_nothing(chip):
     module = hip(SOURCE, chip)
     assert {each.kind for each in module["until_settled"][1, 128].check(ints(1))} == {"race"}
-    for name in ("raised", "maximum"):
+    for name in ("raised", "maximum", "fenced_count"):
         assert {each.kind for each in module[name][1, 128].check(ints(5), 4)} == {"race"}
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_a_volatile_load_and_a_fence_acquire_wherever_the_flag_is(chip):
+    launch, x = hip(SOURCE, chip)["gather"][1, 256], ints(256)
+    assert launch.check(ints(256), x, ints(3) + 192, 3, 1) == []
+    assert x[::64].tolist() == [4, 4, 4, 1]
+    assert {each.kind for each in launch.check(ints(256), x, ints(3) + 192, 3, 0)} == {"race"}

@@ -89,7 +89,9 @@ class TargetCommand(TyperCommand):
         if suffix in SCRIPT_SUFFIXES:
             return True
         if not os.path.isfile(target):
-            return _is_command(target)
+            # A program that was never built is reported as missing, and not for its arguments.
+            is_unbuilt = os.sep in target and not suffix and not self._given(after) & _KERNEL_OPTIONS
+            return _is_command(target) or (is_unbuilt and bool(after))
         if self._given(before) & _KERNEL_OPTIONS:
             return False
         if "--" in (*before[-1:], *after[:1]):

@@ -77,6 +77,8 @@ def _from_source(listing: Listing, index: int, has_hints: bool) -> int:
     if kind is AccessKind.ATOMIC:
         return Trait.SYNC
     traits = {AccessKind.VOLATILE: Trait.VOLATILE, AccessKind.PLAIN: Trait.DATA, None: 0}[kind]
+    if kind is AccessKind.VOLATILE and line.action is Action.LOAD and _acquires(listing, index):
+        return traits | Trait.SYNC
     if kind is AccessKind.PLAIN or not has_hints:
         return traits
     source = listing.code.line(listing.addresses[index])
@@ -85,6 +87,16 @@ def _from_source(listing: Listing, index: int, has_hints: bool) -> int:
     may_poll = is_condition and not polls.is_between_barriers(listing, index)
     is_atomic = kind is None and _ATOMIC_CALLS[line.action].search(text)
     return traits | (Trait.SYNC if may_poll or is_atomic else 0)
+
+
+def _acquires(listing: Listing, load: int) -> bool:
+    """A volatile load that decides a branch, and a fence after it, are how an acquire is written by hand."""
+    ends = (Action.BARRIER, Action.LOAD, Action.STORE, Action.ATOMIC)
+    following = listing.after(load, lambda line: line.action in ends)
+    if not any(listing.lines[index].effects.invalidates for index in following):
+        return False
+    flow = dataflow.of(listing, load)
+    return flow.steers and not flow.accumulations
 
 
 def _is_data(listing: Listing, index: int, traits: int) -> bool:
