@@ -34,3 +34,13 @@ def test_each_wait_that_is_needed_is_missed(source, tmp_path):
     for place, line in waits.items():
         kinds = {finding.kind for finding in checked(program, tmp_path, WITHOUT=place)[0].tally.findings}
         assert kinds == set() if "// Needless: " in line else "race" in kinds, place
+
+
+def test_a_verdict_does_not_depend_on_when_the_runtimes_own_thread_starts(tmp_path):
+    """Its first steps touch the heap, here on a guarded page, while the program goes on."""
+    source = FOLDER / "columns.hip"
+    program = hip.build_program([source], "gfx1010", flags=["-include", str(FOLDER / "mutate.h")])
+    line = 1 + source.read_text().splitlines().index("    hipStreamSynchronize(left);")
+    for _ in range(30):
+        outcome, _ = checked(program, tmp_path, WITHOUT=f"{source.name}:{line}")
+        assert [finding.kind for finding in outcome.tally.findings] == ["race"]

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -190,11 +191,16 @@ static void print(int wire, FILE* stream, size_t size) {
   free(text);
 }
 
-static Order obey(int wire);
+static Order obey(int wire, int as_agent);
+
+// The way to a thread's own variables leads through the heap, which may be guarded once this call has returned. An agent
+// that faulted there would pass for one of the program's threads. So the call waits, and `obey` is told who runs it.
+static sem_t agent_is_known;
 
 static void* serve_as_agent(void* wire) {
   is_agent = 1;
-  obey((intptr_t)wire);
+  sem_post(&agent_is_known);
+  obey((intptr_t)wire, 1);
   return NULL;
 }
 
@@ -205,19 +211,21 @@ static void start_agent(int wire) {
   sigfillset(&blocked);
   for (const int* own = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, 0}; *own; ++own) sigdelset(&blocked, *own);
   pthread_sigmask(SIG_SETMASK, &blocked, &earlier);
+  sem_init(&agent_is_known, 0, 0);
   errno = pthread_create(&thread, NULL, serve_as_agent, (void*)(intptr_t)receive_file(wire));
   if (errno) give_up("the HIP runtime cannot start a thread");
+  while (sem_wait(&agent_is_known)) {}
   pthread_sigmask(SIG_SETMASK, &earlier, NULL);
   pthread_detach(thread);
 }
 
 // Until an order ends the call, or has it come again.
-static Order obey(int wire) {
+static Order obey(int wire, int as_agent) {
   for (Order order;;) {
     get(wire, &order, sizeof order);
     char* address = (char*)order.a;
     if (order.kind == RETURN || order.kind == COME_AGAIN) return order;
-    if (is_agent) IF_GUARDED(enter, order.kind != CALL_BACK);
+    if (as_agent) IF_GUARDED(enter, order.kind != CALL_BACK);
     switch (order.kind) {
       case READ: send_memory(wire, address, order.b); break;
       case WRITE: get(wire, address, order.b); break;
@@ -237,13 +245,13 @@ static Order obey(int wire) {
       case GUARD_PASS: wavetank_guard_pass(order.a, order.b, order.c, order.d, order.e); break;
       default: fflush(NULL), abort();
     }
-    if (is_agent) IF_GUARDED(leave, order.kind != CALL_BACK, 0);
+    if (as_agent) IF_GUARDED(leave, order.kind != CALL_BACK, 0);
   }
 }
 
 static Order converse(const Call* call) {
   put(connection, call, sizeof *call);
-  return obey(connection);
+  return obey(connection, is_agent);
 }
 
 // With no wavetank in front of it, a program gets a simulator of its own, which ends when the program does.
