@@ -212,7 +212,8 @@ def test_only_our_own_files_are_replaced(command, refused, option, name):
     assert [command(f"{RUN} {option}").status for _ in range(2)] == [0, 0]
 
 
-def test_a_recording_replaces_only_a_recording():
+def test_a_recording_replaces_only_a_recording(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with NPU().record() as program:
         pass
     Path("mine.wtnpu").write_text("notes")
