@@ -167,5 +167,12 @@ class Listing:
                     if not stops(self.lines[index]):
                         pending.append(index)
 
+    def straight_after(self, start: int, most: int) -> Iterator[int]:
+        """The instructions that must run after `start`, up to and with the first that has a choice."""
+        for _ in range(most):
+            if len(onward := self.onward(start)) != 1:
+                return
+            yield (start := onward[0])
+
     def reaches(self, start: int, goal: int) -> bool:
         return goal in self.after(start)

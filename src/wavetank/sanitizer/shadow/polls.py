@@ -19,7 +19,7 @@ def mark(listing: Listing, order: list[int], found: dict[int, int]) -> None:
     places = {index: place for place, index in enumerate(order)}
     for place, index in enumerate(order):
         target = listing.branch_target(index)
-        if target is not None and target in places and 0 <= place - places[target] < _LONGEST_POLL:
+        if target in places and 0 <= place - places[target] < _LONGEST_POLL:
             start = places[target]
             _mark_loop(listing, order[start : place + 1], order[max(start - _PEELED, 0) : start], found)
     for index in order:
@@ -30,7 +30,7 @@ def mark(listing: Listing, order: list[int], found: dict[int, int]) -> None:
 def is_between_barriers(listing: Listing, load: int) -> bool:
     """Whether every lap has a barrier. Such a loop works in phases, and its condition is data."""
     quick = listing.after(load, lambda line: line.action is Action.BARRIER)
-    return load not in quick and load in listing.after(load)
+    return load not in quick and listing.reaches(load, load)
 
 
 def _is_volatile_load(listing: Listing, index: int) -> bool:
@@ -39,11 +39,11 @@ def _is_volatile_load(listing: Listing, index: int) -> bool:
 
 def _guards_work(listing: Listing, load: int) -> bool:
     """Whether the loop only comes back to the same place, unless the value lets it do its work."""
-    head, holders = [load], listing.lines[load].results
-    while len(onward := listing.onward(head[-1])) == 1 and len(head) < _LONGEST_POLL:
-        line = listing.lines[onward[0]]
-        head.append(onward[0])
+    head, holders = [load, *listing.straight_after(load, _LONGEST_POLL - 1)], listing.lines[load].results
+    for index in head[1:]:
+        line = listing.lines[index]
         holders = holders & ~line.writes | line.fed_by(holders)
+    onward = listing.onward(head[-1])
     if len(onward) != 2 or not listing.lines[head[-1]].reads & holders:
         return False
     laps = (_way_back(listing, start, load) for start in onward)
@@ -65,9 +65,7 @@ def _way_back(listing: Listing, start: int, load: int) -> list[int] | None:
 def _is_idle(lap: list[Line]) -> bool:
     if any(line.action in (Action.LOAD, Action.STORE, Action.ATOMIC) for line in lap[1:]):
         return False
-    varying = 0
-    for line in lap:
-        varying |= line.writes
+    varying = _written(lap)
     for line in lap[1:]:
         varying = varying | line.writes if line.reads & ~EXEC & varying else varying & ~line.writes
     return not lap[0].role("addr", "base", "soffset") & varying and not _counts_laps(lap)
@@ -101,11 +99,16 @@ def _is_alike(first: Line, second: Line) -> bool:
     return (first.name, first.modifiers) == (second.name, second.modifiers)
 
 
+def _written(lines: list[Line]) -> int:
+    registers = 0
+    for line in lines:
+        registers |= line.writes
+    return registers
+
+
 def _varying(lines: list[Line]) -> int:
     """The registers that may differ between laps. Those set from constants in the loop do not."""
-    varying = 0
-    for line in lines:
-        varying |= line.writes
+    varying = _written(lines)
     for _ in range(2):
         still = 0
         for line in lines:
@@ -117,9 +120,7 @@ def _varying(lines: list[Line]) -> int:
 
 def _counts_laps(lines: list[Line]) -> bool:
     """Whether a branch depends on a number that the loop carries from lap to lap, as a time-out does."""
-    carried = counted = 0
-    for line in lines:
-        carried |= line.writes
+    carried, counted = _written(lines), 0
     for line in lines * 3:
         is_load = line.action >= Action.LOAD
         is_counted = _may_read_clock(line)

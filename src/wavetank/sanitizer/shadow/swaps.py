@@ -88,11 +88,9 @@ def _loads_above(listing: Listing, swap: int) -> Iterator[int]:
 
 def _retry_tests(listing: Listing, swap: int) -> Iterator[int]:
     """The test, straight after it, of whether it found what it expected."""
-    index, holders = swap, listing.lines[swap].results
-    for _ in range(_SEEDED):
-        if len(onward := listing.onward(index)) != 1:
-            return
-        line = listing.lines[index := onward[0]]
+    holders = listing.lines[swap].results
+    for index in listing.straight_after(swap, _SEEDED):
+        line = listing.lines[index]
         if line.effects.tests_equality and line.sources & holders and line.sources & ~holders:
             yield index
         holders &= ~line.writes
