@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from tests.alone import alone
 
 SAXPY = Path(__file__).parents[2] / "examples" / "saxpy.hip"
 N = 64
@@ -165,10 +166,7 @@ def held(device):
     }
 
 
-@pytest.mark.parametrize(("way", "count"), [("__call__", 10_000), ("profile", 150), ("check", 150)])
-def test_many_launches_leak_nothing(way, count):
-    """WAVETANK_SOAK=1 does ten thousand in every way."""
-    count = 10_000 if os.environ.get("WAVETANK_SOAK") else count
+def growth_over(way, count):
     kernel, x = saxpy().kernel, np.ones(N, np.float32)
     device = kernel.module.device
 
@@ -181,7 +179,13 @@ def test_many_launches_leak_nothing(way, count):
     launch(30)
     before = held(device)
     launch(count)
-    growth = {name: amount - before[name] for name, amount in held(device).items()}
+    return {name: amount - before[name] for name, amount in held(device).items()}
+
+
+@pytest.mark.parametrize(("way", "count"), [("__call__", 10_000), ("profile", 150), ("check", 150)])
+def test_many_launches_leak_nothing(way, count):
+    """WAVETANK_SOAK=1 does ten thousand in every way."""
+    growth = alone(growth_over, way, 10_000 if os.environ.get("WAVETANK_SOAK") else count)
     assert growth["allocations"] == growth["files"] == 0
     assert growth["threads"] <= 1  # The painter of progress comes and goes.
     assert max(growth["objects"], growth["mappings"]) < 100, growth
