@@ -465,6 +465,49 @@ static void polls_after_a_fault() {
   spin_until(flag);
 }
 
+// The seed chooses the call.
+static void waits_in_a_host_function() {
+  static int* value = zeros();
+  static hipStream_t own = new_stream(), other = new_stream();
+  static hipEvent_t after;
+  static std::atomic<bool> is_all_sent;
+  increment<<<1, 1, 0, other>>>(value);
+  OK(hipLaunchHostFunc(own, [](void*) {
+    while (!is_all_sent) usleep(100);
+    int copy;
+    hipError_t error = seed == 0   ? hipStreamSynchronize(other)
+                       : seed == 1 ? hipStreamSynchronize(own)
+                       : seed == 2 ? hipEventSynchronize(after)
+                       : seed == 3 ? hipMemcpyWithStream(&copy, value, sizeof copy, hipMemcpyDeviceToHost, own)
+                                   : hipFree(value);
+    printf("%s\n", hipGetErrorName(error));
+  }, nullptr));
+  OK(hipEventCreate(&after));
+  OK(hipEventRecord(after, own));
+  is_all_sent = true;
+  (void)hipDeviceSynchronize();
+}
+
+// The buffer shares its page. With seed 0 a host function reads it, with 1 the main thread does while a function runs, and
+// with 2 and 3 the kernel is before and after the function in one stream.
+static void reads_registered_memory_by_a_host_function() {
+  alignas(4096) static int page[1024];
+  static std::atomic<bool> has_started, may_end;
+  hipStream_t own = new_stream(), other = new_stream();
+  OK(hipHostRegister(page + 8, 64, 0));
+  may_end = seed != 1;
+  if (seed == 0 || seed == 2) set<<<1, 1, 0, seed ? own : other>>>(page + 8, 1);
+  OK(hipLaunchHostFunc(own, [](void*) {
+    if (seed != 1) page[512] = page[8];
+    for (has_started = true; !may_end;) usleep(100);
+  }, nullptr));
+  while (!has_started) usleep(100);
+  if (seed == 1 || seed == 3) set<<<1, 1, 0, seed == 3 ? own : other>>>(page + 8, 1);
+  if (seed == 1) page[512] = page[8];
+  may_end = true;
+  OK(hipHostUnregister(page + 8));
+}
+
 int main(int argc, char** argv) {
   seed = argc > 2 ? atoi(argv[2]) : 0;
   CASE(kernel_waits_for_host) CASE(streams_take_turns) CASE(kernel_waits_for_a_copy) CASE(host_polls)
@@ -475,5 +518,6 @@ int main(int argc, char** argv) {
   CASE(copies_on_the_host) CASE(a_handler_frees_it) CASE(delays) CASE(cooperates_on_two_streams)
   CASE(floods_beside_the_null_stream) CASE(is_slow_between_launches) CASE(times_a_poll)
   CASE(asks_before_it_sends_the_rest) CASE(dies_early) CASE(reads_a_time_too_soon)
+  CASE(waits_in_a_host_function) CASE(reads_registered_memory_by_a_host_function)
   return 64;
 }

@@ -87,6 +87,24 @@ def test_a_program_that_polls_for_work_behind_a_fault_is_aborted(run, program, m
     assert ran.status == 128 + signal.SIGABRT and "is the pointer null?" in ran.err
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_host_function_that_waits_for_itself_is_a_deadlock(run, program, mode):
+    calls = ["hipStreamSynchronize", "hipEventSynchronize", "hipMemcpyWithStream", "hipFree"]
+    for seed, call in enumerate(calls, 1):
+        ran = run(program, "waits_in_a_host_function", str(seed), mode=mode)
+        (fault,) = ran.tally.faults
+        assert fault.startswith(f"deadlock: a host function waits in {call} ") and "hipSuccess" not in ran.out
+    ran = run(program, "waits_in_a_host_function", "0", mode=mode)
+    assert (ran.out, ran.tally.faults) == ("hipSuccess\ndone\n", {})
+
+
+@pytest.mark.parametrize(("seed", "could_race"), [(0, True), (1, True), (2, False), (3, False)])
+def test_a_shared_page_beside_a_host_function_is_named_as_unchecked(run, program, seed, could_race):
+    ran = run(program, "reads_registered_memory_by_a_host_function", str(seed), mode="check")
+    assert (ran.out, ran.tally.findings) == ("done\n", [])
+    assert ["a host function ran meanwhile" in each for each in ran.tally.unchecked] == [True] * could_race
+
+
 def test_a_flag_that_nothing_sets_orders_nothing(run, program):
     assert any("race" in each.kind for each in run(program, "relays_nothing", mode="check").tally.findings)
 

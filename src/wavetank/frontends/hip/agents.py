@@ -12,6 +12,7 @@ from wavetank.frontends.hip.wire import Channel, Client, Order
 from wavetank.system.queue import Job, Queue
 from wavetank.system.signals import Signal, Signals
 
+FUNCTION_THREAD = 0  # As in client.c. It stands for the thread that runs host functions.
 _HELD_BYTES = 1 << 20
 
 

@@ -26,6 +26,7 @@
 #define PAGE 4096
 #define NESTED_LAUNCHES 64
 #define PER_THREAD_LOOKUP 2
+#define FUNCTION_THREAD 0
 #define GLUE_NANOSECONDS 50000  // Less host work than this beside a call is only the way to it or back.
 
 #include "majors.h"
@@ -276,7 +277,6 @@ static int forward(Call* call, int major);
 static void ask_about_access(const uint64_t* question) {
   Call call = {"__hipHostAccess", .callers = {question[3] + 1}};
   memcpy(call.words, question, 7 * sizeof *question);
-  call.words[7] = is_agent;
   forward(&call, served_major);
 }
 
@@ -314,7 +314,7 @@ extern int __register_atfork(void (*before)(void), void (*in_parent)(void), void
 __attribute__((constructor)) static void start(void) { __register_atfork(NULL, NULL, start_in_child, NULL); }
 
 static Order take_one_turn(Call* call, int major) {
-  call->thread = pthread_self();
+  call->thread = is_agent ? FUNCTION_THREAD : pthread_self();
   if (wavetank_clock_hold) call->time = wavetank_clock_hold(GLUE_NANOSECONDS, 0);
   take_turn();
   if (owner != getpid()) connect_to_server(major);

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from wavetank.engine.services import printf
 from wavetank.frontends.hip import interface, library
-from wavetank.frontends.hip.agents import is_readable
+from wavetank.frontends.hip.agents import FUNCTION_THREAD, is_readable
 from wavetank.frontends.hip.calls import guarding
 from wavetank.frontends.hip.goal import Goal
 from wavetank.frontends.hip.process import ACCESS, HANDLERS, Process
@@ -136,7 +136,8 @@ class Connection:
             if process.fault and not process.name.startswith(_AFTER_A_FAULT):  # Another thread has met it.
                 raise process.fault
             seconds, self._others_call = 0 if self._others_call else _TURN, False
-            if not process.work.pursue(goal, seconds):
+            functions_call = process.name if process.thread == FUNCTION_THREAD else None
+            if not process.work.pursue(goal, seconds, functions_call):
                 return
             process.goal = None
             if not goal.outlasts_faults:

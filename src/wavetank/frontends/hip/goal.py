@@ -24,10 +24,14 @@ class Goal:
 
     @property
     def is_reached(self) -> bool:
+        return self.has_work_ended and (self.until is None or self.until())
+
+    @property
+    def has_work_ended(self) -> bool:
         for queue, index in self.ends:
             if queue.read_index < index:
                 return False
-        return (self.signal is None or not self.signal.value) and (self.until is None or self.until())
+        return self.signal is None or not self.signal.value
 
     @property
     def cycle(self) -> int:

@@ -12,7 +12,7 @@ from wavetank.toolchain import paths
 
 MAJORS = (5, 6, 7)
 OWN_MAJOR = 6  # That of our headers.
-PROTOCOL = 4  # A library on a program's RPATH may be of another release than its server.
+PROTOCOL = 5  # A library on a program's RPATH may be of another release than its server.
 VARIABLE = "WAVETANK_HIP_RUNTIME"  # Names the folder, in a wrapped program.
 PLAIN_NAME = "libamdhip64.so"
 

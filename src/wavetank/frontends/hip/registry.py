@@ -1,7 +1,7 @@
 """Memory from hipHostRegister. The program's own pages cannot become shared ones, so kernels get a copy."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,9 @@ class Registry:
 
     def __bool__(self) -> bool:
         return bool(self._blocks)
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self._blocks.values())
 
     def find(self, address: int) -> Block | None:
         return next((block for span, block in self._blocks.items() if address in span), None)

@@ -36,6 +36,10 @@ _SLOW_FUNCTION = (
     f"a host function took over {PATIENCE} s and other streams went on meanwhile, so their cycles may differ "
     "between runs"
 )
+_FUNCTION_DEADLOCK = (
+    "deadlock: a host function waits in {} for work that waits for the function; "
+    "HIP allows no calls in a host function, so leave this one to a thread of the program's"
+)
 _RAN_AHEAD = (
     "the device went on while the host only seemed to wait, so the cycles of streams that overlap may differ "
     "between runs; wait with hipStreamSynchronize or hipEventSynchronize to prevent that"
@@ -84,13 +88,17 @@ class Work:
         if len(queue.pending) > _BACKLOG:
             self.backlog = Goal([(queue, queue.write_index - _BACKLOG // 2)])
 
-    def pursue(self, goal: Goal, seconds: float) -> bool:
-        """Work toward it for so long, or for one step at least. Returns whether the wait is over."""
+    def pursue(self, goal: Goal, seconds: float, functions_call: str | None) -> bool:
+        """Work toward it for so long, or for one step at least. Returns whether the wait is over.
+
+        `functions_call` names the call if a host function has made it, and so cannot return meanwhile.
+        """
         clock, end = self._system.clock, time.monotonic() + seconds
         clock.host_waits = True
         clock.host_may_send = self._session.settings.sample and self._may_act_meanwhile()
         while self.fault is None and not goal.is_reached:
-            if not self._step(host_is_blocked=True):
+            blocked_call = None if goal.has_work_ended else functions_call
+            if not self._step(host_is_blocked=True, functions_call=blocked_call):
                 # A call holds the program's clock, which would slow a function that sleeps.
                 self._agents.take_returns(
                     max(self._agents.function_started + _SHORT_FUNCTION - time.monotonic(), 0)
@@ -281,17 +289,20 @@ class Work:
         agents = self._agents
         return agents.runs_function and time.monotonic() - agents.function_started < PATIENCE
 
-    def _step(self, host_is_blocked: bool) -> bool:
+    def _step(self, host_is_blocked: bool, functions_call: str | None = None) -> bool:
         processor = self._processor
         self._has_acted |= self._agents.is_in_call
         if self._agents.runs_function:
             self._agents.take_returns()
+        if self._agents.runs_function and not functions_call:
             if self._is_held:
                 return False
-            if self._host_time is not None and self._agents.runs_function and len(processor.busy_queues) > 1:
+            if self._host_time is not None and len(processor.busy_queues) > 1:
                 self._session.notice(_SLOW_FUNCTION)
         try:
             self._is_blocked = not processor.step()
+            if self._is_blocked and functions_call:
+                raise Error(_FUNCTION_DEADLOCK.format(functions_call))
             if self._is_blocked and host_is_blocked and not self._agents.runs_function:
                 raise processor.give_up_waiting()
         except (KernelFault, UnsupportedInstruction) as fault:  # Its event has told the session.

@@ -31,6 +31,6 @@ class Entry(NamedTuple):
 
 CALLS = {
     "__hipOfferGuards": Entry(offer, "<Q"),
-    ACCESS: Entry(access, "<5Q16sQ"),
+    ACCESS: Entry(access, "<5Q16s"),
     "__hipThreadExit": Entry(end_thread, ""),
 }

@@ -19,6 +19,7 @@ _THREADS = f"{_SHARED}in a program with several threads{_ALIGN}"
 _HANDLERS = f"{_SHARED}on the stack of a program with signal handlers{_ALIGN}"
 _NO_EDGES = f"{_SHARED}and this Linux has no syscall user dispatch{_ALIGN}"
 _TOO_MANY = f"{_SHARED}and there are over {_MAX_EDGES} such pages{_ALIGN}"
+BESIDE_FUNCTION = f"{_SHARED}and a host function ran meanwhile{_ALIGN}"
 LOST_EDGES = f"{_SHARED}and the program started a thread or a process, or changed its signals{_ALIGN}"
 
 
@@ -49,6 +50,13 @@ def own_pages(block: Block) -> range:
     """Those that hold nothing else."""
     span = span_of(block)
     return pages_within(span if block.kind == "registered" else range(span.start, span.stop + PAGE_BYTES - 1))
+
+
+def edges_of(block: Block) -> list[range]:
+    """Its bytes on each page that it shares with other data."""
+    span, own = span_of(block), own_pages(block)
+    pages = dict.fromkeys((page_of(span.start), page_of(span.stop - 1)))
+    return [common(page, span) for page in pages if page.start not in own]
 
 
 class Guards:
@@ -89,13 +97,12 @@ class Guards:
             self.closed[block] = True
         if block.kind != "registered":
             return []
-        pages = dict.fromkeys((page_of(span.start), page_of(span.stop - 1)))
-        parts = [common(page, span) for page in pages if page.start not in own]
+        parts = edges_of(block)
         self.edges.pop(block, None)
         if parts and (obstacle := self._obstacle(block)):
             return [(part, obstacle) for part in parts]
         self.edges[block] = parts
-        return []
+        return [(part, BESIDE_FUNCTION) for part in parts if self._agents.runs_function]
 
     def close_again(self, channel: Channel) -> None:
         """Between calls."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from wavetank.frontends.hip.agents import Agents
+from wavetank.frontends.hip.agents import FUNCTION_THREAD, Agents
 from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.blocks import Blocks
 from wavetank.frontends.hip.goal import Goal
@@ -44,7 +44,6 @@ class Question(NamedTuple):
     pc: int
     steps: int  # That the thread has taken since it last asked.
     code: bytes
-    in_function: int
 
 
 class _Access(NamedTuple):
@@ -148,9 +147,11 @@ class Watch:
         """Unseen, it may tell the program's threads all that it knows, and wait for them."""
         ordering, strand = self._ordering, queue.strand
         assert strand is not None and strand.command is not None
-        ordering.known = clocks.join(ordering.known, strand.command.after)
+        function = strand.command
+        ordering.known = clocks.join(ordering.known, function.after)
         yield
-        self.turn(0)
+        self.turn(FUNCTION_THREAD)
+        self._openings.lose_beside(function, self._blocks.registry)
         strand.acquire(ordering.own)
         if not all(self._guards.closed.values()) and not self._agents.is_gone:
             self._guards.close_again(self._agents.channel)
@@ -177,7 +178,7 @@ class Watch:
 
     def answer(self, thread: int, caller: Caller, question: Question) -> Goal | None:
         """Returns what the access must wait for."""
-        address, size, use, pc, steps, code, in_function = question
+        address, size, use, pc, steps, code = question
         self._openings.spend(steps)
         if use == _LOSES_EDGES:
             self._openings.lose_edges(guards.LOST_EDGES)
@@ -188,8 +189,8 @@ class Watch:
         if block is not None and block.kind == "device" and not block.is_shared:
             self._report_device(block, address, use == _WRITES, caller)
             return None
-        function = self._function() if in_function else None
-        own = self._threads[0 if in_function else thread]
+        function = self._function() if thread == FUNCTION_THREAD else None
+        own = self._threads[thread]
         if own.last is None or own.last.span != span:
             self._catch_up(own)
         known = clocks.join(function.known, self._ordering.own) if function else self._ordering.known

@@ -1,14 +1,15 @@
 """How much to open after an access, so that the host stays fast and as little as possible goes unseen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from wavetank.frontends.hip.block import Block
 from wavetank.frontends.hip.watch import guards
 from wavetank.frontends.hip.watch.guards import Guards, Level, common, page_of, span_of
 from wavetank.frontends.hip.watch.suspects import Lapse
-from wavetank.sanitizer.between import runs
+from wavetank.sanitizer.between import clocks, runs
 from wavetank.sanitizer.between.clocks import Clock
-from wavetank.sanitizer.between.commands import PLAIN, WRITES, Form, Kind, Touch
+from wavetank.sanitizer.between.commands import PLAIN, WRITES, Command, Form, Kind, Touch
 from wavetank.sanitizer.between.runs import Runs
 from wavetank.system.ordering import Ordering
 
@@ -61,6 +62,22 @@ class Openings:
         for block, parts in edges.items():
             for part in parts:
                 self.lose(block, part, reason)
+
+    def lose_beside(self, function: Command, registered: Iterable[Block]) -> None:
+        """Edges are open while a host function runs, to it and to the program's threads.
+
+        Those threads are taken to be in step with it, so only work that is unordered with it could race.
+        Work that they send meanwhile counts as after it, and `Guards.close` answers for that.
+        """
+        touches = [
+            Touch(block.allocation, Kind.WRITE, runs.span(part.start - block.allocation.address, len(part)))
+            for block in registered
+            for part in guards.edges_of(block)
+        ]
+        if touches:
+            known = clocks.join(function.known, self._ordering.own)
+            unseen = replace(function, known=known, origin=Lapse(guards.BESIDE_FUNCTION), form=Form.UNSEEN)
+            self._ordering.findings(unseen, touches)
 
     def give_up(self, block: Block, reason: str | None) -> None:
         self._guards.open(block)
