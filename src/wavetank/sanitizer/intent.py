@@ -54,3 +54,5 @@ class Intent:
     statements: Mapping[StatementKey, Statement] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # What is wrong with the call itself.
     stride_arguments: frozenset[int] = frozenset()  # The integer ones that are called strides or offsets.
+    # The lanes and waves that one instruction stores to one place of LDS hold copies of one value.
+    has_replicas: bool = False

@@ -78,6 +78,13 @@ def test_the_right_twins_are_clean(chip="mi300x"):
     assert set(BUGS) < {kernel for kernel, _ in tally.launches}
 
 
+@pytest.mark.parametrize("chip", ["mi300x", "rx7900xtx"])
+def test_copies_of_a_reductions_result_are_no_race_but_a_scatter_is(chip):
+    (finding,) = check("replicas.py", chip=chip).findings
+    assert (finding.kernel, finding.kind) == ("scatter", RACE) and "lanes of one warp" in finding.message
+    assert "its own index" in finding.fix
+
+
 def test_launches_that_no_wait_orders_are_named_as_unchecked():
     tally = check("two_streams.py")
     assert tally.findings == []

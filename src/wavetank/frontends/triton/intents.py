@@ -44,7 +44,10 @@ class Description:
         self._name = metadata.name
         self._language = "gluon" if getattr(getattr(source, "fn", None), "is_gluon", bool)() else "triton"
         is_pointer = [kind.startswith("*") for _, kind, _ in parameters]
-        self._statements = statements.read(_gpu_ir(source, metadata), is_pointer)
+        ir = _gpu_ir(source, metadata)
+        self._statements = statements.read(ir, is_pointer)
+        # Only with Gluon's scatter does an author choose a thread's place in shared memory.
+        self._has_replicas = "ttg.local_scatter" not in ir if ir else self._language == "triton"
         names = getattr(getattr(source, "fn", None), "arg_names", ())
         self._strides = frozenset(
             abs(value)
@@ -62,7 +65,15 @@ class Description:
         findings = tuple(self._misuse(name) for name in misplaced)
         named = frozenset(number for number in numbers if _STRIDE_NAME.search(parameters[number][0]))
         return Intent(
-            self._language, _CLAMPING, tensors, numbers, self._strides, self._statements, findings, named
+            self._language,
+            _CLAMPING,
+            tensors,
+            numbers,
+            self._strides,
+            self._statements,
+            findings,
+            stride_arguments=named,
+            has_replicas=self._has_replicas,
         )
 
     def uses(self, parameters: list[Parameter]) -> list[tuple[str, Any, bool]]:

@@ -177,6 +177,7 @@ _GLUON = replace(
     | {(each, LDS): "Store to the shared memory before it is loaded." for each in _UNDEFINED}
     | {
         LDS: "Put gl.barrier() between the two, after waiting for any asynchronous copy.",
+        (Problem.RACE_OF_LANES, LDS): "Give each element its own index, or use an atomic scatter.",
         (Problem.BAD_ACCESS, LDS): "Keep each index and slice within gl.allocate_shared_memory's shape.",
     },
 )

@@ -179,6 +179,7 @@ class IntentAllocation:
         clamping, statements = intent.clamping, self._table.statements
         places = execution.slots * execution.plan.waves_per_group * checker.register_count
         self._reaches: Array[Reach] = Array.zeros(Reach, len(statements))
+        checker.has_replicas = intent.has_replicas
         checker.intent = IntentShadow(
             instructions=self._table.rows,
             reports_clamps=clamping is not None,

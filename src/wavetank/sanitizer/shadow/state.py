@@ -301,6 +301,7 @@ class Checker(Struct):
     buffers: Array[Buffer]  # One for each region.
     fine_grained: Array[int]  # As `single_accesses.fine_grained_edges` gives them.
     intent: IntentShadow | None
+    has_replicas: bool  # As in `Intent`.
     stack_limit: int  # For each work-item.
     shares_cache: bool  # A group's waves are on one CU.
     counts_flat: bool  # Flat accesses keep their place in both counters.

@@ -86,7 +86,7 @@ def _write(
         c.changes += not is_same
         newest = max(stamp, shadow.reads[cell])
         if newest >= c.settled:
-            flags = _check_write(c, wave_shadow, info, position, cell, lane, is_same)
+            flags = _check_write(c, wave_shadow, info, position, cell, lane, is_same or _is_replica(c, cell))
         shadow.writes[cell], shadow.values[cell] = c.stamp, part
         shadow.write_sites[cell] = c.index << SITE_BITS | flags | lane
         if c.stores_release >> c.in_lds & 1:
@@ -100,6 +100,15 @@ def _write(
         elif info.lds_channel == Channel.TO_LDS:
             shadow.lines[line] |= SPECIAL
         position += width_of_cell(shadow, cell)
+
+
+@compiled
+def _is_replica(c: Checker, cell: int) -> bool:
+    """A reduction leaves its result in many lanes, each rounded in its own order, and any of them will do."""
+    shadow = c.shadow
+    if not (c.has_replicas and c.in_lds):
+        return False
+    return shadow.writes[cell] >= c.floor and shadow.write_sites[cell] >> SITE_BITS == c.index
 
 
 @compiled
