@@ -25,7 +25,6 @@ class Outcome(NamedTuple):
 def command(capsys, monkeypatch, tmp_path):
     """Runs a command line in this process, in an empty folder. {examples} stands for that folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("WAVETANK_PROGRESS", "0")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def run(line):

@@ -167,6 +167,7 @@ def held(device):
 
 
 def growth_over(way, count):
+    """The least of three rounds: a leak grows in each, and what is set up on first need only in one."""
     kernel, x = saxpy().kernel, np.ones(N, np.float32)
     device = kernel.module.device
 
@@ -177,17 +178,18 @@ def growth_over(way, count):
     for _ in range(300):  # Fills the list of freed addresses, which has a bound.
         device.zeros(N)
     launch(30)
-    before = held(device)
-    launch(count)
-    return {name: amount - before[name] for name, amount in held(device).items()}
+    states = [held(device)]
+    for _ in range(3):
+        launch(count)
+        states.append(held(device))
+    return {name: min(np.diff([state[name] for state in states]).tolist()) for name in states[0]}
 
 
-@pytest.mark.parametrize(("way", "count"), [("__call__", 10_000), ("profile", 150), ("check", 150)])
+@pytest.mark.parametrize(("way", "count"), [("__call__", 4000), ("profile", 150), ("check", 150)])
 def test_many_launches_leak_nothing(way, count):
-    """WAVETANK_SOAK=1 does ten thousand in every way."""
+    """WAVETANK_SOAK=1 makes each round ten thousand launches."""
     growth = alone(growth_over, way, 10_000 if os.environ.get("WAVETANK_SOAK") else count)
-    assert growth["allocations"] == growth["files"] == 0
-    assert growth["threads"] <= 1  # The painter of progress comes and goes.
+    assert max(growth["allocations"], growth["files"], growth["threads"]) <= 0, growth
     assert max(growth["objects"], growth["mappings"]) < 100, growth
     assert growth["blocks"] < 1000, growth
     assert growth["pages"] < 2000, growth

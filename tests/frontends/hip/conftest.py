@@ -33,9 +33,8 @@ def kernels():
 
 
 @pytest.fixture
-def run(capfd, monkeypatch):
+def run(capfd):
     """Runs a program as `wavetank run` does."""
-    monkeypatch.setenv("WAVETANK_PROGRESS", "0")
 
     def run(*command, **settings):
         capfd.readouterr()

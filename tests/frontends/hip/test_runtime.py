@@ -1,5 +1,4 @@
 import cProfile
-import os
 import signal
 import subprocess
 import zlib
@@ -133,8 +132,7 @@ def test_the_wrong_chip_fails_the_run(run, kernels):
 
 
 def test_a_program_alone_starts_its_own_simulator_and_aborts_on_a_fault(kernels):
-    environment = os.environ | {"WAVETANK_PROGRESS": "0"}
-    done = subprocess.run([kernels, "overruns"], capture_output=True, text=True, env=environment, timeout=300)
+    done = subprocess.run([kernels, "overruns"], capture_output=True, text=True, timeout=300)
     assert done.returncode == -signal.SIGABRT and "out-of-bounds" in done.stderr
 
 
