@@ -167,7 +167,7 @@ def held(device):
 
 
 def growth_over(way, count):
-    """The least of three rounds: a leak grows in each, and what is set up on first need only in one."""
+    """That of each thing held, in each of three rounds of so many launches."""
     kernel, x = saxpy().kernel, np.ones(N, np.float32)
     device = kernel.module.device
 
@@ -182,14 +182,17 @@ def growth_over(way, count):
     for _ in range(3):
         launch(count)
         states.append(held(device))
-    return {name: min(np.diff([state[name] for state in states]).tolist()) for name in states[0]}
+    return {name: np.diff([state[name] for state in states]).tolist() for name in states[0]}
 
 
-@pytest.mark.parametrize(("way", "count"), [("__call__", 4000), ("profile", 150), ("check", 150)])
+@pytest.mark.parametrize(("way", "count"), [("__call__", 10_000), ("profile", 150), ("check", 150)])
 def test_many_launches_leak_nothing(way, count):
     """WAVETANK_SOAK=1 makes each round ten thousand launches."""
-    growth = alone(growth_over, way, 10_000 if os.environ.get("WAVETANK_SOAK") else count)
-    assert max(growth["allocations"], growth["files"], growth["threads"]) <= 0, growth
+    rounds = alone(growth_over, way, 10_000 if os.environ.get("WAVETANK_SOAK") else count)
+    assert rounds["allocations"] == rounds["files"] == [0, 0, 0]
+    assert sum(rounds["threads"]) <= 0
+    # A leak grows in every round, and what is set up on first need does not.
+    growth = {name: min(amounts) for name, amounts in rounds.items()}
     assert max(growth["objects"], growth["mappings"]) < 100, growth
     assert growth["blocks"] < 1000, growth
     assert growth["pages"] < 2000, growth
