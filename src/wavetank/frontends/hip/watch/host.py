@@ -21,7 +21,7 @@ from wavetank.frontends.hip.watch.guards import Guards, Level, common, page_of, 
 from wavetank.frontends.hip.watch.openings import Openings
 from wavetank.frontends.hip.watch.suspects import Suspects
 from wavetank.frontends.hip.work import Work
-from wavetank.sanitizer.between import clocks, runs
+from wavetank.sanitizer.between import clocks
 from wavetank.sanitizer.between.clocks import Clock
 from wavetank.sanitizer.between.commands import ATOMIC_WRITES, SOURCES, Command, Form, Kind, Touch
 from wavetank.sanitizer.between.detector import Side
@@ -57,8 +57,7 @@ class _Access(NamedTuple):
     reading: Reading | None  # If it could be a poll.
 
     def touch(self, kind: Kind) -> Touch:
-        allocation = self.block.allocation
-        return Touch(allocation, kind, runs.span(self.span.start - allocation.address, len(self.span)))
+        return openings.touch(self.block, kind, self.span)
 
 
 @dataclass

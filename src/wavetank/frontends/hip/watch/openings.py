@@ -23,6 +23,11 @@ UNFINISHED = "the host made many while a kernel or a host function was still wai
 _SCATTERED = "the pages that it used were too scattered"
 
 
+def touch(block: Block, kind: Kind, span: range) -> Touch:
+    """Of these addresses, which lie in the block."""
+    return Touch(block.allocation, kind, runs.span(span.start - block.allocation.address, len(span)))
+
+
 class Openings:
     def __init__(self, ordering: Ordering, pages: Guards) -> None:
         self._ordering, self._guards = ordering, pages
@@ -50,12 +55,11 @@ class Openings:
 
     def lose(self, block: Block, span: range, reason: str | None) -> None:
         """The host may do anything there from now on. With a `reason`, say so if that could be a race."""
-        ordering, allocation, span = self._ordering, block.allocation, common(span, span_of(block))
-        own = runs.span(span.start - allocation.address, len(span))
-        self.unseen[block] = runs.union([own, *filter(None, [self.unseen.get(block)])])
+        ordering, write = self._ordering, touch(block, Kind.WRITE, common(span, span_of(block)))
+        self.unseen[block] = runs.union([write.runs, *filter(None, [self.unseen.get(block)])])
         if reason is not None:
             command = ordering.host_command(Form.UNSEEN, Lapse(reason), ordering.known)
-            ordering.findings(command, [Touch(allocation, Kind.WRITE, own)])
+            ordering.findings(command, [write])
 
     def lose_edges(self, reason: str) -> None:
         edges, self._guards.edges = self._guards.edges, {}
@@ -69,11 +73,7 @@ class Openings:
         Those threads are taken to be in step with it, so only work that is unordered with it could race.
         Work that they send meanwhile counts as after it, and `Guards.close` answers for that.
         """
-        touches = [
-            Touch(block.allocation, Kind.WRITE, runs.span(part.start - block.allocation.address, len(part)))
-            for block in registered
-            for part in guards.edges_of(block)
-        ]
+        touches = [touch(block, Kind.WRITE, part) for block in registered for part in guards.edges_of(block)]
         if touches:
             known = clocks.join(function.known, self._ordering.own)
             unseen = replace(function, known=known, origin=Lapse(guards.BESIDE_FUNCTION), form=Form.UNSEEN)
