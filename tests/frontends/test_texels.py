@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.frontends.transport import texels
 from wavetank.frontends.transport.block import Block
 from wavetank.frontends.transport.extents import Extent

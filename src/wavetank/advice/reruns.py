@@ -11,7 +11,8 @@ from wavetank import chips
 from wavetank.binary import CodeObject
 from wavetank.engine.dispatch.request import Geometry, Request
 from wavetank.engine.interpreter import Interpretation
-from wavetank.engine.memory.address_space import AddressSpace, Allocation
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.memory.snapshot import Snapshot
 from wavetank.engine.program import Program
 from wavetank.support.errors import BudgetExceeded, Error

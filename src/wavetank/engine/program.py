@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wavetank import isa
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.code import graph, independence
-from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.memory.allocation import Allocation, untouched
 from wavetank.isa.effects import Operation
 from wavetank.native import Array
 from wavetank.semantics import form, handlers, mode, splitting

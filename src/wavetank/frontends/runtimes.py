@@ -39,14 +39,13 @@ _GET_OPENCL = (
 _ALWAYS = {"HSA_NO_SCRATCH_RECLAIM": "1"}  # That is so here, and RCCL will not start on gfx942 otherwise.
 # Streams that share a queue could not race, so under `check` each gets one of its own.
 _FOR_CHECK = {"GPU_MAX_HW_QUEUES": "256", "DEBUG_HIP_DYNAMIC_QUEUES": "0"}
-_OWN_CODE = 0x100
 
 
 def _start(cohort: Cohort, session: Session, client: "Client") -> "Process":
     from wavetank.frontends.transport.wire import Api
 
     is_hip = client.api == Api.HIP
-    if is_hip and session.settings.runtime is None and client.caller < _OWN_CODE:
+    if is_hip and session.settings.runtime is None and client.caller < hip_library.OWN_CODE:
         session.notice("using wavetank's own HIP runtime; choose AMD's with --runtime rocm")
     process = hip_calls.start(session, client) if is_hip else hsa_calls.start(session, client)
     process.cohort = cohort

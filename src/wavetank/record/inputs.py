@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wavetank.binary import CodeObject
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.memory import snapshot
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 
 Recompile = Callable[..., CodeObject]  # A kernel's source, with other options.
 

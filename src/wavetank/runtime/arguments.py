@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.dispatch import abi
 from wavetank.engine.memory import views
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.runtime import by_value, conversions, foreign
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.by_value import Label

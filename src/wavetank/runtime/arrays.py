@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.engine.memory.allocation import Allocation, Written
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.context import Context
 from wavetank.runtime.watching import Call

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.dispatch.request import Geometry
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.program import Program
 from wavetank.record.inputs import Recompile
 from wavetank.runtime.context import Context

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank.engine.dispatch import abi
 from wavetank.engine.dispatch.request import Geometry
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.record.events import KernelEvent
 from wavetank.runtime import checking, watching
 from wavetank.runtime import geometry as shapes

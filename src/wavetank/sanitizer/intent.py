@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wavetank.engine.memory.address_space import Written
+from wavetank.engine.memory.allocation import Written
 from wavetank.isa.effects import Access
 from wavetank.sanitizer.findings.finding import Finding
 

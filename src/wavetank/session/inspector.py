@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from wavetank.binary.kernels import Argument
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.record import contents
 from wavetank.record.contents import Content
 from wavetank.record.events import KernelEvent

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.record.events import CopyEvent, CopyKind
 from wavetank.sanitizer.between import runs
 from wavetank.sanitizer.between.commands import Kind, Touch

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.runner import Run
 from wavetank.record import inputs
 from wavetank.record.events import KernelEvent

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from wavetank.chips import Chip
-from wavetank.engine.memory.address_space import AddressSpace, Allocation
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.memory.overreads import Overreads
 from wavetank.engine.runner import Run
 from wavetank.engine.services.heap import Heap

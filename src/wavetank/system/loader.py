@@ -8,7 +8,8 @@ from wavetank import chips
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.dispatch import abi
 from wavetank.engine.dispatch.request import Geometry
-from wavetank.engine.memory.address_space import AddressSpace, Allocation
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.program import Program, text_of
 from wavetank.support.errors import LaunchError
 from wavetank.system import packets

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from wavetank.chips import Chip
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.record.inputs import Recompile
 from wavetank.sanitizer.intent import Intent
 

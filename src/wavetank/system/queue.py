@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavetank.engine.dispatch.resumable import Resumable
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.record.events import KernelEvent
 from wavetank.support.errors import LaunchError
 from wavetank.system import packets

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.chips import Chip, links
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.memory.surface import BLOCK_BYTES, PLAIN, SECTOR_BYTES
 from wavetank.record.events import CommandEvent, CopyEvent, CopyKind
 from wavetank.support.errors import LaunchError

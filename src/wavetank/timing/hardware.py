@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.chips import Chip
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.native import Array, Struct, bounded
 from wavetank.native.structs import size_of
 from wavetank.timing.cu.lds import Lds

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.timing.cost_table import CODE_BASE
 from wavetank.timing.cu import dispatch, sharing
 from wavetank.timing.cu.calendar import Calendar

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.sanitizer.rig import CDNA2, RDNA1, WAIT, assemble, check, device, hip, ints, only
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.engine.memory.allocation import Allocation, Written
 
 SOURCE = """
 #define KERNEL extern "C" __global__ void

@@ -6,7 +6,7 @@ import numpy as np
 
 from wavetank.engine.dispatch import abi, faults, waves
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.memory.allocation import Allocation, untouched
 from wavetank.engine.services import heap
 from wavetank.engine.services.hostcall import Hostcalls
 from wavetank.engine.services.printf import PrintfBuffer

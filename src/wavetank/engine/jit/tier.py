@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from wavetank.engine.jit import stretches
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.engine.program import Program
 from wavetank.native import Array, Length, Struct, compiled, linker
 from wavetank.native.primitives import below, call_address

@@ -8,7 +8,8 @@ native code lets them pass. So code that stays in bounds pays nothing.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wavetank.engine.memory.address_space import AddressSpace, Allocation
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.semantics.memory.regions import page_end
 from wavetank.semantics.state import Fault, Wave
 

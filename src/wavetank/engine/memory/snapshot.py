@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import AddressSpace, Allocation, untouched
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation, untouched
 
 MAX_BYTES = 2 << 30
 _CHUNK = 1 << 20

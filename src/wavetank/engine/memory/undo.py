@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from wavetank.engine.interpreter import step
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.native import U8, Array, Struct, compiled
 from wavetank.native.primitives import copy, lowest_bit
 from wavetank.native.structs import size_of

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import AddressSpace, Allocation, untouched
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation, untouched
 from wavetank.semantics.state import PAGE_BYTES
 
 

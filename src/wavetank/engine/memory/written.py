@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import Allocation, Written, untouched
+from wavetank.engine.memory.allocation import Allocation, Written, untouched
 
 BLANK = 0xFFF7FFA5  # A NaN in every float format of 16 bits or more.
 

@@ -7,7 +7,8 @@ they ask the host for every block, so that each is an allocation with bounds of 
 
 import numpy as np
 
-from wavetank.engine.memory.address_space import AddressSpace, Allocation, Written, untouched
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation, Written, untouched
 from wavetank.engine.program import Program
 from wavetank.support.errors import KernelFault, LaunchError
 

@@ -6,7 +6,7 @@ and sleeps until the host has answered.
 
 import numpy as np
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.services.formatting import render
 from wavetank.engine.services.heap import HeapCalls
 from wavetank.engine.services.printf import Output, Words

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import TextIO
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.services.formatting import count_strings, decode, encode, render
 
 _HEADER = struct.Struct("<2I")  # The bytes used, and the room.

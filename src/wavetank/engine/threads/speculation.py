@@ -6,7 +6,8 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.address_space import AddressSpace, untouched
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import untouched
 from wavetank.engine.memory.snapshot import Snapshot
 from wavetank.native import Array
 from wavetank.semantics.memory import marks

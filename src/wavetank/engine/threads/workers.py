@@ -10,7 +10,7 @@ from wavetank.engine.dispatch import waves
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.interpreter import LONG_TURN, Scheduler, step
 from wavetank.engine.jit.tier import Tier
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.isa import effects
 from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.native import U8, Array, Struct, compiled

@@ -1,6 +1,6 @@
 """Which memory is fine-grained, by the rules of AMD's runtime (ROCm/clr, hip_memory.cpp)."""
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.transport.block import Kind
 from wavetank.semantics.state import PAGE_BYTES

@@ -12,6 +12,7 @@ from wavetank.toolchain import paths
 
 MAJORS = (5, 6, 7)
 OWN_MAJOR = 6  # That of our headers.
+OWN_CODE = 0x100  # As in majors.h.
 VARIABLE = "WAVETANK_HIP_RUNTIME"  # Names the folder, in a wrapped program.
 PLAIN_NAME = "libamdhip64.so"
 

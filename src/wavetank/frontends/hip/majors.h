@@ -2,7 +2,7 @@
 #include <link.h>
 
 #define MAX_ADOPTED 256
-#define OWN_CODE 0x100  // Added to the major of code that wavetank linked. process.py reads it.
+#define OWN_CODE 0x100  // Added to the major of code that wavetank linked. library.py has it too.
 
 typedef struct { uintptr_t start, end; int major; } Object;
 

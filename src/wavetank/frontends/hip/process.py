@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from wavetank.frontends.hip import interface, misuse, queues
+from wavetank.frontends.hip import interface, library, misuse, queues
 from wavetank.frontends.hip.binaries import Binaries
 from wavetank.frontends.hip.queues import Stream, Streams
 from wavetank.frontends.transport import process as transport
@@ -27,7 +27,6 @@ Handler = TypeVar("Handler", bound=Callable[..., None])
 # Each takes the process, then the call's arguments, with the members of a struct one by one.
 HANDLERS: dict[str, Callable[..., None]] = {}
 
-_OWN_CODE = 0x100
 _TERMS = Terms(
     "streams",
     "Record an event in {earlier} after {first}, and make {later} wait for it before {second}, with "
@@ -71,7 +70,7 @@ class Process(transport.Process):
 
     def serve(self, caller: int) -> None:
         """The calls that follow come from this kind of code, as majors.h tells it."""
-        is_own, major = divmod(caller, _OWN_CODE)
+        is_own, major = divmod(caller, library.OWN_CODE)
         self.major = min(max(major, 5), 7)  # Of the HIP that it was built for.
         # The major whose results it gets. Ours has HIP 6's types, but need not have its mistakes.
         self.rules = 7 if is_own else self.major

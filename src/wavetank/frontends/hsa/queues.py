@@ -1,4 +1,4 @@
-"""From a process's AQL queues and copy engines into the system's queues, and back to its signals.
+"""From a process's AQL queues into the system's queues, and back to its signals.
 
 A packet is checked when the doorbell hands it over, so that a malformed one stops only its own queue.
 """
@@ -9,16 +9,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from wavetank.frontends.hsa import aql, blits, image_blits, status, validation
+from wavetank.frontends.hsa import aql, blits, image_blits, validation
 from wavetank.frontends.hsa.aql import AqlQueue
 from wavetank.frontends.hsa.arena import Arena
-from wavetank.frontends.hsa.signals import DOORBELL, InterprocessSignal, SharedSignal, SharedSignals
+from wavetank.frontends.hsa.faults import Faults
+from wavetank.frontends.hsa.signals import DOORBELL, SharedSignal, SharedSignals
 from wavetank.frontends.hsa.timestamps import Timestamps
 from wavetank.frontends.hsa.topology import Agent
 from wavetank.frontends.transport import transfers
 from wavetank.frontends.transport.block import Block
 from wavetank.frontends.transport.process import Process
 from wavetank.frontends.transport.wire import CallError, require
+from wavetank.frontends.transport.work import ProgramSignals
 from wavetank.sanitizer.between import clocks
 from wavetank.support.errors import Error
 from wavetank.system import packets
@@ -32,11 +34,7 @@ if TYPE_CHECKING:
 
 # The rest of a ring is fetched as these end. A doorbell must not wait, as its queue may wait for the host.
 _FETCHED_AHEAD = RING_PACKETS // 4
-_COPY_QUEUES = 32  # For each direction. Beyond these, copies that are not ordered share one.
 _DISPATCH = int(Kind.KERNEL_DISPATCH)
-# Seconds. AMD's HIP nearly always has a handler pending, and one that has run may hide a race of the host's.
-_CHECKED_PATIENCE = 0.1
-_HELD_FOR_HANDLER = 0.05  # Seconds. One that takes longer may want a lock that a waiting thread holds.
 
 
 class Queues:
@@ -46,21 +44,14 @@ class Queues:
         self._process, self._arena, self._signals, self.timestamps = process, arena, signals, timestamps
         self.by_doorbell: dict[int, AqlQueue] = {}
         self._numbers = itertools.count(1)
-        # With the signal of the last copy of each, and the least recently used first.
-        self._for_copies: dict[tuple[Agent, str], dict[Queue, SharedSignal | None]] = {}
-        self._unfinished: dict[
-            Callable[[bool], None], Queue
-        ] = {}  # What ends each command that has not ended.
+        # What ends each command that has not ended.
+        self._unfinished: dict[Callable[[bool], None], Queue] = {}
         self._blit: Callable[[KernelInfo], Callable[[bytes], blits.Copy | blits.Fill] | None]
         self._blit = functools.cache(blits.reader)
-        self.event_handlers: list[tuple[int, int]] = []  # Functions, with their data.
-        work = process.work
-        work.outsiders.sleepers_word, work.after_step = arena.address, self._after_step
-        work.has_more_to_watch = lambda: any(isinstance(each, InterprocessSignal) for each in signals.handled)
-        if process.is_checked:
-            work.detector.least_patience = _CHECKED_PATIENCE
-        work.detector.awaits_callback = signals.expects_callback
-        process.agents.patience = _HELD_FOR_HANDLER if process.session.mode == "profile" else 0
+        self.faults = Faults(process, arena, signals)
+        process.work.serve(
+            ProgramSignals(arena.address, self._after_step, signals.others_may_set, signals.expects_callback)
+        )
 
     def create(self, agent: Agent, ring: Block, kind: int, features: int, soft_doorbell: int = 0) -> AqlQueue:
         process, number = self._process, next(self._numbers)
@@ -83,26 +74,6 @@ class Queues:
         for end in [end for end, owner in self._unfinished.items() if owner is queue]:
             end(False)
 
-    def for_copy(self, agent: Agent, name: str, awaited: Sequence[SharedSignal] = ()) -> Queue:
-        """Only signals order copies. So it is a queue whose commands this one would come after anyway."""
-        queues, system = self._for_copies.setdefault((agent, name), {}), self._process.system
-        known = system.processor.ordering.known if system.processor.ordering else clocks.NOTHING
-
-        def is_past(queue: Queue) -> bool:
-            return not queue.pending and (queue.strand is None or clocks.covers(known, queue.strand.ended))
-
-        followed = (queue for queue, last in queues.items() if last in awaited and last and last.pending)
-        queue = next(followed, None) or next(filter(is_past, queues), None)
-        if queue is None and len(queues) < _COPY_QUEUES:
-            queue = system.queue(system.gpus[agent.gpu], name)
-        queue = queue or next(iter(queues))
-        queues.pop(queue, None)
-        queues[queue] = None
-        return queue
-
-    def copy_ends_with(self, agent: Agent, name: str, queue: Queue, completion: SharedSignal) -> None:
-        self._for_copies[agent, name][queue] = completion
-
     def ring(self, own: AqlQueue, index: int) -> None:
         own.rung = max(own.rung, min(index + 1, own.write_index))
         self.fetch(own)
@@ -121,7 +92,9 @@ class Queues:
             try:
                 self._send(own, queue, packet)
             except (CallError, Error) as error:
-                self._refuse(own, error if isinstance(error, CallError) else CallError("ERROR", str(error)))
+                self.faults.refuse(
+                    own, error if isinstance(error, CallError) else CallError("ERROR", str(error))
+                )
 
     def _send(self, own: AqlQueue, queue: Queue, packet: bytes) -> None:
         handle, index = packets.ADDRESSES.unpack(packet)[2], own.fetched - 1
@@ -172,10 +145,8 @@ class Queues:
         process.after_kernel(queue)
 
     def _transfer(self, queue: Queue, transfer: blits.Copy | blits.Fill) -> None:
-        process, name = self._process, self._process.name
-        process.name = "copy" if isinstance(transfer, blits.Copy) else "fill"  # For findings.
-        process.begin(queue)
-        process.name = name
+        process = self._process
+        process.begin(queue, "the copy" if isinstance(transfer, blits.Copy) else "the fill")
         if transfer.extent.size <= 0:
             queue.submit(packets.barrier())
         elif isinstance(transfer, blits.Copy):
@@ -223,27 +194,6 @@ class Queues:
         self._unfinished[end] = queue
         queue.when_ended(end)
 
-    def _refuse(self, own: AqlQueue, error: CallError) -> None:
-        """The queue stops, as on a card. The others go on."""
-        assert own.queue is not None
-        own.is_active = False
-        message = f"packet {own.fetched - 1} of {own.queue.name} is refused: {error.reason or error.name}"
-        self._process.session.tally.add_fault(message, is_kernels=False)
-        self._report([own], error)
-
-    def _report(self, queues: Sequence[AqlQueue], error: CallError) -> None:
-        """With no callback to tell, AMD's runtime aborts the program."""
-        process, told = self._process, [own for own in queues if own.on_error]
-        for own in told:
-            self._signals.call_back(own.on_error, status.describe(error.name)[1], own.handle, own.data)
-        if error.name == "IllegalAddress" and self.event_handlers and not told:
-            event = self._arena.take(1)  # A memory fault's, whose kind is 0.
-            self._arena.write(event + 8, queues[0].agent.handle.to_bytes(8, "little"))
-            for function, data in self.event_handlers:
-                self._signals.call_back(function, self._arena.address + event, data)
-        elif not told:
-            process.work.abort_program()
-
     def _after_step(self) -> None:
         work = self._process.work
         for signal in list(self._signals.handled):
@@ -252,7 +202,7 @@ class Queues:
             dropped, work.fault = self._process.system.processor.dropped, None
             stopped = [own for own in self.by_doorbell.values() if own.queue in dropped]
             work.drop_all()
-            self._report(stopped or list(self.by_doorbell.values())[:1], fault)
+            self.faults.report(stopped or list(self.by_doorbell.values())[:1], fault)
             ends = list(self._unfinished)
             self._signals.queue.call(lambda _: self._end_dropped(ends))
 

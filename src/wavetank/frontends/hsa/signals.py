@@ -158,6 +158,9 @@ class SharedSignals:
     def expects_callback(self) -> bool:
         return any(signal.pending for signal in self.handled)
 
+    def others_may_set(self) -> bool:
+        return any(isinstance(signal, InterprocessSignal) for signal in self.handled)
+
     def add_handler(self, handler: Handler) -> None:
         signal = handler.awaited.signal
         signal.watch(1)

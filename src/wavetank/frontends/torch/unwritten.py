@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.engine.memory.allocation import Allocation, Written
 from wavetank.session.python import attached
 
 MAKERS = ("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided")

@@ -31,7 +31,6 @@ class Agents:
         self.is_in_call = False  # If so, the calling thread obeys orders.
         self.queued_functions = 0
         self._last_result = False
-        self.patience: float | None = None  # How long other work waits for a host function, if not as usual.
         self.function_started = self.function_seen = 0.0  # In real time.
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wavetank.engine.memory.address_space import EVERY_GPU, Allocation, Written
+from wavetank.engine.memory.allocation import EVERY_GPU, Allocation, Written
 from wavetank.frontends.transport.agents import Agents
 from wavetank.frontends.transport.block import Block, Kind, Source
 from wavetank.frontends.transport.places import Place, Places

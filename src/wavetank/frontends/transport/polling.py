@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.frontends.transport.agents import Agents
 from wavetank.frontends.transport.blocks import Blocks
 from wavetank.frontends.transport.wire import Order

@@ -15,6 +15,7 @@ from wavetank.frontends.transport.agents import Agents
 from wavetank.frontends.transport.blocks import Blocks
 from wavetank.frontends.transport.goal import Goal
 from wavetank.frontends.transport.pacing import Cohort, Member
+from wavetank.frontends.transport.queries import Queries
 from wavetank.frontends.transport.watch.callers import Caller, Callers
 from wavetank.frontends.transport.watch.guards import Guards
 from wavetank.frontends.transport.wire import CallError, Client, require
@@ -133,6 +134,10 @@ class Process(ABC):
             self._join(self.started_work)
         return self.started_work
 
+    @functools.cached_property
+    def queries(self) -> Queries:
+        return Queries(self.work, self.system)
+
     @property
     def is_linked(self) -> bool:
         """Whether it shares memory or events with another process."""
@@ -173,10 +178,10 @@ class Process(ABC):
         """What a finding calls the call in progress."""
         return self.name.removesuffix("_spt")
 
-    def begin(self, queue: Queue) -> Queue:
-        """The queue, ready for a command."""
+    def begin(self, queue: Queue, deed: str | None = None) -> Queue:
+        """The queue, ready for a command. Findings call that `deed`, if the call's name would not do."""
         if self.is_checked:
-            self.watch.sends(self.thread, self.caller)
+            self.watch.sends(self.thread, self._callers.of(deed, self.stack) if deed else self.caller)
         self.order_implicitly(queue)
         self.work.begin(queue, self.now)
         return queue
@@ -232,7 +237,7 @@ class Process(ABC):
 
     def require_ended(self, queues: Sequence[Queue], signal: Signal | None = None) -> None:
         """For a query."""
-        require(self.work.ask(replace(Goal.of(queues), signal=signal)), "NotReady")
+        require(self.queries.ask(replace(Goal.of(queues), signal=signal)), "NotReady")
         self.learn_of_fault()
         self.has_seen(signal.known if signal else _ends(queues))
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.memory.address_space import QUARANTINE, AddressSpace, Allocation
+from wavetank.engine.memory.address_space import QUARANTINE, AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.frontends.transport.agents import Agents
 from wavetank.frontends.transport.block import Block
 from wavetank.frontends.transport.mirror import Mirror

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation, Written
+from wavetank.engine.memory.allocation import Allocation, Written
 from wavetank.frontends.transport.access import Access
 from wavetank.frontends.transport.block import Block, Kind
 from wavetank.frontends.transport.pages import Bytes

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.frontends.transport import pages
 from wavetank.frontends.transport.access import Access, Rights
 from wavetank.frontends.transport.block import Kind

@@ -9,10 +9,11 @@ work that the host could race with is held back a while too, so that the host's 
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank.frontends.transport.agents import Agents
 from wavetank.frontends.transport.blocks import Blocks
+from wavetank.frontends.transport.deadlocks import Deadlocks
 from wavetank.frontends.transport.goal import Goal
 from wavetank.frontends.transport.host_time import HostTime
 from wavetank.frontends.transport.outsiders import Outsiders
@@ -27,14 +28,13 @@ if TYPE_CHECKING:
     from wavetank.session.session import Session
 
 # In seconds.
-_STUCK_PATIENCE = 10.0  # For a host that could still set a waiting kernel free.
 _EXCHANGE_GAP = _SHORT_FUNCTION = 0.001
 _BLOCKED_FUNCTION = 0.05  # A host function that takes longer may be waiting for the program.
-_PRESSING = 0.2  # For a kernel that ends no workgroup, and so may be waiting for the host.
-_QUERY_GAP = 0.005  # Held work would have ended by a query that comes so much later, unless it is long.
+# AMD's HIP nearly always has a handler pending, and one that has run may hide a race of the host's.
+_CHECKED_PATIENCE = 0.1
+_HELD_FOR_HANDLER = 0.05  # One that takes longer may want a lock that a waiting thread holds.
 
 _BACKLOG = RING_PACKETS // 2  # A call that leaves more packets in a queue waits for half of them.
-_QUERY_STEPS = 512
 _SLOW_FUNCTION = (
     f"a host function took over {PATIENCE} s and other streams went on meanwhile, so their cycles may differ "
     "between runs"
@@ -50,6 +50,15 @@ _RAN_AHEAD = (
 )
 
 
+class ProgramSignals(NamedTuple):
+    """Of a runtime whose program sets signals itself and has handlers for them, as under HSA."""
+
+    sleepers_word: int  # As in `Outsiders`.
+    after_step: Callable[[], None]
+    others_may_set: Callable[[], bool]  # One that has a handler, so that `after_step` is due with no work.
+    expects_callback: Callable[[], bool]
+
+
 class Work:
     def __init__(
         self, session: "Session", client: Client, system: System, blocks: Blocks, agents: Agents
@@ -62,18 +71,23 @@ class Work:
         self.backlog: Goal | None = None
         self.holds = False  # Untimed work, until the host waits or has long been elsewhere.
         self._is_released = False
-        self._pressed_at = -1
+        self._pressed_at, self._function_patience = -1, PATIENCE
         # They moved because the host was slow, and it has not waited since.
         self.ran_ahead: set[Queue] = set()
-        self._asked: dict[object, int] = {}  # How often, by goal.
-        self._progress, self._progressed = 0, time.monotonic()
         self._next_exchange = 0.0
         self._cut_short: list[Queue] = []
         self._has_acted = False  # This call has sent work, or moved some on.
         self.is_blocked = False  # The last step found nothing to do.
         self.outsiders = Outsiders(client.pid, agents, blocks)
-        self.after_step: Callable[[], None] | None = None
-        self.has_more_to_watch: Callable[[], bool] = lambda: False  # For `after_step`, with no work pending.
+        self._deadlocks = Deadlocks(system, agents, self.outsiders)
+        self._signals: ProgramSignals | None = None
+
+    def serve(self, signals: ProgramSignals) -> None:
+        self._signals, self.outsiders.sleepers_word = signals, signals.sleepers_word
+        self.detector.awaits_callback = signals.expects_callback
+        if self._session.mode == "check":
+            self.detector.least_patience = _CHECKED_PATIENCE
+        self._function_patience = _HELD_FOR_HANDLER if self._session.mode == "profile" else 0
 
     @property
     def is_idle(self) -> bool:
@@ -83,7 +97,7 @@ class Work:
     @property
     def stands_still(self) -> bool:
         """Whether it seems to wait for the host."""
-        return self.is_blocked or (self._processor.may_wait and self._seconds_without_progress() > _PRESSING)
+        return self.is_blocked or (self._processor.may_wait and self._deadlocks.seems_to_wait)
 
     # Within a call.
 
@@ -114,7 +128,7 @@ class Work:
             if self.outsiders.member is not None:
                 self.outsiders.member.waits()
             blocked_call = None if goal.has_work_ended else functions_call
-            if not self._step(host_is_blocked=True, functions_call=blocked_call):
+            if not self.step(host_is_blocked=True, functions_call=blocked_call):
                 # A call holds the program's clock, which would slow a function that sleeps.
                 self._agents.take_returns(
                     max(self._agents.function_started + _SHORT_FUNCTION - time.monotonic(), 0)
@@ -124,32 +138,22 @@ class Work:
                 if self.is_blocked and self.outsiders.can_signal and not goal.is_reached:
                     self._judge_blockage(goal)
                     return goal.is_reached
-            if (
-                goal.is_exit
-                and self._seconds_without_progress() > _STUCK_PATIENCE
-                and self._processor.may_wait
-            ):
+            if goal.is_exit and self._deadlocks.has_waited_in_vain and self._processor.may_wait:
                 self.abandon()
             if time.monotonic() >= end and not goal.is_reached and self.fault is None:
                 self._agents.flush_prints()
                 return False
-        self._reach(goal)
+        self.reach(goal)
         return True
 
     def _judge_blockage(self, goal: Goal) -> None:
-        """Every queue waits for a signal. That is a deadlock once no thread could act for a while."""
-        processor, others = self._processor, self.outsiders
-        if goal.is_exit and not others.is_linked and processor.is_blocked:
+        """Every queue waits for a signal."""
+        if goal.is_exit and not self.outsiders.is_linked and self._processor.is_blocked:
             self.abandon()
-            return
-        # A host function may have returned since the last step.
-        is_free = not (processor.is_busy and processor.is_blocked)
-        may_act = is_free or others.host_may_signal() or others.peer_may_act()
-        is_sure = not (goal.may_give_up or others.waiting_threads or others.is_linked)
-        if others.seconds_idle(may_act, processor.progress) > (PATIENCE if is_sure else _STUCK_PATIENCE):
-            self._fail(processor.give_up_waiting())
-            if self.after_step is not None:
-                self.after_step()
+        elif self._deadlocks.is_hopeless(goal):
+            self._fail(self._processor.give_up_waiting())
+            if self._signals is not None:
+                self._signals.after_step()
 
     def _fail(self, error: Error) -> None:
         self._session.tally.add_fault(str(error), is_kernels=False)
@@ -172,64 +176,24 @@ class Work:
     def nudge(self) -> None:
         """The host polls."""
         if self.fault is None:
-            self._step(host_is_blocked=False)
+            self.step(host_is_blocked=False)
 
     def press_on(self) -> None:
         """With kernels that seem to wait but may only be long, unless that was last tried in vain."""
-        processor, self._progressed = self._processor, time.monotonic()
+        processor = self._processor
+        self._deadlocks.restart()
         while processor.is_busy and self._pressed_at != processor.progress and self.fault is None:
-            if not self._step(host_is_blocked=False) or self._seconds_without_progress() > _PRESSING:
+            if not self.step(host_is_blocked=False) or self._deadlocks.seems_to_wait:
                 self._pressed_at = processor.progress
 
     def start_waiting(self) -> None:
         """The host may have written what a kernel waits for."""
         if self._processor.has_stalled:
             self._processor.forget_stalls()
-        self._progressed, self.is_blocked = time.monotonic(), False
+        self._deadlocks.restart()
+        self.is_blocked = False
 
-    def ask(self, goal: Goal, is_patient: bool = False) -> bool:
-        """Whether it has been reached. To ask again, or long after sending the work, is to wait a while.
-
-        The while ends if another queue runs empty, so that a host that polls several can refill that at once.
-        """
-        key = tuple(goal.ends), goal.signal
-        times = self._asked.get(key, 0)
-        if not (times or is_patient or goal.is_reached) and time.monotonic() - self.detector.since > PATIENCE:
-            is_patient = True
-            self.ran_ahead.update(self._processor.busy_queues)
-        if self.holds and self._could_start and not (times or is_patient):
-            self._wait_a_while(
-                goal, _QUERY_STEPS if time.monotonic() - self.detector.since > _QUERY_GAP else 1
-            )
-        if self.fault is None and not goal.is_reached and (times or is_patient):
-            self._wait_a_while(
-                goal, _QUERY_STEPS if is_patient and not times else min(1 << min(times, 16), _QUERY_STEPS)
-            )
-        if self.fault is None and not goal.is_reached:
-            self._asked[key] = times + 1
-            if len(self._asked) > _BACKLOG:
-                del self._asked[next(iter(self._asked))]
-            return False
-        self._asked.pop(key, None)
-        self._reach(goal)
-        return True
-
-    def _wait_a_while(self, goal: Goal, steps: int) -> None:
-        processor, clock = self._processor, self._system.clock
-        clock.host_waits = clock.host_may_send = True
-        if self.outsiders.member is not None:
-            self.outsiders.member.waits()
-        busy, moved = len(processor.busy_queues), False
-        for _ in range(steps):
-            if self.fault or goal.is_reached or len(processor.busy_queues) < busy:
-                break
-            if not self._step(host_is_blocked=False):
-                break
-            moved = True
-        if moved:
-            clock.wait_until(processor.time)
-
-    def _reach(self, goal: Goal) -> None:
+    def reach(self, goal: Goal) -> None:
         self._system.clock.wait_until(goal.cycle)
         self._agents.flush_prints()
 
@@ -253,7 +217,7 @@ class Work:
         if self._has_acted:
             self._has_acted = self._is_released = False
             self.detector.restart()
-            self._progressed = self.detector.since
+            self._deadlocks.restart()
         return True
 
     # Between calls.
@@ -261,7 +225,7 @@ class Work:
     def seconds_to_idle(self) -> float | None:
         """How long to wait for a call before `go_on`. None if there is nothing to go on with."""
         if not self._processor.is_busy:
-            if self.has_more_to_watch():
+            if self._signals is not None and self._signals.others_may_set():
                 return TURN
             if self._agents.holds_prints and not self.fault:
                 return max(self.detector.since + PATIENCE - time.monotonic(), 0)
@@ -275,10 +239,10 @@ class Work:
         clock.host_waits, clock.host_may_send = False, True
         if self._agents.runs_function:
             self._agents.take_returns()
-        if self.after_step is not None and self.has_more_to_watch():
-            self.after_step()
+        if self._signals is not None and self._signals.others_may_set():
+            self._signals.after_step()
         if self._processor.is_busy and (self._is_eager or self.outsiders.await_work):
-            self._step(host_is_blocked=False)
+            self.step(host_is_blocked=False)
         elif self._processor.is_busy and detector.host_polls:
             self._serve_poller()
         elif (self._processor.is_busy or self.fault) and not detector.seconds_to_look():
@@ -295,7 +259,7 @@ class Work:
         """It may see a flag and read its clock at any time in the step."""
         self.ran_ahead.update(self._processor.busy_queues)
         self._tell_time(goes_on=True)
-        self._step(host_is_blocked=False)
+        self.step(host_is_blocked=False)
         self._system.clock.wait_until(self._processor.time)
         if not self._processor.is_busy:
             self._tell_time(goes_on=False)
@@ -309,7 +273,7 @@ class Work:
         """The program has gone without waiting. What it sent still counts, if that needs nothing of it."""
         self._agents.outlive_program()
         try:
-            while self._processor.is_busy and not self._processor.has_stalled and self._step(False):
+            while self._processor.is_busy and not self._processor.has_stalled and self.step(False):
                 pass
         finally:
             self.abandon()
@@ -326,21 +290,20 @@ class Work:
         self._agents.queued_functions = 0
 
     @property
-    def _could_start(self) -> bool:
+    def could_start(self) -> bool:
         return not (self._session.timing or self._processor.has_stalled)
 
     @property
     def _is_eager(self) -> bool:
-        return self._could_start and (self._is_released or not self.holds)
+        return self.could_start and (self._is_released or not self.holds)
 
     @property
     def _is_held(self) -> bool:
         """How far work got beside a host function would depend on the host. But a long one may need it."""
         agents = self._agents
-        patience = PATIENCE if agents.patience is None else agents.patience
-        return agents.runs_function and time.monotonic() - agents.function_started < patience
+        return agents.runs_function and time.monotonic() - agents.function_started < self._function_patience
 
-    def _step(self, host_is_blocked: bool, functions_call: str | None = None) -> bool:
+    def step(self, host_is_blocked: bool, functions_call: str | None = None) -> bool:
         processor = self._processor
         self._has_acted |= self._agents.is_in_call
         if self._agents.runs_function:
@@ -373,13 +336,13 @@ class Work:
             self._look_after(host_is_blocked)
         if member is not None:
             self._tell_cohort(member)
-        if self.after_step is not None:
-            self.after_step()
+        if self._signals is not None:
+            self._signals.after_step()
         return not self.is_blocked
 
     def _tell_cohort(self, member: Member) -> None:
         member.publish(self._session.timing)
-        if self._seconds_without_progress() < PATIENCE:
+        if self._deadlocks.seconds_without_progress() < PATIENCE:
             member.is_stuck = False
         if member.shares_a_gpu:
             self._session.notice(_SHARED_GPU)
@@ -393,25 +356,7 @@ class Work:
             now = time.monotonic()
             self._next_exchange = now + max(_EXCHANGE_GAP, 10 * (now - started))
         if self._session.mode == "check":
-            waited = self._seconds_without_progress()
-            is_stuck = self._processor.are_all_stuck() and not self._agents.runs_function
-            if is_stuck and self.outsiders.is_linked:
-                self._judge_linked_kernels(host_is_blocked)
-            elif is_stuck and (
-                waited > _STUCK_PATIENCE or (host_is_blocked and not self.outsiders.host_may_write())
-            ):
-                self._processor.end_stuck_kernels()
-
-    def _judge_linked_kernels(self, host_is_blocked: bool) -> None:
-        may_act = not host_is_blocked or self.outsiders.peer_may_act()
-        if self.outsiders.seconds_idle(may_act, self._processor.progress) > _STUCK_PATIENCE:
-            self._processor.end_stuck_kernels()
-        time.sleep(TURN)  # The process that they wait for needs our core more.
-
-    def _seconds_without_progress(self) -> float:
-        if self._progress != self._processor.progress:
-            self._progress, self._progressed = self._processor.progress, time.monotonic()
-        return time.monotonic() - self._progressed
+            self._deadlocks.judge_kernels(host_is_blocked)
 
     def abort_program(self) -> None:
         """It waits for work that will never be done. A card's fault aborts its process too."""

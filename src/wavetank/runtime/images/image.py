@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.memory.surface import Surface
 from wavetank.isa.images import BLOCK_BYTES, MAX_LAYERS, MAX_SIDE, MAX_TEXELS
 from wavetank.runtime import conversions

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavetank.engine.memory import written
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.record.events import CopyEvent, CopyKind
 from wavetank.runtime import conversions, watching
 from wavetank.runtime.arrays import DeviceArray

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple, Protocol
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.program import Program
 from wavetank.sanitizer.between import clocks
 from wavetank.sanitizer.between.clocks import Actor, Clock

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.sanitizer.between import clocks, runs
 from wavetank.sanitizer.between.clocks import Actor, Clock
 from wavetank.sanitizer.between.commands import CONFLICTS, SOURCES, Command, Form, Kind, Origin, Touch

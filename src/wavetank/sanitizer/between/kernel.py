@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.code.listing import Action, Line
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.sanitizer.between import runs
 from wavetank.sanitizer.between.commands import WRITES, Kind, Touch
 from wavetank.sanitizer.between.runs import Runs

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wavetank.engine import interpreter
 from wavetank.engine.dispatch.execution import Execution
-from wavetank.engine.memory.address_space import Allocation, Written, untouched
+from wavetank.engine.memory.allocation import Allocation, Written, untouched
 from wavetank.engine.services import heap
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import U8, U16, U32, Array

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from wavetank.code.listing import Action
-from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.memory.allocation import Allocation, untouched
 from wavetank.engine.program import Program
 from wavetank.native import Array, Struct, compiled
 from wavetank.native.structs import size_of

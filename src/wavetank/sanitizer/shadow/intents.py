@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wavetank.code.listing import Action, Line, Listing
 from wavetank.engine.dispatch.execution import Execution
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation, untouched
+from wavetank.engine.memory.allocation import Allocation, untouched
 from wavetank.engine.program import Program
 from wavetank.isa import Instruction
 from wavetank.isa.effects import Operation, Space, bits

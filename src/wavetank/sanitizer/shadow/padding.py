@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wavetank.binary import Argument
 from wavetank.engine.dispatch.request import Request
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 
 _LONGEST_PATTERN = 1 << 16
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.isa import Kind, Operand, Target
 from wavetank.isa.effects import Atomic, Logic, Operation, Space
 from wavetank.native import Array, compiled

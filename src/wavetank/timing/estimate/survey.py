@@ -10,7 +10,7 @@ from wavetank.engine.dispatch import barrier
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.dispatch.resumable import Resumable
 from wavetank.engine.dispatch.waves import start_group
-from wavetank.engine.memory.address_space import untouched
+from wavetank.engine.memory.allocation import untouched
 from wavetank.engine.memory.undo import Undo, undoing
 from wavetank.isa.instruction import Scalar
 from wavetank.native import I32, U8, U32, Array, Length, Struct, compiled

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.native import compiled
 from wavetank.timing.hardware import Level, Memory
 from wavetank.timing.memory.cache import KEPT, SECTOR_SHIFT, Cache, Line

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.chips import Chip
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.memory.surface import Surface
 from wavetank.native import bounded
 from wavetank.timing.hardware import Table

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 
-from wavetank.engine.memory.address_space import EVERY_GPU
+from wavetank.engine.memory.allocation import EVERY_GPU
 from wavetank.frontends.hip import grain
 from wavetank.frontends.hip.interface import CONSTANTS
 from wavetank.frontends.hip.process import Process, call

@@ -178,7 +178,7 @@ def elapsed(process: Process, out: int, start: int, stop: int) -> None:
     process.session.start_timing("the program reads a timer whose earlier work was not timed")
     is_patient = not process.device.system.processor.has_kernels
     for signal in (first.signal, last.signal):
-        if not process.work.ask(Goal(signal=signal), is_patient):
+        if not process.queries.ask(Goal(signal=signal), is_patient):
             raise CallError("NotReady", "wait for the events first, with hipEventSynchronize")
     process.learn_of_fault()
     process.has_seen(clocks.join(first.signal.known, last.signal.known))

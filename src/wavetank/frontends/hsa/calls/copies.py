@@ -2,6 +2,7 @@
 
 import struct
 
+from wavetank.frontends.hsa.copy_queues import CopyQueues
 from wavetank.frontends.hsa.process import U32, Process, call
 from wavetank.frontends.hsa.signals import SharedSignal
 from wavetank.frontends.hsa.topology import Agent
@@ -31,8 +32,7 @@ def _send(
     done = process.signals[completion]
     for end in ends if extent.size else ():
         transfers.locate(process, end, extent)
-    queue = process.queues.for_copy(agent, _NAMES[direction], signals)
-    process.queues.copy_ends_with(agent, _NAMES[direction], queue, done)
+    queue = process.part(CopyQueues).take(agent, _NAMES[direction], signals, done)
     process.begin(queue).wait_for([*signals])
     if extent.size:
         transfers.copy(process, queue, *ends, extent)
@@ -112,7 +112,7 @@ def preferred_engine(process: Process, to: int, source: int, out: int) -> None:
 
 
 def _own_queue(process: Process) -> Queue:
-    return process.begin(process.queues.for_copy(process.topology.first, _NAMES[_WITHIN_HOST]))
+    return process.begin(process.part(CopyQueues).take(process.topology.first, _NAMES[_WITHIN_HOST]))
 
 
 @call("hsa_memory_copy")

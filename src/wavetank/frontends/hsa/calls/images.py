@@ -4,6 +4,7 @@ import struct
 
 from wavetank.chips import Chip
 from wavetank.frontends.hsa import images
+from wavetank.frontends.hsa.copy_queues import CopyQueues
 from wavetank.frontends.hsa.images import KINDS, Images, Triple
 from wavetank.frontends.hsa.process import U32, Process, call, u32, u64
 from wavetank.frontends.transport import transfers
@@ -169,7 +170,7 @@ def _region(process: Process, image: View, address: int) -> tuple[End, Extent]:
 
 
 def _queue(process: Process, agent: int) -> Queue:
-    return process.begin(process.queues.for_copy(process.topology.gpu(agent), "the copies of images"))
+    return process.begin(process.part(CopyQueues).take(process.topology.gpu(agent), "the copies of images"))
 
 
 def _copy(process: Process, agent: int, to: End, source: End, extent: Extent) -> None:

@@ -121,4 +121,4 @@ def get_mask(process: Process, handle: int, bits: U32, out: int) -> None:
 @call("hsa_amd_register_system_event_handler")
 def add_event_handler(process: Process, function: int, data: int) -> None:
     require(function)
-    process.queues.event_handlers.append((function, data))
+    process.queues.faults.event_handlers.append((function, data))

@@ -152,12 +152,12 @@ def see(process: Process, handle: int) -> None:
 def poll(process: Process, handle: int) -> None:
     process.queues.fetch_all()
     if (own := process.queues.by_doorbell.get(handle)) and own.queue:
-        process.work.ask(
+        process.queries.ask(
             Goal([(own.queue, own.queue.read_index + 1)] if own.queue.pending else []), is_patient=True
         )
         own.doorbell.tell_when_seen(process.is_checked)
     elif (signal := process.signals[handle]).pending:
-        process.work.ask(Goal(signal=signal), is_patient=True)
+        process.queries.ask(Goal(signal=signal), is_patient=True)
     else:
         process.work.nudge()
 

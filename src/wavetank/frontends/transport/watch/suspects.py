@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from wavetank.engine.memory.address_space import Allocation
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.frontends.transport.watch import flags
 from wavetank.frontends.transport.watch.callers import Caller
 from wavetank.frontends.transport.watch.flags import FLAG_BYTES, Reading
