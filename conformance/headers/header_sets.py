@@ -38,7 +38,7 @@ class HeaderSet(NamedTuple):
         """Runs the compiler alone, on either side of a HIP source. Its messages name the source <stdin>."""
         processor = "gfx1010" if target.is_host else chips.load(target.chip).target
         chosen = options.check(processor, None if target.is_host else target.wave, False, None, self.flags)
-        arguments = commands.hip(chosen, os.devnull, libraries)
+        arguments = ["-mprintf-kind=buffered", *commands.hip(chosen, os.devnull, libraries)]
         if not self.flags:
             arguments += ["-include", "wavetank/prelude.h"]
         if target.is_host:

@@ -123,13 +123,14 @@ class _Build:
         path = self.workspace.write("prelude.h", first.encode())
         extra = [*self._printf("-mlink-builtin-bitcode"), *clean_overlay(self.workspace, self.included)]
         extra += cuda_names.flags(self.workspace)
+        kind = printf.kind_flag(self.source, self.included)
         try:
-            return self._compile([*commands.hip(self.options, path, None), *extra])
+            return self._compile([kind, *commands.hip(self.options, path, None), *extra])
         except LinkFailed as failure:
             if not (needed := device_libraries.first_function(failure.undefined)):
                 raise
         libraries = self._libraries(f"{self.source.name} calls {needed}")
-        return self._compile([*commands.hip(self.options, path, libraries), *extra])
+        return self._compile([kind, *commands.hip(self.options, path, libraries), *extra])
 
     def _opencl(self) -> bytes:
         libraries = self._libraries(f"{self.source.name} is OpenCL", opencl=True)

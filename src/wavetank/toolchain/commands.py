@@ -34,7 +34,7 @@ def hip(options: Options, prelude: str, libraries: Libraries | None) -> list[str
     return [
         *(f"--target={_HOST}", "-x", "hip", f"--offload-arch={options.target}", "--cuda-device-only"),
         *("--no-gpu-bundle-output", "-fhip-emit-relocatable", "-fuse-cuid=none"),
-        *("-fhip-kernel-arg-name", "-mprintf-kind=buffered", "-nogpuinc", "-nostdinc"),
+        *("-fhip-kernel-arg-name", "-nogpuinc", "-nostdinc"),
         f"--rocm-device-lib-path={libraries.bitcode}" if libraries else "-nogpulib",
         # They come after the user's own -isystem folders, as a compiler's own headers do.
         *(argument for folder in headers for argument in ("-idirafter", str(folder))),

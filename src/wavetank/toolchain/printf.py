@@ -4,14 +4,19 @@ The compiler calls __printf_alloc(bytes) for room in the printf buffer, whose ad
 The buffer starts with two 32-bit words, the bytes used and the bytes available, and the records follow.
 """
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from wavetank.support import cache
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.inputs import toolchain_key
+from wavetank.toolchain.source import Source
 from wavetank.toolchain.tools import Workspace
 
 FUNCTION = "__printf_alloc"
+
+_READS_RESULT = re.compile(rb"(?:[=(,+]|\breturn\s)\s*(?:std)?(?:::)?printf\s*\(")
 
 _IR = """
 target triple = "amdgcn-amd-amdhsa"
@@ -44,6 +49,12 @@ full:
   ret ptr addrspace(1) null
 }}
 """
+
+
+def kind_flag(source: Source, included: Mapping[str, bytes | None]) -> str:
+    """Only through hostcalls, as from AMD's hipcc, does printf return its count of bytes, and not 0."""
+    texts = [source.text.encode(errors="replace"), *filter(None, included.values())]
+    return f"-mprintf-kind={'hostcall' if any(map(_READS_RESULT.search, texts)) else 'buffered'}"
 
 
 def bitcode(new_workspace: Workspace, version: int) -> str:

@@ -21,6 +21,7 @@ from wavetank.toolchain.units import TranslationUnit
 _SUFFIXES = {"-c": ".o", "-S": ".s"}
 _KINDS = {"-c": output_files.COMPILED, "-M": output_files.MAKE_RULES, "-MM": output_files.MAKE_RULES}
 _ONE_THREAD = "warning: the bundled compiler has no OpenMP runtime, so host code runs on one thread"
+_MARKER = "# __CLANG_OFFLOAD_BUNDLE____{}__ hip-amdgcn-amd-amdhsa--{}\n"
 _FOR_LINKER_TOO = ("-pthread", "--coverage")
 
 
@@ -139,8 +140,14 @@ class _ProgramBuild:
                 unit.host_step(stop, str(draft))
                 if rules or stop in ("-M", "-MM"):
                     self._drop_drafts(Path(rules or draft))
+                if stop == "-S" and unit.is_hip and not line.side and "-emit-llvm" not in line.flags:
+                    # In a comment, since the host's side holds that code and must still assemble.
+                    listings = self._device_assembly(unit).replace(b"*/", b"* /")
+                    draft.write_bytes(b"/*\n" + listings + b"*/\n" + draft.read_bytes())
             elif stop == "-c":
                 draft.write_bytes(self._device_side(unit))
+            elif stop == "-S" and len(unit.targets) > 1:
+                draft.write_bytes(self._device_assembly(unit))
             else:
                 unit.device_step(stop, unit.targets[0], str(draft))
         self.warnings += unit.warnings
@@ -153,6 +160,15 @@ class _ProgramBuild:
         if len(members) > 1:
             raise CompileError("device code that is not bundled takes one --offload-arch")
         return members.popitem()[1]
+
+    def _device_assembly(self, unit: TranslationUnit) -> bytes:
+        """Each target's, between the lines with which clang bundles text."""
+        parts, listing = [], self.workspace.folder / "device.s"
+        for target in unit.targets:
+            unit.device_step("-S", target, str(listing))
+            start, end = (_MARKER.format(word, target.target).encode() for word in ("START", "END"))
+            parts += [start, listing.read_bytes(), end]
+        return b"".join(parts)
 
     def _with_dependency_names(self, output: str | None) -> CommandLine:
         """The compiler writes to a draft, so it cannot name the rule and its file after its output."""

@@ -165,12 +165,8 @@ class TranslationUnit:
 
     def _device_flags(self, target: Options, libraries: device_libraries.Libraries | None) -> list[str]:
         return [
-            *(
-                "--cuda-device-only",
-                "--no-gpu-bundle-output",
-                "-fhip-kernel-arg-name",
-                "-mprintf-kind=buffered",
-            ),
+            *("--cuda-device-only", "--no-gpu-bundle-output", "-fhip-kernel-arg-name"),
+            printf.kind_flag(self._source, self._included),
             f"--rocm-device-lib-path={libraries.bitcode}" if libraries else "-nogpulib",
             *commands.plain_traps(target),
             *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", printf.bitcode(self.workspace, target.version)),

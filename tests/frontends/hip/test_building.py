@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -115,3 +116,24 @@ def test_an_sdk_answers_as_rocm_does_and_spares_other_files():
     with pytest.raises(FileError, match="hipconfig is not as wavetank wrote it"):
         sdk.write(Path("sdk"), "gfx942")
     assert Path("sdk/bin/hipconfig").read_text() == "mine"
+
+
+def test_printf_returns_its_count_of_bytes(run, libraries):
+    Path("say.hip").write_text(
+        '__global__ void say(int* count) { *count = printf("%d apples\\n", 120); }'
+        "int main() { int* count; hipHostMalloc(&count, 4);"
+        "say<<<1, 1>>>(count); hipDeviceSynchronize(); return *count; }"
+    )
+    ran = run("say.hip", mode="check")
+    assert (ran.out, ran.status, list(ran.tally.findings)) == ("120 apples\n", 11, [])
+
+
+@pytest.mark.parametrize("side", [[], ["--cuda-device-only"]])
+def test_assembly_shows_the_code_of_every_target(libraries, side):
+    Path("k.hip").write_text("__global__ void k(int* x) { *x = 1; }")
+    hipcc.run(["k.hip", "-S", "--offload-arch=gfx900,gfx1030", *side])
+    text = Path("k.s").read_text()
+    assert re.findall(r'(?m)^\s*\.amdgcn_target ".*--(\w+)', text) == ["gfx900", "gfx1030"]
+    if not side:
+        hipcc.run(["k.s", "-c"])
+        assert b"__hipRegisterFatBinary" in Path("k.o").read_bytes()

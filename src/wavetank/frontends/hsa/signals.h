@@ -194,8 +194,9 @@ static Word load_read_index(Queue* queue) {
   return queue->read_index;
 }
 
+// A producer that loses tries again at once, and the one whose turn it is may need its core.
 static Word swap_index(Queue* queue, Word expected, Word index) {
-  atomic_compare_exchange_strong(&checked_queue(queue)->write_index, &expected, index);
+  if (!atomic_compare_exchange_strong(&checked_queue(queue)->write_index, &expected, index)) syscall(SYS_sched_yield);
   return expected;
 }
 
