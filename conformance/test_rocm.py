@@ -34,6 +34,28 @@ __global__ void keep() { kept = new int(42); }
 __global__ void show() { printf("%*d\n", 5, *kept), delete kept; }
 int main() { return keep<<<1, 1>>>(), show<<<1, 1>>>(), hipDeviceSynchronize(); }
 """
+TIMES = r"""
+#include <hip/hip_ext.h>
+__global__ void nap() { for (int i = 0; i < 100; ++i) __builtin_amdgcn_s_sleep(100); }
+int main(int, char** how) {
+  hipEvent_t start, stop;
+  hipEventCreate(&start), hipEventCreate(&stop);
+  if (*how[1] == 'g') {
+    hipGraph_t graph; hipGraphExec_t ready; hipGraphNode_t first, second, third;
+    hipKernelNodeParams kernel = {.blockDim = 1, .func = (void*)nap, .gridDim = 1};
+    hipGraphCreate(&graph, 0), hipGraphAddEventRecordNode(&first, graph, nullptr, 0, start);
+    hipGraphAddKernelNode(&second, graph, &first, 1, &kernel);
+    hipGraphAddEventRecordNode(&third, graph, &second, 1, stop);
+    hipGraphInstantiate(&ready, graph, nullptr, nullptr, 0), hipGraphLaunch(ready, 0);
+  } else {
+    hipExtLaunchKernelGGL(nap, 1, 1, 0, 0, start, stop, 0);
+  }
+  float milliseconds = 0; int kilohertz;
+  hipDeviceSynchronize(), hipEventElapsedTime(&milliseconds, start, stop);
+  hipDeviceGetAttribute(&kilohertz, hipDeviceAttributeClockRate, 0);
+  printf("%.0f", milliseconds * kilohertz);
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +145,13 @@ def test_kernels_print_and_use_the_heap(run, conda, tmp_path, mode):
     (source := tmp_path / "prints.hip").write_text(PRINTS)
     out, _, tally = run(hip.build_program([source], "gfx1030"), env=conda, mode=mode)
     assert (out, tally.findings) == ("   42\n", [])
+
+
+@pytest.mark.parametrize("how", ["graph", "launch"])
+def test_events_that_no_call_records_have_times(run, conda, tmp_path, how):
+    (source := tmp_path / "times.hip").write_text(TIMES)
+    out, _, _ = run(hip.build_program([source], "gfx1030"), how, env=conda)
+    assert int(out) == pytest.approx(100 * 100 * 64, rel=0.1)  # s_sleep counts 64 cycles.
 
 
 def test_races_are_found_on_their_lines(run, conda):

@@ -53,7 +53,9 @@ BY_PATH(open) BY_PATH(open64) BY_PATH(__open_2) BY_PATH(__open64_2) BY_PATH(fope
 BY_PATH(access) BY_PATH(stat) BY_PATH(stat64) BY_PATH(realpath) BY_PATH(__realpath_chk)
 
 // HSA sees a marker, and cannot tell one that is for timing from one that only orders streams.
-typedef int (*Recorder)(Word event, Word stream, Word flags);
+// A tail call leaves any further arguments where they are, on the stack.
+#define IN_REGISTERS Word a, Word b, Word c, Word d, Word e, Word f
+typedef int (*Recorder)(IN_REGISTERS);
 
 static Recorder after_this(const char* name, void* caller) {
   Dl_info found;
@@ -67,24 +69,30 @@ static void note_event(void) {
   if (arena && !has_told) has_told = 1, ASK("__eventRecorded");
 }
 
-#define RECORDING(name)                                                \
-  static _Atomic Recorder bound_##name, looked_up_##name;              \
-  EXPORT int name(Word event, Word stream, Word flags) {               \
+#define EACH_RECORDER(apply)                                                                   \
+  apply(hipEventRecord) apply(hipEventRecord_spt) apply(hipEventRecordWithFlags)               \
+  apply(hipGraphAddEventRecordNode) apply(hipGraphAddNode) apply(hipExtLaunchKernel)           \
+  apply(hipExtModuleLaunchKernel) apply(hipHccModuleLaunchKernel)                              \
+  apply(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j)
+
+#define RECORDING(name)                                                               \
+  static _Atomic Recorder bound_##name, looked_up_##name;                             \
+  EXPORT int name(IN_REGISTERS) {                                                     \
     if (!bound_##name) bound_##name = after_this(#name, __builtin_return_address(0)); \
-    note_event();                                                      \
-    TAIL ((Recorder)bound_##name)(event, stream, flags);               \
-  }                                                                    \
-  static int stand_in_##name(Word event, Word stream, Word flags) {    \
-    note_event();                                                      \
-    TAIL ((Recorder)looked_up_##name)(event, stream, flags);           \
+    note_event();                                                                     \
+    TAIL ((Recorder)bound_##name)(a, b, c, d, e, f);                                  \
+  }                                                                                   \
+  static int stand_in_##name(IN_REGISTERS) {                                          \
+    note_event();                                                                     \
+    TAIL ((Recorder)looked_up_##name)(a, b, c, d, e, f);                              \
   }
-RECORDING(hipEventRecord) RECORDING(hipEventRecord_spt) RECORDING(hipEventRecordWithFlags)
+EACH_RECORDER(RECORDING)
 
 // A sanitizer looks up the next functions before it can serve `strcmp`.
 EXPORT void* dlsym(void* library, const char* name) {
 #define STAND_IN(call) if (!strcmp(name, #call)) return (looked_up_##call = real_dlsym()(library, name)) ? stand_in_##call : NULL;
   if (library != RTLD_NEXT && library != RTLD_DEFAULT) {
-    STAND_IN(hipEventRecord) STAND_IN(hipEventRecord_spt) STAND_IN(hipEventRecordWithFlags)
+    EACH_RECORDER(STAND_IN)
   }
   TAIL real_dlsym()(library, name);
 }
