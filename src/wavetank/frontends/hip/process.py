@@ -85,6 +85,14 @@ class Process(transport.Process):
             return transport.Entry(name, _lacking, struct.Struct(""))
         return transport.Entry(name, HANDLERS[plain], struct.Struct(interface.wire_format(plain)))
 
+    def call_as(self, name: str, *arguments: int) -> None:
+        """Do another call's work. Handlers that serve several calls go by the name."""
+        own, self.name = self.name, name
+        try:
+            HANDLERS[name](self, *arguments)
+        finally:
+            self.name = own
+
     def describe(self, error: CallError) -> tuple[str, int]:
         name = f"hipError{error.name}"
         return name, interface.CONSTANTS[name]

@@ -74,7 +74,7 @@ def launch_configured(process: Process, address: int, kernel: int, arguments: in
     given = process.structure("hipLaunchConfig_t", address)
     name = "hipLaunchCooperativeKernel" if _is_cooperative(process, given) else "hipLaunchKernel"
     shape = (*sides(given.gridDim), *sides(given.blockDim))
-    _as(process, name, kernel, *shape, arguments, given.dynamicSmemBytes, given.stream)
+    process.call_as(name, kernel, *shape, arguments, given.dynamicSmemBytes, given.stream)
 
 
 @call("hipDrvLaunchKernelEx")
@@ -83,7 +83,7 @@ def launch_function_configured(
 ) -> None:
     given = process.structure("HIP_LAUNCH_CONFIG", address)
     name = "hipModuleLaunchCooperativeKernel" if _is_cooperative(process, given) else "hipModuleLaunchKernel"
-    _as(process, name, function, *spelled_shape(given), given.hStream, arguments, extra)
+    process.call_as(name, function, *spelled_shape(given), given.hStream, arguments, extra)
 
 
 def sides(dim3: Any) -> Shape:
@@ -96,14 +96,6 @@ def spelled_shape(given: Any) -> Shape:
         *(getattr(given, f"{part}Dim{axis}") for part in ("grid", "block") for axis in "XYZ"),
         given.sharedMemBytes,
     )
-
-
-def _as(process: Process, name: str, *arguments: int) -> None:
-    own, process.name = process.name, name
-    try:
-        HANDLERS[name](process, *arguments)
-    finally:
-        process.name = own
 
 
 def _is_cooperative(process: Process, launch: Any) -> bool:

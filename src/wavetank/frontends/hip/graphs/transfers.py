@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wavetank.frontends.hip.graphs import works
 from wavetank.frontends.hip.graphs.model import Work
 from wavetank.frontends.hip.interface import ENUMS, ctype
-from wavetank.frontends.hip.process import HANDLERS, Process
+from wavetank.frontends.hip.process import Process
 from wavetank.frontends.transport.wire import CallError, require
 
 if TYPE_CHECKING:
@@ -35,11 +35,7 @@ def recorded(process: Process, act: Callable[[], None]) -> list[Any]:
 
 
 def _commands_of(process: Process, name: str, *arguments: int) -> list[Any]:
-    own, process.name = process.name, name
-    try:
-        return recorded(process, lambda: HANDLERS[name](process, *arguments, 0))
-    finally:
-        process.name = own
+    return recorded(process, lambda: process.call_as(name, *arguments, 0))
 
 
 def copy_described(process: Process, address: int) -> Work:
