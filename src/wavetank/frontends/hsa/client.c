@@ -91,9 +91,10 @@ EXPORT int hsa_executable_get_symbol_by_name(Word executable, Word name, const W
   return ASK("hsa_executable_get_symbol_by_name", executable, name, agent ? *agent : 0, symbol);
 }
 
-EXPORT int hsa_amd_pointer_info(Word pointer, Word info, void* (*allocate)(size_t), uint32_t* count, Word** agents) {
+// AMD's HIP asks five times for each copy, so the size that starts `info` goes with the call.
+EXPORT int hsa_amd_pointer_info(Word pointer, uint32_t* info, void* (*allocate)(size_t), uint32_t* count, Word** agents) {
   struct { Word count, items[MAX_AGENTS]; } found = {0};
-  int status = ASK("hsa_amd_pointer_info", pointer, info, (Word)&found);
+  int status = ASK("hsa_amd_pointer_info", pointer, (Word)info, info ? *info : 0, (Word)&found);
   if (status || !allocate || !count || !agents) return status;
   if (!(*agents = allocate(found.count * sizeof(Word))) && found.count) return OUT_OF_RESOURCES;
   memcpy(*agents, found.items, (*count = found.count) * sizeof(Word));

@@ -250,10 +250,9 @@ def unlock(process: Process, address: int) -> None:
 
 
 @call("hsa_amd_pointer_info")
-def pointer_info(process: Process, address: int, out: int, reach: int) -> None:
-    require(address)
-    room = min(int.from_bytes(process.client.read(out, 4), "little"), _POINTER_INFO.size)
-    require(room)
+def pointer_info(process: Process, address: int, out: int, size: U32, reach: int) -> None:
+    require(address and size)
+    room = min(size, _POINTER_INFO.size)
     kind, span, owned = _identify(process, address)
     if owned is None:
         process.client.write(
