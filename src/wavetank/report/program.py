@@ -120,7 +120,8 @@ def queued(record: Record) -> Iterator[Queued]:
         if entry.calls == 1:
             device = f"{entry.chip.name} GPU {entry.gpu}" if is_numbered else entry.chip.name
             owner = f"process {entry.process}: " if entry.process and processes[entry.gpu] > 1 else ""
-            yield Queued(entry, device, f"{owner}{entry.queue} queue", _span(entry))
+            name = entry.queue if entry.queue.startswith("queue ") else f"{entry.queue} queue"
+            yield Queued(entry, device, owner + name, _span(entry))
     for run in record.npu_runs:
         yield Queued(run, run.chip.name, "runs", _span(run))
 
