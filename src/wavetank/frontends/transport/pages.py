@@ -27,6 +27,7 @@ _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long
 _libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
 _libc.madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_libc.mincore.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p
 
 Bytes = NDArray[np.uint8]
 
@@ -100,6 +101,19 @@ def erase(view: Bytes) -> None:
     """Give its pages back to the host. They read as zeros in every process."""
     if _libc.madvise(view.ctypes.data, view.nbytes, mmap.MADV_REMOVE):
         view[:] = 0
+
+
+def clear(view: Bytes) -> None:
+    """Fill it with zeros. Libraries do that to gigabytes of new memory, which need not take pages for it."""
+    start = -view.ctypes.data % mmap.PAGESIZE
+    count = max(len(view) - start, 0) // mmap.PAGESIZE
+    whole, resident = view[start:][: count * mmap.PAGESIZE], np.ones(count, np.uint8)
+    _libc.mincore(whole.ctypes.data, whole.nbytes, resident.ctypes.data)
+    if (resident & 1).any():  # Pages that are in use would only have to come back.
+        view[:] = 0
+    else:
+        erase(whole)
+        view[:start] = view[start + len(whole) :] = 0
 
 
 def _map(address: int | None, size: int, flags: int, file: int, offset: int) -> int:

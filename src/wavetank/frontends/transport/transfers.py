@@ -5,6 +5,7 @@ from typing import TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.frontends.transport import pages
 from wavetank.frontends.transport.block import Block
 from wavetank.frontends.transport.extents import End, Extent
 from wavetank.frontends.transport.process import Process
@@ -13,6 +14,8 @@ from wavetank.frontends.transport.wire import CallError, Order, require
 from wavetank.support.errors import LaunchError
 from wavetank.system import copying
 from wavetank.system.queue import Queue
+
+_LARGE_FILL = 1 << 18
 
 
 def locate(process: Process, end: End, extent: Extent, writes: bool = False) -> Block | None:
@@ -88,6 +91,8 @@ def fill(process: Process, queue: Queue, to: End, pattern: bytes, extent: Extent
             copied.fill(queue.strand, extent, to, block, any(pattern))
         if block.kind == "registered" or not to.has_rows:
             _store(process, to, block, extent, value.repeat(extent.size // len(pattern)).view(np.uint8))
+        elif extent.size == extent.width >= _LARGE_FILL and not any(pattern):
+            pages.clear(block.bytes_from(to.address)[: extent.size])
         else:
             to.view(block, extent).view(value.dtype).fill(value[0])
 
