@@ -137,3 +137,14 @@ def test_assembly_shows_the_code_of_every_target(libraries, side):
     if not side:
         hipcc.run(["k.s", "-c"])
         assert b"__hipRegisterFatBinary" in Path("k.o").read_bytes()
+
+
+def test_a_half_takes_a_temporary_raw_value_on_both_sides(run):
+    Path("raw.hip").write_text(
+        "#include <hip/hip_fp16.h>\n"
+        "__host__ __device__ int six() { __half h; h = __half_raw{6}; return float(h); }"
+        "__global__ void k(int* x) { *x = six(); }"
+        "int main() { int* x; hipHostMalloc(&x, 4); __half h; h = __half_raw{7};"
+        "k<<<1, 1>>>(x); hipDeviceSynchronize(); return *x * float(h); }"
+    )
+    assert run("raw.hip").status == 42

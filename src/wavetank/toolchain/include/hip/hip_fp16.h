@@ -60,9 +60,11 @@ struct __half {
   __half() = default;
   __WT_BOTH constexpr __half(const __half_raw& raw) : data(raw.data) {}
   __WT_BOTH __half& operator=(const __half_raw& raw) { return data = raw.data, *this; }
+  __WT_BOTH __half& operator=(__half_raw&& raw) { return data = raw.data, *this; }
   __WT_BOTH volatile __half& operator=(const __half_raw& raw) volatile { return data = raw.data, *this; }
   // HIP leaves these to the host, so device code can assign only a named __half_raw to a volatile half.
   volatile __half& operator=(__half_raw&& raw) volatile { return data = raw.data, *this; }
+  volatile __half& operator=(volatile __half_raw&& raw) volatile { return data = raw.data, *this; }
   volatile __half& operator=(const volatile __half_raw& raw) volatile { return data = raw.data, *this; }
   __WT_BOTH operator __half_raw() const { return {data}; }
   __WT_BOTH operator __half_raw() const volatile { return {data}; }
