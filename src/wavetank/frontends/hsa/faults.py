@@ -23,8 +23,8 @@ class Faults:
         self._process.session.tally.add_fault(message, is_kernels=False)
         self.report([own], error)
 
-    def report(self, queues: Sequence[AqlQueue], error: CallError) -> None:
-        """With no callback to tell, AMD's runtime aborts the program."""
+    def report(self, queues: Sequence[AqlQueue], error: CallError) -> bool:
+        """Returns whether the program goes on. With no callback to tell, AMD's runtime aborts it."""
         process, told = self._process, [own for own in queues if own.on_error]
         for own in told:
             self._signals.call_back(own.on_error, status.describe(error.name)[1], own.handle, own.data)
@@ -35,3 +35,5 @@ class Faults:
                 self._signals.call_back(function, self._arena.address + event, data)
         elif not told:
             process.work.abort_program()
+            return False
+        return True

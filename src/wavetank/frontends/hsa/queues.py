@@ -202,9 +202,10 @@ class Queues:
             dropped, work.fault = self._process.system.processor.dropped, None
             stopped = [own for own in self.by_doorbell.values() if own.queue in dropped]
             work.drop_all()
-            self.faults.report(stopped or list(self.by_doorbell.values())[:1], fault)
-            ends = list(self._unfinished)
-            self._signals.queue.call(lambda _: self._end_dropped(ends))
+            # One that is being aborted must not see its work end, or it could exit with 0 first.
+            if self.faults.report(stopped or list(self.by_doorbell.values())[:1], fault):
+                ends = list(self._unfinished)
+                self._signals.queue.call(lambda _: self._end_dropped(ends))
 
     def _end_dropped(self, ends: Sequence[Callable[[bool], None]]) -> None:
         """The program has been told, and must not wait for ever."""
