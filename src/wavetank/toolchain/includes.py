@@ -44,6 +44,12 @@ def scan(source: Source, flags: Sequence[str]) -> dict[str, bytes | None]:
     return found
 
 
+def mention(pattern: re.Pattern[bytes], source: Source, included: Mapping[str, bytes | None]) -> bool:
+    """Whether it occurs in the source, or in a file that `scan` has found."""
+    texts = [source.text.encode(errors="replace"), *filter(None, included.values())]
+    return any(map(pattern.search, texts))
+
+
 def paste(source: Source, flags: Sequence[str], texts: Mapping[str, str]) -> str:
     """Assembly with each .include replaced by its file, between line markers.
 

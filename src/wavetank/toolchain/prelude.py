@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from wavetank.toolchain import includes
 from wavetank.toolchain.options import Options
 from wavetank.toolchain.source import Source
 
@@ -26,10 +27,9 @@ def text(options: Options, source: Source, included: Mapping[str, bytes | None])
     flagged = re.findall(r"(?:^|\0)-D\0?(\w+)", "\0".join(options.flags))
     names = [*(name.partition("(")[0] for name, _ in options.defines), *flagged]
     hidden = [name for name in dict.fromkeys(names) if name != "NDEBUG" and not name.startswith("_")]
-    texts = [source.text.encode(errors="replace"), *filter(None, included.values())]
 
     def has(pattern: re.Pattern[bytes]) -> bool:
-        return any(map(pattern.search, texts))
+        return includes.mention(pattern, source, included)
 
     # nvcc defines __CUDACC__, and includes its runtime's header in every .cu file.
     is_cuda = source.path.lower().endswith(".cu") and has(_CUDA_NAME) and not has(_HIP_HEADER)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wavetank.support import cache
+from wavetank.toolchain import includes
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.inputs import toolchain_key
 from wavetank.toolchain.source import Source
@@ -53,8 +54,7 @@ full:
 
 def kind_flag(source: Source, included: Mapping[str, bytes | None]) -> str:
     """Only through hostcalls, as from AMD's hipcc, does printf return its count of bytes, and not 0."""
-    texts = [source.text.encode(errors="replace"), *filter(None, included.values())]
-    return f"-mprintf-kind={'hostcall' if any(map(_READS_RESULT.search, texts)) else 'buffered'}"
+    return f"-mprintf-kind={'hostcall' if includes.mention(_READS_RESULT, source, included) else 'buffered'}"
 
 
 def bitcode(new_workspace: Workspace, version: int) -> str:
