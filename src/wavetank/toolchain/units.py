@@ -110,9 +110,9 @@ class TranslationUnit:
         return output.read_bytes()
 
     def device_step(self, stop: str, target: Options, output: str) -> None:
-        libraries = (
-            self._libraries(target, f"{self.given.path} is compiled to text") if stop == "-S" else None
-        )
+        # Beside the host's side, `device_code` has fetched them if the code needs them.
+        links = stop == "-S" and (self.line.side == "device" or device_libraries.are_at_hand())
+        libraries = self._libraries(target, f"{self.given.path} is compiled to text") if links else None
         self._clang(target, [stop, *self._device_flags(target, libraries)], output)
 
     def _embedding(self, members: dict[str, bytes]) -> list[str]:

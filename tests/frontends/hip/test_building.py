@@ -9,7 +9,7 @@ from wavetank import binary
 from wavetank.frontends import hip
 from wavetank.frontends.hip import hipcc, sdk
 from wavetank.support.errors import CompileError, FileError
-from wavetank.toolchain import command_line
+from wavetank.toolchain import command_line, device_libraries
 from wavetank.toolchain.command_line import Input
 
 MANAGED = """
@@ -137,6 +137,14 @@ def test_assembly_shows_the_code_of_every_target(libraries, side):
     if not side:
         hipcc.run(["k.s", "-c"])
         assert b"__hipRegisterFatBinary" in Path("k.o").read_bytes()
+
+
+def test_assembly_of_both_sides_needs_no_download(monkeypatch):
+    monkeypatch.setattr(device_libraries, "are_at_hand", lambda: False)
+    monkeypatch.delattr(device_libraries, "find")
+    Path("k.hip").write_text("__global__ void k(int* x) { *x = 1; }")
+    hipcc.run(["k.hip", "-S"])
+    assert "s_endpgm" in Path("k.s").read_text()
 
 
 def test_a_half_takes_a_temporary_raw_value_on_both_sides(run):
