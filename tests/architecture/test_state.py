@@ -24,7 +24,6 @@ REASONED = {
         "toolchain/inputs.py": "A sweep must hear of every build in its worker, on any thread.",
     },
     "__name__": {
-        "frontends/torch/cuda.py": "PyTorch and the script get different answers, by the module that asks.",
         "npu/compiler/pytorch.py": "It tells a layer's own forward from a patch, without transformers.",
         "session/clocks.py": "It wraps the functions that a module defines, and not those that it imports.",
         "session/python/startup/sitecustomize.py": "It is an import hook.",
@@ -35,7 +34,9 @@ REASONED = {
     "sys.modules": {
         "frontends/pytest_plugin.py": "It asks whether the tests use Triton, without importing it.",
         "frontends/testing.py": "It asks whether a block uses Triton, without importing it.",
-        "frontends/torch/cuda.py": "It patches PyTorch only if the tests have imported it.",
+        "frontends/torch/hooks.py": "It runs within PyTorch's import, and looks at how far that has come.",
+        "frontends/triton/inductor.py": "It runs within Inductor's import, and changes what has loaded.",
+        "frontends/triton/unwritten.py": "It patches PyTorch only if the program has imported it.",
         "runtime/foreign.py": "It asks whether the program uses PyTorch, without importing it.",
         "session/python/interpreted.py": "It looks for Triton's interpreter, without loading it.",
         "session/python/startup/sitecustomize.py": "It makes way for the user's own sitecustomize.",

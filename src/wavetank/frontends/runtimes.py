@@ -42,8 +42,10 @@ _FOR_CHECK = {"GPU_MAX_HW_QUEUES": "256", "DEBUG_HIP_DYNAMIC_QUEUES": "0"}
 
 
 def _start(cohort: Cohort, session: Session, client: "Client") -> "Process":
+    from wavetank.frontends.torch.server import calls as torch_calls
     from wavetank.frontends.transport.wire import Api
 
+    torch_calls.load()
     is_hip = client.api == Api.HIP
     if is_hip and session.settings.runtime is None and client.caller < hip_library.OWN_CODE:
         session.notice("using wavetank's own HIP runtime; choose AMD's with --runtime rocm")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from wavetank import report
-from wavetank.frontends.torch import cuda
 from wavetank.frontends.transport import server
+from wavetank.frontends.triton import unwritten
 from wavetank.record.tally import Tally
 from wavetank.report import check_verdict
 from wavetank.report.page import Page
@@ -73,7 +73,7 @@ def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
     session, error = _Inner("check"), None
     interpreted.attach()
     if "triton" in sys.modules:
-        cuda.follow_unwritten()
+        unwritten.follow()
     try:
         with attached.using(session), guests.checked(session.settings, session.tally, [server.VARIABLE]):
             yield session.tally

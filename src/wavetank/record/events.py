@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from wavetank.chips import Chip, Occupancy
 from wavetank.engine.dispatch.request import Request
@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from wavetank.timing.outcome import Outcome
 
 CopyKind = Literal["host to device", "device to host", "device to device", "peer to peer", "fill"]
+
+
+class Scope(NamedTuple):
+    """Where in a PyTorch model a piece of work belongs, as in `schema.Operator`."""
+
+    module: str = ""
+    phase: str = ""
+    stands_in: bool = False  # The kernel is ours, in place of one from AMD's libraries.
+    arithmetic: int = 0  # A stand-in's share of its operator's, which leaves out the padding of tiles.
 
 
 @dataclass(slots=True, eq=False)
@@ -33,6 +42,7 @@ class KernelEvent:
     findings: "Sequence[Finding]" = ()
     unchecked: Sequence[str] = ()  # What the checks had to leave out, and why.
     fault: Error | None = None  # What stopped it.
+    scope: Scope | None = None  # Only in a program that uses PyTorch's device.
     # `launches` makes these two on first use, and all views share them.
     counters: Mapping[str, int] | None = None
     record: "Record | None" = None

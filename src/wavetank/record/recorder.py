@@ -6,7 +6,8 @@ from dataclasses import replace
 from wavetank.chips import Chip
 from wavetank.engine.dispatch.request import Request
 from wavetank.record import schema, transfers
-from wavetank.record.events import CheckEvent, CopyEvent, Event, KernelEvent
+from wavetank.record.arithmetic import Arithmetic
+from wavetank.record.events import CheckEvent, CopyEvent, Event, KernelEvent, Scope
 from wavetank.record.tally import Tally, outline
 
 ADVISED_KERNELS = 3
@@ -29,6 +30,7 @@ class Recorder:
         self._longest: dict[object, int] = {}  # Of a kernel's full entries.
         self._seconds: dict[object, float] = defaultdict(float)
         self._advisable: dict[object, KernelEvent] = {}
+        self._arithmetic = Arithmetic()
 
     def add(self, event: Event, start: int) -> None:
         """`start` is its place in the record, which for work in no stream is the program's to choose."""
@@ -39,7 +41,7 @@ class Recorder:
             self._count(event)
             if self._keeps_record and event.outcome is not None:
                 record = self._launch(event)
-                record.launches[0].start = start
+                record.launches[0].start, record.launches[0].stands_in = start, _stands_in(event)
                 self._tally.add_record(record)
             return
         if isinstance(event, CopyEvent):
@@ -73,8 +75,21 @@ class Recorder:
             found = [replace(each, gpus=(gpu,)) if each.kernel == kernel else each for each in event.findings]
             event = replace(event, findings=found)
         self._count_checks(event)
+        if event.scope is not None and event.fault is None:
+            self._tally.add_operator(self._operator(event, event.scope))
         if event.fault is not None:
             self._tally.add_fault(f"on GPU {gpu}, {event.fault}" if self._names_gpus else str(event.fault))
+
+    def _operator(self, event: KernelEvent, scope: Scope) -> schema.Operator:
+        is_timed = self._keeps_record and event.outcome is not None
+        return schema.Operator(
+            name=event.request.program.kernel.source_name,
+            ran_as="stand-in" if scope.stands_in else "kernel",
+            module=scope.module,
+            phase=scope.phase,
+            seconds=(event.cycles or 0) / (event.chip.clock_mhz * 1e6) if is_timed else 0,
+            arithmetic=scope.arithmetic if scope.stands_in else self._arithmetic.of(event),
+        )
 
     def _count_checks(self, event: KernelEvent | CheckEvent) -> None:
         if event.findings:
@@ -89,9 +104,10 @@ class Recorder:
         cycles, shape = event.outcome.cycles, _shape(event.chip, event.request)
         kernel = event.request.program.kernel.name, event.chip.name
         key = shape, event.outcome.timed_groups is None, event.outcome.neighbours > 0
-        can_lead = not self._keeps_inputs or event.inputs is not None
+        can_lead = not self._keeps_inputs or event.inputs is not None or _stands_in(event)
         self._repeats[shape] += 1
-        self._seconds[kernel] += cycles / (event.chip.clock_mhz * 1e6)
+        if not _stands_in(event):  # Advice is for the kernels that the user can change.
+            self._seconds[kernel] += cycles / (event.chip.clock_mhz * 1e6)
         like, longest = self._outlines.get(key), self._longest.get(kernel, 0)
         if like is not None and not (can_lead and cycles > longest * _LONGER):
             return schema.Record(launches=[launches.repeat(like, event)])
@@ -107,10 +123,14 @@ class Recorder:
         return replace(record, launches=[entry])
 
     def _keep(self, kernel: object, event: KernelEvent) -> None:
-        if self._keeps_inputs:
+        if self._keeps_inputs and not _stands_in(event):
             self._advisable[kernel] = event
             if len(self._advisable) > _KEPT_LAUNCHES:
                 del self._advisable[min(self._advisable, key=self._seconds.__getitem__)]
+
+
+def _stands_in(event: KernelEvent) -> bool:
+    return event.scope is not None and event.scope.stands_in
 
 
 def _shape(chip: Chip, request: Request) -> object:

@@ -51,6 +51,15 @@ def arithmetic(chip: Chip, code: Iterable[Executed]) -> list[Work]:
     ]
 
 
+def float_operations(instruction: Instruction, lanes: int) -> int:
+    """Those of one execution. Products of small integers count, as they do a float's job."""
+    if instruction.pipe is Pipe.MATRIX:
+        return _matrix_operations(instruction.effects)[1]
+    halves = instruction.halves if instruction.pipe is not Pipe.SALU else ()
+    each_lane = (_lane_operations(half.effects) for half in halves)
+    return lanes * sum(operations for kind, operations in each_lane if kind != "integer")
+
+
 def memory(
     chip: Chip, caches: Iterable[Cache], counters: Mapping[str, int], shared_lds: bool = False
 ) -> list[Work]:

@@ -266,6 +266,7 @@ class Launch:
     calls: int = 1
     gpu: int = 0  # Its number in a system of several.
     process: int = 0  # From 1, among processes that share a clock; 0 for one that has its own.
+    stands_in: bool = False  # It is wavetank's kernel for one of PyTorch's operators, and not AMD's.
 
     @property
     def seconds(self) -> float:
@@ -323,6 +324,19 @@ class Command:
     @property
     def seconds(self) -> float:
         return self.chip.seconds(self.cycles)
+
+
+@dataclass(kw_only=True, slots=True)
+class Operator:
+    """The calls of one of PyTorch's operators, or the launches of one kernel, in one part of a model."""
+
+    name: str  # "aten::mm", or the kernel's.
+    ran_as: str  # "kernel" for the program's own, "stand-in", or "host" for what no GPU has done.
+    module: str = ""  # "GPT2Model.h.*.mlp", where * is any member of a list. Empty outside all modules.
+    phase: str = ""  # "forward", "backward", "optimizer", or empty.
+    calls: int = 1  # Of a stand-in, its launches.
+    seconds: float = 0  # 0 if it was not timed.
+    arithmetic: int = 0  # Floating-point operations. Those of the program's untimed kernels are estimates.
 
 
 @dataclass(kw_only=True, slots=True)
@@ -389,4 +403,5 @@ class Record:
     commands: list[Command] = field(default_factory=list)
     # For the program as a whole. Its savings are of the cycles from the first start to the last end.
     advice: list[Advice] | None = None
+    operators: list[Operator] = field(default_factory=list)  # Of a program that uses PyTorch's device.
     wavetank_version: str = __version__  # The release that simulated it.

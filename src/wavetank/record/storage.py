@@ -130,6 +130,9 @@ def _check_header(document: Any, name: str) -> None:
 
 def _impossibilities(record: Record) -> Iterator[str]:
     """Values of the right type that no run could give, and that no view could draw."""
+    for index, operator in enumerate(record.operators):
+        if min(operator.calls, operator.seconds, operator.arithmetic) < 0:
+            yield f"operators.{index}: its calls, seconds and arithmetic cannot be negative"
     for section in (*_GPU_SECTIONS, "npu_runs"):
         for index, item in enumerate(getattr(record, section)):
             where = f"{section}.{index}"

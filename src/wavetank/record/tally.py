@@ -1,7 +1,7 @@
 """What a program did, in a space that does not grow with the number of its launches."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +15,7 @@ MAX_LISTED = 2000  # Launches, and as many copies and commands. Later ones are s
 MAX_TIMELINES = 8
 MAX_FAULTS = 20
 MAX_UNCHECKED = 100
+MAX_OPERATORS = 5000  # Later ones are summed with no module.
 
 Transfer = TypeVar("Transfer", schema.Copy, schema.Command)
 KernelKey = tuple[str, str, str, float]
@@ -32,7 +33,6 @@ class Tally:
     runtime_errors: set[str] = field(default_factory=set)  # Those of the faults that are no kernel's.
     unchecked: Counter[str] = field(default_factory=Counter)  # What `check` left out, and why.
     running: Counter[str] = field(default_factory=Counter)  # Kernels whose check has begun and not ended.
-    host_operators: Counter[str] = field(default_factory=Counter)  # PyTorch's own, which are no kernels.
     evidence: Evidence = field(default_factory=Evidence)
     record: schema.Record = field(default_factory=schema.Record)
     # With several GPUs: launches by kernel, chip and GPU, and copies by kind and GPU or pair of GPUs.
@@ -45,11 +45,21 @@ class Tally:
     _findings: "dict[object, Finding]" = field(default_factory=dict)
     _detailed: dict[KernelKey, schema.Launch] = field(default_factory=dict)
     _launch_sums: dict[object, schema.Launch] = field(default_factory=dict)
+    _operators: dict[tuple[str, ...], schema.Operator] = field(default_factory=dict)
     _transfer_sums: dict[object, schema.Copy | schema.Command] = field(default_factory=dict)
 
     @property
     def findings(self) -> "list[Finding]":
         return list(self._findings.values())
+
+    @property
+    def host_operators(self) -> Counter[str]:
+        """The calls of PyTorch's own that were no kernels."""
+        calls: Counter[str] = Counter()
+        for each in self.record.operators:
+            if each.ran_as == "host":
+                calls[each.name] += each.calls
+        return calls
 
     def count_launch(self, kernel: str, chip: str, instructions: int) -> None:
         self.launches[kernel, chip] += 1
@@ -82,8 +92,17 @@ class Tally:
     def count_running(self, kernel: str, change: int) -> None:
         self.running[kernel] += change
 
-    def count_host_operators(self, counts: Mapping[str, int]) -> None:
-        self.host_operators.update(counts)
+    def add_operator(self, work: schema.Operator) -> None:
+        key = work.name, work.ran_as, work.phase, work.module
+        if key not in self._operators and len(self._operators) >= MAX_OPERATORS:
+            key, work = (*key[:-1], ""), replace(work, module="")
+        if total := self._operators.get(key):
+            total.calls += work.calls
+            total.seconds += work.seconds
+            total.arithmetic += work.arithmetic
+        else:
+            self._operators[key] = replace(work)
+            self.record.operators.append(self._operators[key])
 
     def add_evidence(self, evidence: Evidence) -> None:
         self.evidence.update(evidence)
@@ -114,6 +133,8 @@ class Tally:
             self._add_transfer(command, self.record.commands)
         self.record.npu_runs += record.npu_runs[: max(MAX_LISTED - len(self.record.npu_runs), 0)]
         self.record.sources |= record.sources
+        for work in record.operators:
+            self.add_operator(work)
 
     def add_advice(self, advised: schema.Launch) -> None:
         """Advice comes late, for the launch that has a kernel's details."""
@@ -135,7 +156,6 @@ class Tally:
         for sentence, count in other.unchecked.items():
             self.add_unchecked(sentence, count)
         self.running.update(other.running)
-        self.host_operators.update(other.host_operators)
         self.add_evidence(other.evidence)
         self._place(other)
         self.add_record(other.record)

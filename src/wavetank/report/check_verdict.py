@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 from wavetank.record.tally import Tally
 from wavetank.report import findings as view
-from wavetank.report import words
+from wavetank.report import model
 from wavetank.report.page import Page
 from wavetank.sanitizer.findings.finding import Finding
 
 NO_LAUNCH = "no kernel was launched on the simulator"
-_OPERATORS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,4 @@ def _counted(sentence: str, count: int) -> str:
 
 
 def notes_on(tally: Tally) -> list[str]:
-    if not (operators := tally.host_operators):
-        return []
-    names = [name for name, _ in operators.most_common(_OPERATORS_SHOWN)]
-    more = f" and {len(operators) - len(names):,} more" if len(operators) > len(names) else ""
-    calls = words.counted(operators.total(), "call")
-    return [f"PyTorch's own operators ran on the host, unchecked: {calls} of {', '.join(names)}{more}."]
+    return list(filter(None, [model.on_host(tally.record.operators, "where their own code is not checked")]))

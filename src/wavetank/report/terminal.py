@@ -1,10 +1,20 @@
 """The terminal view of a whole record."""
 
+from dataclasses import replace
 from typing import Any
 
 from wavetank.record.schema import Record
-from wavetank.report import program, terminal_gpu, terminal_npu, terminal_parts, terminal_queues, words
-from wavetank.report.page import Column, Page
+from wavetank.report import (
+    model,
+    program,
+    terminal_gpu,
+    terminal_model,
+    terminal_npu,
+    terminal_parts,
+    terminal_queues,
+    words,
+)
+from wavetank.report.page import INDENT, Column, Page
 
 DETAILED_KERNELS = 3
 DETAILED_NPU_RUNS = 20
@@ -15,6 +25,11 @@ def draw(page: Page, record: Record) -> None:
     kernels, gpus = program.kernels(record), program.gpus(record)
     if sum(kernel.calls for kernel in kernels) > 1:
         _kernel_list(page, kernels, bool(gpus))
+    if notes := model.notes(record.operators):
+        page.gap()
+        for note in notes:
+            page.paragraph(note, "dim", indent=INDENT)
+        terminal_model.draw(page, record.operators)
     if gpus:
         _gpu_list(page, gpus)
     _transfer_list(page, "Copies", program.transfers(record.copies))
@@ -23,18 +38,19 @@ def draw(page: Page, record: Record) -> None:
         terminal_queues.draw(page, record)
     if record.advice:
         terminal_gpu.advice(page, record, record.advice, program.extent(record)[0])
-    for kernel in kernels[:DETAILED_KERNELS]:
+    for kernel in [each for each in kernels if not each.shown.stands_in][:DETAILED_KERNELS] or kernels[:1]:
         terminal_gpu.draw(page, record, kernel.shown, kernel.calls)
     for run in record.npu_runs[:DETAILED_NPU_RUNS]:
         terminal_npu.draw(page, run)
     terminal_parts.more(page, len(record.npu_runs) - DETAILED_NPU_RUNS, "NPU run")
-    if not (record.launches or record.copies or record.commands or record.npu_runs):
+    if not (record.launches or record.copies or record.commands or record.npu_runs or record.operators):
         page.paragraph("Nothing was profiled.")
 
 
 def _kernel_list(page: Page, kernels: list[program.Kernel], names_gpus: bool) -> None:
     total = sum(kernel.seconds for kernel in kernels)
     page.title("Kernels", f"({words.duration(total)} in all)")
+    kernels = _with_stand_ins_as_one(kernels)
     rows: list[tuple[Any, ...]] = []
     for kernel in kernels[:LISTED_KERNELS]:
         share = kernel.seconds / total if total else 0.0
@@ -53,6 +69,19 @@ def _kernel_list(page: Page, kernels: list[program.Kernel], names_gpus: bool) ->
     numbers = [Column("launches", right=True), Column("time", right=True), Column(), Column(right=True)]
     page.table(names + numbers, rows)
     terminal_parts.more(page, len(kernels) - len(rows), "kernel")
+
+
+def _with_stand_ins_as_one(kernels: list[program.Kernel]) -> list[program.Kernel]:
+    """The table of operators has each."""
+    if not (ours := [kernel for kernel in kernels if kernel.shown.stands_in]):
+        return kernels
+    together = program.Kernel(
+        replace(ours[0].shown, kernel="aten::*"),
+        [launch for kernel in ours for launch in kernel.launches],
+        sum(kernel.calls for kernel in ours),
+        sum(kernel.seconds for kernel in ours),
+    )
+    return [*(kernel for kernel in kernels if not kernel.shown.stands_in), together]
 
 
 def _gpu_list(page: Page, gpus: list[program.GpuWork]) -> None:

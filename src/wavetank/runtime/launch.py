@@ -15,6 +15,7 @@ from wavetank.runtime.arguments import Binding
 from wavetank.runtime.code import Function
 from wavetank.runtime.watching import Call
 from wavetank.sanitizer.intent import Intent
+from wavetank.support.errors import LaunchError
 from wavetank.support.files import PathLike
 from wavetank.support.numbers import whole
 from wavetank.system import dispatching, loader, packets
@@ -112,6 +113,14 @@ class Launch:
             queue.dispatch(bound.head, bound.arguments, options)
             device.system.processor.drain(queue)
             return queue.take_result()
+
+    def check_cooperative(self) -> None:
+        """All of its workgroups must be on the chip at once."""
+        if (wanted := self.geometry.group_count) > (room := self.occupancy.resident_groups):
+            raise LaunchError(
+                f"a cooperative launch of {self.kernel.name} can have {room:,} programs "
+                f"on {self.device.name}, not {wanted:,}"
+            )
 
     def packet_head(self, lds_bytes: int | None = None) -> bytes:
         """Its packet, up to the arguments' address. `lds_bytes` includes the static part."""

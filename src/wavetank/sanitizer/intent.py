@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from wavetank.engine.memory.allocation import Written
 from wavetank.isa.effects import Access
-from wavetank.sanitizer.findings.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,6 @@ class Intent:
     numbers: Mapping[int, int] = field(default_factory=dict)  # The values of the integer arguments.
     strides: frozenset[int] = frozenset()  # Constants of the build that are called strides or offsets.
     statements: Mapping[StatementKey, Statement] = field(default_factory=dict)
-    findings: tuple[Finding, ...] = ()  # What is wrong with the call itself.
     stride_arguments: frozenset[int] = frozenset()  # The integer ones that are called strides or offsets.
     # The lanes and waves that one instruction stores to one place of LDS hold copies of one value.
     has_replicas: bool = False

@@ -16,11 +16,17 @@ class Builder:
 
     def compile(self, name: str, text: str) -> str:
         """Returns the path of the object."""
-        flags = ["-c", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector"]
-        flags += [f"-I{folder}" for folder in (paths.HEADERS, *self._includes)]
-        flags += host.bundled().flags(cxx=False)
+        source = self.workspace.write(f"{name}.c", text.encode())
+        return self._object(name, source, f"-I{paths.HEADERS}", *host.bundled().flags(cxx=False))
+
+    def compile_cxx(self, source: Path, *flags: str) -> str:
+        """The `flags` must name its standard library."""
+        return self._object(source.stem, str(source), *flags)
+
+    def _object(self, name: str, source: str, *own: str) -> str:
+        flags = ["-c", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", *own]
         output = f"{self.workspace.folder}/{name}.o"
-        self.workspace.run("clang", [*flags, self.workspace.write(f"{name}.c", text.encode()), "-o", output])
+        self.workspace.run("clang", [*flags, *(f"-I{each}" for each in self._includes), source, "-o", output])
         return output
 
     def link(self, output: Path, *arguments: str) -> None:

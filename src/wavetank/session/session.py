@@ -202,11 +202,6 @@ class Session:
                 start = self._spend(event.chip, event.cycles)
             self._recorder.add(event, start)
 
-    def count_copy(self, kind: str, size: int) -> None:
-        """Of one that no simulated device has seen."""
-        with self._lock:
-            self.tally.count_copy(kind, size)
-
     def add(self, record: schema.Record) -> None:
         """Timed work that no GPU did. Only `profile` keeps it."""
         if self.mode == "profile":

@@ -9,7 +9,9 @@ from wavetank.support.errors import LaunchError
 
 Mode = Literal["run", "check", "profile"]
 Runtime = Literal["builtin", "rocm"]
+Operators = Literal["kernels", "host"]
 DEFAULT_CHIP = "rx5700xt"
+TORCH_CHIP = "mi300x"  # For PyTorch and Triton. Every release of Triton compiles for it.
 MAX_GPUS = 16
 GPUS_VARIABLE = "WAVETANK_GPUS"
 
@@ -36,9 +38,17 @@ class Settings:
     cu_mode: bool = False
     gpus: int = 1  # Of that chip, in one system.
     runtime: Runtime | None = None  # Our HIP runtime, or AMD's on our HSA library. None takes what will work.
+    # How PyTorch's own run. None makes them kernels when their time is measured.
+    operators: Operators | None = None
 
     def __post_init__(self) -> None:
         check_system(self.gpus, self.runtime)
+        check_operators(self.operators, "operators")
+
+
+def check_operators(operators: object, name: str) -> None:
+    if operators not in (None, *get_args(Operators)):
+        raise LaunchError(f"{name} is kernels or host, not {operators!r:.40}")
 
 
 def check_system(gpus: object, runtime: object, names: tuple[str, str] = ("gpus", "runtime")) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from wavetank.frontends import programs
 from wavetank.record.evidence import Origin
+from wavetank.record.schema import Record
 from wavetank.record.tally import Tally
 from wavetank.sanitizer.findings.finding import Finding
 from wavetank.session.settings import SOURCE_SUFFIXES, Settings
@@ -182,9 +183,8 @@ class _Judge:
             for sentence in sentences:
                 gaps[sentence].append(variant)
         own = self._runner.first.outcome.tally
-        tally.merge(
-            Tally(faults=own.faults, runtime_errors=own.runtime_errors, host_operators=own.host_operators)
-        )
+        record = Record(operators=own.record.operators)
+        tally.merge(Tally(faults=own.faults, runtime_errors=own.runtime_errors, record=record))
         for sentence, where in gaps.items():
             is_everywhere = len(where) == len(self._runs)
             tally.add_unchecked(sentence if is_everywhere else f"on {self._listed(where)}, {sentence}")

@@ -15,6 +15,7 @@ SECTIONS = {
     "debug": "line tables and types",
     "device-libs": "AMD's device libraries",
     "hip": "the HIP runtime",
+    "torch": "PyTorch's device",
     "host": "the bundled C++ library",
     "support": "small helpers",
 }

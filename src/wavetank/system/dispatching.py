@@ -54,7 +54,7 @@ def job(queue: Queue, packet: bytes, options: Options) -> Job:
     gpu, mode = queue.gpu, options.mode
     request, shape = decode(gpu, packet, mode is Mode.CHECK)
     request.unit_mask = queue.unit_mask
-    event = KernelEvent(gpu.chip, queue.name, request, shape.occupancy)
+    event = KernelEvent(gpu.chip, queue.name, request, shape.occupancy, scope=options.scope)
     try:
         if mode is Mode.RUN:
             yield from _run(queue, event, shape)
@@ -91,14 +91,14 @@ def _run(queue: Queue, event: KernelEvent, shape: Shape) -> Job:
 
 def _check(queue: Queue, event: KernelEvent, options: Options) -> Job:
     from wavetank.sanitizer.checked_run import CheckedRun
-    from wavetank.system.checking import following
+    from wavetank.system.checking import following, naming
 
     gpu = queue.gpu
     run = CheckedRun(
         event.request, event.occupancy.resident_groups, gpu.chip, gpu.stack_bytes, intent=options.intent
     )
     inspecting = gpu.inspector(run, event) if gpu.inspector else nullcontext()
-    with run, following(queue.strand, run, event), inspecting:
+    with run, following(queue.strand, run, event), inspecting, naming(event.request, options.intent):
         run.is_alone = queue.is_immediate
         for _ in run.slices():
             yield run

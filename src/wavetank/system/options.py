@@ -7,6 +7,7 @@ from enum import Enum, auto
 from wavetank.chips import Chip
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.memory.allocation import Allocation
+from wavetank.record.events import Scope
 from wavetank.record.inputs import Recompile
 from wavetank.sanitizer.intent import Intent
 
@@ -34,6 +35,7 @@ class Options:
     may_doze: bool = False  # Only timers need the time, so waves that wait for one may skip ahead.
     is_own: bool = False  # The runtime has sent it, and not the program, so only its fault is an event.
     intent: Intent | None = None  # Under CHECK.
+    scope: Scope | None = None
     # The rest is for advice on a timed dispatch.
     keeps_inputs: Callable[[Chip, Request], bool] | None = None  # It is asked as the kernel starts.
     recompile: Recompile | None = None

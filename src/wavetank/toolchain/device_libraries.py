@@ -15,6 +15,7 @@ class Package(NamedTuple):
     sha256: str
     landmark: str  # a file that we need from it
     folders: tuple[str, ...]  # where that lies: first in the package, then in other installs
+    platform: str = "linux-64"
 
 
 BITCODE = Package(
@@ -41,8 +42,8 @@ class Libraries(NamedTuple):
     unpinned_files: frozenset[str]  # The bitcode of an install, which may change.
 
 
-class _Unavailable(Exception):
-    pass
+class Unavailable(Exception):
+    """Its text ends a sentence about a package's files."""
 
 
 def find(reason: str, opencl: bool) -> Libraries:
@@ -51,7 +52,7 @@ def find(reason: str, opencl: bool) -> Libraries:
         bitcode, pinned = _locate(BITCODE)
         unpinned = frozenset(() if pinned else map(str, bitcode.glob("*.bc")))
         return Libraries(bitcode, _locate(OPENCL_HEADERS)[0] if opencl else None, unpinned)
-    except _Unavailable as cause:
+    except Unavailable as cause:
         raise CompileError(
             f"{reason}, which needs AMD's device libraries, and {cause}.\n"
             "Run once with a network, or set WAVETANK_DEVICE_LIBS to a ROCm install, or to a folder that "
@@ -90,9 +91,14 @@ def _locate(package: Package) -> tuple[Path, bool]:
         if (root / package.file).is_file():
             archive = root / package.file
         elif package == BITCODE:
-            raise _Unavailable(f"WAVETANK_DEVICE_LIBS names {chosen}, which has no {package.landmark}")
+            raise Unavailable(f"WAVETANK_DEVICE_LIBS names {chosen}, which has no {package.landmark}")
     if not archive and (found := _search(Path(os.environ.get("ROCM_PATH") or _DEFAULT_ROCM), package)):
         return found, False
+    return unpacked(package, archive), True
+
+
+def unpacked(package: Package, archive: Path | None = None) -> Path:
+    """The folder with its landmark, in the cache. Without an `archive`, it is downloaded once."""
     landmark = f"{package.folders[0]}/{package.landmark}"
     root = cached_folders.kept(
         SECTION,
@@ -100,7 +106,7 @@ def _locate(package: Package) -> tuple[Path, bool]:
         landmark,
         lambda folder: _unpack(package, archive, folder),
     )
-    return next(root.glob(landmark)).parent, True
+    return next(root.glob(landmark)).parent
 
 
 def _search(root: Path, package: Package) -> Path | None:
@@ -117,7 +123,7 @@ def _unpack(package: Package, archive: Path | None, folder: Path) -> None:
 
     data = archive.read_bytes() if archive else _download(package)
     if hashlib.sha256(data).hexdigest() != package.sha256:
-        raise _Unavailable(f"{archive or f'the downloaded {package.file}'} has the wrong SHA-256")
+        raise Unavailable(f"{archive or f'the downloaded {package.file}'} has the wrong SHA-256")
     checked = folder / package.file
     checked.write_bytes(data)
     extract(checked, folder)
@@ -132,7 +138,7 @@ def _download(package: Package) -> bytes:
     from rattler.package_streaming import download_bytes
 
     async def fetch() -> bytes:
-        url = f"{Channel('conda-forge').base_url}linux-64/{package.file}"
+        url = f"{Channel('conda-forge').base_url}{package.platform}/{package.file}"
         return await asyncio.wait_for(download_bytes(Client(), url), DOWNLOAD_SECONDS)
 
     # A notebook's thread already runs an event loop, so ours gets a thread of its own.
@@ -142,6 +148,6 @@ def _download(package: Package) -> bytes:
             return pool.submit(lambda: asyncio.run(fetch())).result()
     except Exception as error:  # rattler's errors share no base class.
         cause = str(error).partition("\n")[0] or f"no answer in {DOWNLOAD_SECONDS} s"
-        raise _Unavailable(f"they could not be downloaded ({cause})") from None
+        raise Unavailable(f"they could not be downloaded ({cause})") from None
     finally:
         pool.shutdown(wait=False)

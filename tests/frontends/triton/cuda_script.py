@@ -76,6 +76,7 @@ assert torch.equal(x, other * -2) and raise_by.best_config.kwargs == {"PASSES": 
 raise_by[(0,)](x, table, (0.5, -4))
 
 start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+torch.cuda.synchronize()
 with torch.cuda.stream(torch.cuda.Stream()):
     start.record()
     raise_by[(1,)](x, table, (0.5, -4))

@@ -85,10 +85,11 @@ def test_copies_of_a_reductions_result_are_no_race_but_a_scatter_is(chip):
     assert "its own index" in finding.fix
 
 
-def test_launches_that_no_wait_orders_are_named_as_unchecked():
+def test_launches_that_no_wait_orders_race():
     tally = check("two_streams.py")
-    assert tally.findings == []
-    assert [each.partition(", which")[0] for each in tally.unchecked] == [
-        "the order of unordered and unordered",
-        "the order of recorded_early and recorded_early",
+    assert not tally.unchecked
+    assert [(each.kind, each.kernel) for each in tally.findings] == [
+        (RACE, "unordered"),
+        (RACE, "recorded_early"),
     ]
+    assert all("wait_stream" in each.fix for each in tally.findings)

@@ -21,7 +21,7 @@ def test_a_script_for_a_gpu_runs_unchanged_and_its_timers_give_simulated_time(tm
         outcome = programs.run([Path(__file__).with_name("cuda_script.py")], Settings("profile"), stdout=out)
     assert outcome.status == 0 and "using mi300x" in capsys.readouterr().err
     # The autotuner's trials are left out, and do_bench runs its function twice.
-    _, between_events, _, benchmarked = outcome.tally.record.launches
+    _, between_events, _, benchmarked = (each for each in outcome.tally.record.launches if not each.stands_in)
     printed = [float(word) / 1000 for word in (tmp_path / "out").read_text().split()]
     assert printed == pytest.approx([between_events.seconds, benchmarked.seconds], rel=1e-6)
 

@@ -1,5 +1,6 @@
 """Kernels with one bug each, for `wavetank check twins.py wrong`. With `right`, none has it."""
 
+import contextlib
 import sys
 
 import torch
@@ -295,6 +296,7 @@ reversed_through_memory[(1,)](zeros(256), empty(256))
 reversed_in_place[(1,)](indices(256))
 histogram[(1,)](indices(4), indices(32) % 4, num_warps=1)
 scatter[(1,)](indices(32), indices(32) // (2 if WRONG else 1))
-on_host[(1,)](torch.zeros(1) if WRONG else torch.zeros(1, pin_memory=True))
+with contextlib.suppress(ValueError):
+    on_host[(1,)](torch.zeros(1) if WRONG else torch.zeros(1, pin_memory=True))
 tanh_in_place[(1,)](indices(32) / 16)
 first_row_as_pointer[(4,)](empty(5, 64)[0], 64)

@@ -12,13 +12,15 @@ def copy(source, target, NAME: tl.constexpr):
 
 def pair(name, between=lambda: None, second=(1, 2)):
     cells = torch.zeros(3, 4, device="cuda")
+    torch.cuda.synchronize()
     early.record()
     copy[(1,)](cells[0], cells[1], name)
     late.record()
     between()
     with torch.cuda.stream(side):
-        assert torch.cuda.current_stream() is side
+        assert torch.cuda.current_stream() == side
         copy[(1,)](cells[second[0]], cells[second[1]], name)
+    torch.cuda.synchronize()
 
 
 main, side = torch.cuda.current_stream(), torch.cuda.Stream()

@@ -104,9 +104,18 @@ class SystemOptions:
         int, option("--gpus", metavar="N", help="Give a program so many GPUs of that chip. Default: 1.")
     ] = 1
     runtime: RuntimeName = None
+    operators: Annotated[
+        str | None,
+        option(
+            "--operators",
+            metavar="kernels|host",
+            help="How PyTorch's own operators run. Default: as kernels if they are timed.",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         settings.check_system(self.gpus, self.runtime, ("--gpus", "--runtime"))
+        settings.check_operators(self.operators, "--operators")
 
 
 @dataclass

@@ -35,6 +35,10 @@ def program(context: Any) -> Program | None:
 
 def refuse_their_options(sources: list[str] | None, system: SystemOptions) -> None:
     """TARGET is no whole program."""
+    if system.operators:
+        raise UsageError(
+            "--operators is for a program that uses PyTorch, and not for the launch of one kernel"
+        )
     if system != SystemOptions():
         raise UsageError("--gpus and --runtime are for a whole program, and not for the launch of one kernel")
     if sources:

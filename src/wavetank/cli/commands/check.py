@@ -249,7 +249,7 @@ def _report_program(
     content |= {"checked_on": [variant._asdict() for variant in study.variants]} if study.variants else {}
     wanted.write("program-check", content, verdict, program.command[0])
     page = wrapping.new_page()
-    wrapping.draw_work(page, program, outcome)
+    wrapping.draw_work(page, program, outcome, with_host=False)
     wrapping.draw_faults(page, outcome)
     verdict.draw(page)
     wrapping.leave(page, outcome.status or wanted.status(verdict))

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any, NoReturn
 
@@ -18,7 +19,7 @@ from wavetank.cli.views import outputs
 from wavetank.frontends import programs
 from wavetank.frontends.programs import Outcome
 from wavetank.record.tally import Tally
-from wavetank.report import words
+from wavetank.report import model, words
 from wavetank.report.page import Column, Page
 from wavetank.session import elf_files
 from wavetank.session.session import to_stderr
@@ -118,6 +119,8 @@ def summary(program: Program, outcome: Outcome) -> dict[str, object]:
             | ({"gpus": _copies_by_gpu(tally, kind)} if tally.copies_on else {})
             for kind, count in tally.copies.items()
         ],
+        "operators": list(map(asdict, tally.record.operators)),
+        "host_arithmetic_share": model.host_share(tally.record.operators),
         "faults": [{"message": message, "count": count} for message, count in tally.faults.items()],
     }
 
@@ -143,7 +146,8 @@ def new_page() -> Page:
     return Page(sys.stderr or open(os.devnull, "w"))
 
 
-def draw_work(page: Page, program: Program, outcome: Outcome) -> None:
+def draw_work(page: Page, program: Program, outcome: Outcome, with_host: bool = True) -> None:
+    """A check's verdict tells of the host's work itself."""
     tally = outcome.tally
     launches = words.counted(tally.launches.total(), "launch", "launches")
     page.title(f"wavetank: {name(program)}", f"made {launches}" if tally.launches else "launched no kernel")
@@ -155,6 +159,9 @@ def draw_work(page: Page, program: Program, outcome: Outcome) -> None:
             [Column("copy"), Column("count", right=True), Column("size", right=True)],
             ((kind, words.number(count), words.size(size)) for kind, count, size in _copy_rows(tally)),
         )
+    if with_host and (sentence := model.on_host(tally.record.operators, "and not as kernels")):
+        page.gap()
+        page.paragraph(sentence, "dim", indent=2)
 
 
 def _draw_kernels(page: Page, tally: Tally) -> None:

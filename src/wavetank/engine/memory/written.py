@@ -39,9 +39,20 @@ def copy(target: Allocation, offset: int, source: Allocation, source_offset: int
     for start in reversed(starts) if offset > source_offset else starts:  # The two may overlap.
         missing = unwritten(source, source_offset + start, min(_CHUNK, size - start))
         if missing.any():
-            _assign(target, offset + start, ~missing)
+            assign(target, offset + start, ~missing)
         else:
             mark(target, offset + start, len(missing))
+
+
+def is_whole(allocation: Allocation, offset: int, size: int) -> bool:
+    """A quick test that all of it has been written."""
+    if (written := allocation.written) is None:
+        return True
+    first, last = min(offset + -offset % 8, offset + size), max((offset + size) // 8 * 8, offset)
+    edges = (offset, first - offset), (last, offset + size - last)
+    return bool((written.bits[first // 8 : last // 8] == 0xFF).all()) and not any(
+        count and unwritten(allocation, start, count).any() for start, count in edges
+    )
 
 
 def unwritten(allocation: Allocation, offset: int, size: int) -> NDArray[np.bool_]:
@@ -57,7 +68,7 @@ def unwritten(allocation: Allocation, offset: int, size: int) -> NDArray[np.bool
     return missing[offset % 8 :][:size]
 
 
-def _assign(allocation: Allocation, offset: int, flags: NDArray[np.bool_]) -> None:
+def assign(allocation: Allocation, offset: int, flags: NDArray[np.bool_]) -> None:
     if allocation.written is None:
         allocation.written = Written(allocation.size)
         allocation.written.bits[:] = 0xFF

@@ -5,6 +5,7 @@
 #include "exported.h"
 
 #define NESTED_LAUNCHES 64
+#define PYTHON_GLUE_NANOSECONDS 300000  // As in clocks.py.
 #define PER_THREAD_LOOKUP 2
 
 #include "majors.h"
@@ -32,7 +33,19 @@ static hipError_t remember(hipError_t error, int major) {
   return error;
 }
 
+// These three are for PyTorch's backend. It is told of an extension's work, to say where in the script that is.
+EXPORT void (*wavetank_before_work)(void);
+EXPORT int wavetank_has_pending_work(void) { return has_pending_work; }
+EXPORT int wavetank_call(const char* name, const uint64_t* words, size_t count) {
+  Call call = {0};
+  strncpy(call.name, name, sizeof call.name - 1);
+  memcpy(call.words, words, count * sizeof *words);
+  glue = PYTHON_GLUE_NANOSECONDS;
+  return forward(&call, OWN_MAJOR + OWN_CODE);
+}
+
 static hipError_t make_call(Call* call, int major) {
+  if (wavetank_before_work && (strstr(call->name, "Launch") || strstr(call->name, "Mem") || strstr(call->name, "alloc"))) wavetank_before_work();
   hipError_t error = forward(call, major);
   launch_caller = 0;
   return remember(error, major);

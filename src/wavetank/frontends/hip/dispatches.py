@@ -3,6 +3,7 @@
 import math
 import operator
 import struct
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank.binary.kernels import MAX_KERNARG_BYTES
@@ -12,8 +13,10 @@ from wavetank.frontends.hip.binaries import Function
 from wavetank.frontends.hip.occupancy import Occupancy
 from wavetank.frontends.hip.process import Process
 from wavetank.frontends.transport.wire import CallError, require
+from wavetank.record.events import Scope
 from wavetank.runtime import Launch, properties
 from wavetank.runtime.geometry import MAX_ITEMS
+from wavetank.sanitizer.intent import Intent
 from wavetank.support.errors import LaunchError
 from wavetank.system import packets
 from wavetank.system.queue import Queue
@@ -34,6 +37,8 @@ class Dispatch(NamedTuple):
     head: bytes
     arguments: bytes
     is_cooperative: bool = False
+    scope: Scope | None = None
+    intent: Intent | None = None
 
     def in_any_order(self) -> "Dispatch":
         """Its packet need not wait for those before it to end."""
@@ -43,6 +48,9 @@ class Dispatch(NamedTuple):
     def send(self, process: Process, queue: Queue) -> None:
         launch, arguments = self.launch, self.arguments
         options = process.session.options(launch)
+        if self.scope is not None:
+            keeps_inputs = None if self.scope.stands_in else options.keeps_inputs
+            options = replace(options, scope=self.scope, intent=self.intent, keeps_inputs=keeps_inputs)
         if self.is_cooperative:
             process.streams.await_cooperative(queue)
         if process.blocks.registry:
@@ -68,9 +76,9 @@ def prepare(
     launch = function.launches.get((*shape, counts_items)) or _shaped(process, function, shape, counts_items)
     if is_cooperative:
         check_resident(launch)
-    arguments = _arguments(process, function, pointers, extra)
+    arguments, scope = _arguments(process, function, pointers, extra), process.scope
     try:
-        return Dispatch(handle, function, launch, launch.packet_head(), arguments, is_cooperative)
+        return Dispatch(handle, function, launch, launch.packet_head(), arguments, is_cooperative, scope)
     except LaunchError as error:
         raise CallError("LaunchOutOfResources", str(error)) from None
 

@@ -26,6 +26,7 @@ Handler = TypeVar("Handler", bound=Callable[..., None])
 
 # Each takes the process, then the call's arguments, with the members of a struct one by one.
 HANDLERS: dict[str, Callable[..., None]] = {}
+OTHER_CALLS: dict[str, transport.Entry] = {}  # Those of a library that is built on the runtime.
 
 _TERMS = Terms(
     "streams",
@@ -81,6 +82,8 @@ class Process(transport.Process):
             return transport.Entry(name, Process.serve, struct.Struct("<i"))
         if name == "__hipEnvironment":
             return transport.Entry(name, _note_environment, struct.Struct("<Q"))
+        if name in OTHER_CALLS:
+            return OTHER_CALLS[name]
         if plain not in HANDLERS:
             return transport.Entry(name, _lacking, struct.Struct(""))
         return transport.Entry(name, HANDLERS[plain], struct.Struct(interface.wire_format(plain)))

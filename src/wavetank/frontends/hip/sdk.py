@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavetank.frontends.hip import library
 from wavetank.frontends.hip.hipcc import HIP_VERSION, TARGET_VARIABLE
-from wavetank.support import files
+from wavetank.support import cache, files
 from wavetank.support.errors import FileError
 from wavetank.toolchain import host, paths
 
@@ -37,6 +37,10 @@ def write(folder: Path, target: str) -> None:
             (root / name).symlink_to(f"{library.PLAIN_NAME}.{library.OWN_MAJOR}")
     except OSError as error:
         raise FileError(f"cannot write an SDK to {folder}: {str(error.strerror).lower()}") from None
+
+
+def headers_key() -> str:
+    return cache.key(*(path.read_bytes() for path in sorted(paths.HEADERS.rglob("*.*"))))
 
 
 def _check_ours(root: Path, contents: dict[str, bytes]) -> set[str]:

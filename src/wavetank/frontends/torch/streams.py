@@ -1,73 +1,115 @@
-"""The order that a script gives its streams. Their work still takes effect at once.
+"""The bases of `torch.cuda.Stream` and `Event`, over PyTorch's generic ones, which the backend serves."""
 
-Many of PyTorch's operators wait for a stream unseen, as `.item()` does, and only whole tensors are compared.
-So two launches that nothing is known to order are not called a race: the verdict names them as unchecked.
-"""
+import ctypes
+from typing import Any, NoReturn, Self
 
-import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import torch
 
-from wavetank.sanitizer.between import clocks
-from wavetank.sanitizer.between.clocks import NOTHING, Actor, Clock
+from wavetank.frontends.torch import connection
+from wavetank.session.python import attached
 
-_USES = "_wavetank_uses"  # On a storage: for each stream, the latest launch that has made each `Use`.
+_core = torch._C
+_CUDA = 1  # A `c10::DeviceType`.
 
 
-class Use(NamedTuple):
-    start: int  # In the storage.
-    stop: int
-    may_write: bool
+class StreamBase(_core.Stream):  # type: ignore[misc, name-defined]
+    def __new__(cls, priority: int = 0, stream_ptr: int | None = None, **known: int) -> Self:
+        torch.cuda._lazy_init()
+        if stream_ptr is not None:
+            known = {
+                "stream_id": stream_ptr,
+                "device_index": torch.cuda.current_device(),
+                "device_type": _CUDA,
+            }
+        own: Self = (
+            super().__new__(cls, **known) if known else super().__new__(cls, "cuda", priority=priority)
+        )
+        return own
+
+    @property
+    def cuda_stream(self) -> int:
+        return int(self.stream_id)
+
+    @property
+    def priority(self) -> int:
+        return -int(
+            bool(self.stream_id and connection.word_from("hipStreamGetPriority", self.stream_id, at=1))
+        )
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -1
 
 
-@dataclass(eq=False)
-class Line:
-    """One stream's launches, and what they have waited for."""
+class EventBase(_core.Event):  # type: ignore[misc, name-defined]
+    def __new__(
+        cls,
+        enable_timing: bool = False,
+        blocking: bool = False,
+        interprocess: bool = False,
+        external: bool = False,
+    ) -> Self:
+        if external:
+            raise NotImplementedError("wavetank's GPU has no external events in PyTorch's graphs")
+        own: Self = super().__new__(cls, "cuda", enable_timing=enable_timing)
+        own._is_timed, own._seconds, own._device = enable_timing, None, None
+        return own
 
-    actor: Actor = field(default_factory=Actor)
-    known: Clock = field(default_factory=dict)
+    def __init__(self, *options: object, **named: object) -> None:
+        pass
 
-    def wait(self, clock: Clock) -> None:
-        self.known = clocks.join(self.known, clock)
+    def record(self, stream: Any) -> None:
+        """Kernels on CPU tensors run in this process, so a script with no others gets their time."""
+        super().record(stream)
+        self._device, self._seconds = stream.device, None
+        if self._is_timed and not connection.has_tensors():
+            attached.session().start_timing()
+            self._seconds = attached.session().seconds
+
+    def elapsed_time(self, end: Any) -> float:
+        if self._seconds is not None and getattr(end, "_seconds", None) is not None:
+            return float(round((end._seconds - self._seconds) * 1000, 12))
+        if not (self._is_timed and end._is_timed):
+            raise ValueError("Both events must be created with argument 'enable_timing=True'.")
+        if not (self.event_id and end.event_id):
+            raise ValueError("Both events must be recorded before calculating elapsed time.")
+        milliseconds = ctypes.c_float()
+        connection.call("hipEventElapsedTime", ctypes.addressof(milliseconds), self.event_id, end.event_id)
+        return milliseconds.value
+
+    @property
+    def device(self) -> Any:
+        return self._device
+
+    @property
+    def cuda_event(self) -> int:
+        return int(self.event_id)
+
+    def ipc_handle(self) -> NoReturn:
+        raise NotImplementedError("wavetank's GPU cannot share PyTorch's events between processes")
 
 
-class Order:
-    def __init__(self) -> None:
-        self._sent = NOTHING
-        self._lock = threading.Lock()
-
-    def wait(self, clock: Clock | None = None) -> None:
-        """The host waits, by default for everything."""
-        for actor, tick in (self._sent if clock is None else clock).items():
-            actor.settled = max(actor.settled, tick)
-
-    def launch(self, line: Line, kernel: str, tensors: list[tuple[str, Any, bool]]) -> list[str]:
-        """Each tensor comes with its name, and whether it may be written. Returns what is left unchecked."""
-        with self._lock:
-            line.actor.ticks += 1
-            line.wait({line.actor: line.actor.ticks})
-            self._sent = clocks.join(self._sent, line.known)
-            return [
-                f"the order of {other} and {kernel}, which share its argument '{name}' in two streams with "
-                "no wait between them; call wait_stream, wait_event or synchronize"
-                for name, tensor, may_write in tensors
-                if tensor.numel()
-                for other in _meet(line, kernel, tensor, may_write)
-            ]
+def _current(device: int) -> tuple[int, int, int]:
+    index = torch.cuda.current_device() if device < 0 else device
+    return connection.current_stream(index), index, _CUDA
 
 
-def _meet(line: Line, kernel: str, tensor: Any, may_write: bool) -> Iterator[str]:
-    """Records a use, and gives the kernels that it may race with."""
-    first = tensor.storage_offset()
-    last = first + sum((count - 1) * step for count, step in zip(tensor.shape, tensor.stride(), strict=True))
-    own = Use(first * tensor.element_size(), (last + 1) * tensor.element_size(), may_write)
-    uses: dict[Actor, dict[Use, tuple[int, str]]] = vars(tensor.untyped_storage()).setdefault(_USES, {})
-    uses.setdefault(line.actor, {})[own] = line.actor.ticks, kernel
-    for actor in [each for each in uses if each is not line.actor]:
-        if actor.settled == actor.ticks:
-            del uses[actor]
-        for use, (tick, other) in uses.get(actor, {}).items():
-            meets = use.start < own.stop and own.start < use.stop and (may_write or use.may_write)
-            if meets and tick > clocks.seen(line.known, actor):
-                yield other
+def _is_capturing() -> bool:
+    if not (
+        connection.is_open() and connection.shared().captures and (stream := connection.current_stream())
+    ):
+        return False
+    return bool(connection.word_from("hipStreamIsCapturing", stream, at=1))
+
+
+def bindings() -> dict[str, object]:
+    return {
+        "_CudaStreamBase": StreamBase,
+        "_CudaEventBase": EventBase,
+        "_cuda_getCurrentStream": _current,
+        "_cuda_getCurrentRawStream": connection.current_stream,
+        "_cuda_getDefaultStream": lambda device: (0, *_current(device)[1:]),
+        "_cuda_getStreamFromExternal": lambda handle, device: (handle, *_current(device)[1:]),
+        "_cuda_setStream": lambda **known: _core._accelerator_setStream(_core.Stream(**known)),
+        "_cuda_isCurrentStreamCapturing": _is_capturing,
+    }

@@ -63,8 +63,12 @@ class Agents:
         function: int,
         *arguments: int,
         then: Callable[[bool], None] | None = None,
+        is_own: bool = False,
     ) -> None:
-        """Run a host function in a queue, whose later packets wait for it. `then` gets its result."""
+        """Run a host function in a queue, whose later packets wait for it. `then` gets its result.
+
+        One that `is_own` does the device's work, and tells the program's threads nothing.
+        """
         channel = self.prepare_functions()
 
         def job(queue: Queue) -> Job:
@@ -73,7 +77,7 @@ class Agents:
             if not self._running:
                 self.function_started = time.monotonic()
             self._running.append((signal := signals.create(1), queue))
-            with self.around_function(queue):
+            with nullcontext() if is_own else self.around_function(queue):
                 channel.order(Order.CALL_BACK, function, *arguments)
                 channel.order(Order.CONFIRM)
                 channel.flush()

@@ -26,13 +26,14 @@ class Place:
     data: Bytes
     file: File | None = None  # If it is held.
     slot: Bytes | None = None  # If it lies in a slab, its data with the room that follows.
-    is_reserved: bool = False  # In the address space. Or else the program has chosen the address.
+    reservation: int = 0  # Its start in the address space. 0 if the program has chosen the address.
 
 
 class Places:
     def __init__(self, memory: AddressSpace, client: Client) -> None:
         self._memory, self._client = memory, client
         self._alone = 0
+        self.margin = 0  # Addresses that stay empty on each side of a file, beyond the usual gap.
         self._kept: set[Place] = set()
         # Empty slots by their size, with the one that has been so for longest first.
         self._slots: defaultdict[int, deque[tuple[int, Bytes]]] = defaultdict(deque)
@@ -50,14 +51,14 @@ class Places:
         return place
 
     def of_file(self, file: File) -> Place:
-        data, wish = file.view(), self._memory.reserve(file.size)
-        address = self._client.map(file.number, wish or 0, file.size)
+        data, start = file.view(), self._memory.reserve(file.size + 2 * self.margin) or 0
+        address = self._client.map(file.number, wish := start and start + self.margin, file.size)
         if wish and address != wish:
-            self._memory.unreserve(wish)
+            self._memory.unreserve(start)
         if not address:
             raise LaunchError(f"the program has no room to map {file.size:,} bytes")
         self._alone += 1
-        return Place(address, data, is_reserved=address == wish)
+        return Place(address, data, reservation=start if address == wish else 0)
 
     def file_of(self, place: Place) -> File:
         """One that has just its pages. It stays open until the place is given back."""
@@ -85,8 +86,8 @@ class Places:
         else:
             self._alone -= 1
         self._client.order(Order.UNMAP, place.address, len(place.data))
-        if place.is_reserved:
-            self._memory.unreserve(place.address)
+        if place.reservation:
+            self._memory.unreserve(place.reservation)
 
     def _in_slab(self, size: int) -> Place:
         slot_bytes = max(_SMALLEST_SLOT, 1 << (2 * size - 1).bit_length())

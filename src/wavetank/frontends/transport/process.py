@@ -16,10 +16,11 @@ from wavetank.frontends.transport.blocks import Blocks
 from wavetank.frontends.transport.goal import Goal
 from wavetank.frontends.transport.pacing import Cohort, Member
 from wavetank.frontends.transport.queries import Queries
-from wavetank.frontends.transport.watch.callers import Caller, Callers
+from wavetank.frontends.transport.watch.callers import Caller, Callers, ScriptCaller
 from wavetank.frontends.transport.watch.guards import Guards
 from wavetank.frontends.transport.wire import CallError, Client, require
 from wavetank.frontends.transport.work import Work
+from wavetank.record.events import Scope
 from wavetank.sanitizer.between import clocks
 from wavetank.sanitizer.between.wording import HOST, Terms
 from wavetank.system.queue import Queue
@@ -63,6 +64,10 @@ class Process(ABC):
             ExitStack()
         )  # For what must not outlast the process, such as files that others can open.
         self._made: dict[object, Any] = {}
+        # By thread, where a script that uses PyTorch's device is.
+        self.script_lines: dict[int, ScriptCaller] = {}
+        self.scopes: dict[int, Scope] = {}
+        self.default_scope: Scope | None = None  # None unless it does.
         # Of the call in progress.
         self.name, self.stack = "", b""
         self.thread = self.now = 0
@@ -90,6 +95,8 @@ class Process(ABC):
 
     def end_thread(self) -> None:
         """The calling thread ends."""
+        self.script_lines.pop(self.thread, None)
+        self.scopes.pop(self.thread, None)
         if self.started_watch is not None:
             self.started_watch.turn(self.thread)
 
@@ -171,7 +178,16 @@ class Process(ABC):
 
     @property
     def caller(self) -> Caller:
-        return self._callers.of(HOST if self.name == ACCESS else self.deed, self.stack)
+        return self._callers.of(HOST, self.stack) if self.name == ACCESS else self.caller_of(self.deed)
+
+    def caller_of(self, deed: str) -> Caller:
+        if line := self.script_lines.get(self.thread):
+            return replace(line, name="a copy" if deed.startswith("hipMemcpy") else deed)
+        return self._callers.of(deed, self.stack)
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.scopes.get(self.thread, self.default_scope)
 
     @property
     def deed(self) -> str:
@@ -181,7 +197,7 @@ class Process(ABC):
     def begin(self, queue: Queue, deed: str | None = None) -> Queue:
         """The queue, ready for a command. Findings call that `deed`, if the call's name would not do."""
         if self.is_checked:
-            self.watch.sends(self.thread, self._callers.of(deed, self.stack) if deed else self.caller)
+            self.watch.sends(self.thread, self.caller_of(deed) if deed else self.caller)
         self.order_implicitly(queue)
         self.work.begin(queue, self.now)
         return queue

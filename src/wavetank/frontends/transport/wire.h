@@ -55,6 +55,7 @@ static int served_major;
 static void before_call(int major, int is_first);
 
 static __thread int is_agent, is_calling;
+static __thread int64_t glue = GLUE_NANOSECONDS;
 static __thread uintptr_t last_caller;  // Where the thread's latest call returns to.
 static __thread uintptr_t launch_caller;  // The `<<<>>>` whose stub is about to launch.
 
@@ -340,7 +341,7 @@ __attribute__((constructor)) static void start(void) { __register_atfork(NULL, N
 
 static Order take_one_turn(Call* call, int major) {
   call->thread = is_agent ? FUNCTION_THREAD : pthread_self();
-  if (wavetank_clock_hold) call->time = wavetank_clock_hold(GLUE_NANOSECONDS, 0);
+  if (wavetank_clock_hold) call->time = wavetank_clock_hold(glue, 0);
   take_turn();
   int is_first = owner != getpid();
   if (is_first) connect_to_server(major);

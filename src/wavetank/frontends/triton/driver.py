@@ -1,6 +1,8 @@
 """Triton's driver interface, over a simulated device."""
 
+import dataclasses
 import functools
+import importlib
 import linecache
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +13,13 @@ from triton.backends.driver import DriverBase
 
 from wavetank import binary
 from wavetank.chips.residency import MAX_GROUP_SIZE
-from wavetank.frontends.torch import device as torch_device
-from wavetank.frontends.triton import autotuning, benchmarks, pairings
+from wavetank.frontends.torch import connection, properties
+from wavetank.frontends.triton import autotuning, benchmarks, events, pairings
 from wavetank.frontends.triton.launcher import Function, Launcher
 from wavetank.runtime import Device
 from wavetank.session import clocks
 from wavetank.session.python import attached
+from wavetank.session.settings import TORCH_CHIP
 
 _SLOW_FLUSH_SECONDS = 1.0
 
@@ -37,11 +40,16 @@ class Driver(DriverBase):  # type: ignore[misc]
 
     @property
     def device(self) -> Device:
-        device = self._device or torch_device.device()
+        device = self._device or attached.session().device(default=TORCH_CHIP)
         if device is not self._checked:
             pairings.check(device)
             self._checked = device
         return device
+
+    @property
+    def launches_here(self) -> bool:
+        """On a device of this process: for CPU tensors, a chip of the caller's or a block of a test's."""
+        return self._device is not None or attached.is_in_block() or not connection.has_tensors()
 
     @classmethod
     def is_active(cls) -> bool:
@@ -61,23 +69,26 @@ class Driver(DriverBase):  # type: ignore[misc]
         return self._numbers.setdefault((chip.target, chip.lds_kib_per_group), len(self._numbers))
 
     def set_current_device(self, device: object) -> None:
-        """There is only one."""
+        """PyTorch's current device counts, and not Triton's number for its kind."""
 
     def get_current_stream(self, device: object = None) -> int:
-        return 0
+        return connection.current_stream() if connection.is_open() else 0
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
-        return torch_device.capability(self.device)
+        found = properties.of_chip(self.device.chip)
+        return found.major, found.minor
 
     def get_active_torch_device(self) -> Any:
         import torch
 
-        from wavetank.frontends.torch import cuda
-
-        return torch.device("cuda", 0) if cuda.is_attached() else torch.device("cpu")
+        return (
+            torch.device("cuda", torch.cuda.current_device())
+            if connection.is_claimed()
+            else torch.device("cpu")
+        )
 
     def get_device_interface(self) -> Any:
-        return torch_device
+        return importlib.import_module("torch.cuda") if connection.is_open() else events
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return benchmarks.trial
@@ -97,9 +108,9 @@ class _Utilities:
 
     def get_device_properties(self, number: object = None) -> dict[str, object]:
         device = self._driver.device
-        found = torch_device.properties(device)
+        found = properties.of_chip(device.chip)
         return {
-            "arch": found.gcnArchName,
+            "arch": device.target.name,
             "max_shared_mem": found.shared_memory_per_block,
             "max_num_regs": found.regs_per_multiprocessor,
             "multiprocessor_count": found.multi_processor_count,
@@ -135,6 +146,13 @@ def replace_benchmarks() -> Callable[[], None]:
     for name in names:
         setattr(triton.testing, name, benchmarks.graph if "cudagraph" in name else benchmarks.do_bench)
     return lambda: vars(triton.testing).update(originals)
+
+
+def replace_amds() -> None:
+    """PyTorch says that it has an AMD GPU, so Inductor makes the driver of that name the active one."""
+    from triton.backends import backends
+
+    backends["amd"] = dataclasses.replace(backends["amd"], driver=Driver)
 
 
 def hold_clocks() -> None:

@@ -1,17 +1,12 @@
 """What `check` can learn from Triton about a launch."""
 
-import inspect
-import linecache
 import re
 from pathlib import Path
 from typing import Any
 
 from triton.runtime.cache import get_cache_manager
 
-from wavetank.frontends.torch import unwritten
-from wavetank.frontends.triton import statements
-from wavetank.isa.effects import Access
-from wavetank.sanitizer.findings.finding import Finding, Site
+from wavetank.frontends.triton import statements, unwritten
 from wavetank.sanitizer.intent import Clamping, Intent, Tensor
 
 Parameter = tuple[str, str, Any]  # Its name, Triton's name of its type, and its value.
@@ -20,8 +15,6 @@ Parameter = tuple[str, str, Any]  # Its name, Triton's name of its type, and its
 # offset after that (BufferOpsEmitter.cpp in its AMD backend).
 _CLAMPING = Clamping(mask_offset=1 << 31)
 _STRIDE_NAME = re.compile(r"stride|offset|^ld[a-z]$", re.IGNORECASE)
-_LIBRARIES = re.compile(r"/(triton/(runtime|compiler|testing)|wavetank/(frontends|session))\b")
-_MOVE = 'Make the tensor with device="cuda", or pass its .cuda().'
 
 
 def tensor_of(value: Any) -> Any:
@@ -30,18 +23,10 @@ def tensor_of(value: Any) -> Any:
     return tensor if hasattr(tensor, "untyped_storage") else None
 
 
-def misplacement(name: str) -> str:
-    return (
-        f"argument '{name}' is a CPU tensor; on a GPU, Triton raises ValueError: "
-        '"Pointer argument cannot be accessed from Triton (cpu tensor?)"'
-    )
-
-
 class Description:
     """What all launches of one compiled kernel have in common."""
 
     def __init__(self, source: Any, metadata: Any, parameters: list[Parameter]) -> None:
-        self._name = metadata.name
         self._language = "gluon" if getattr(getattr(source, "fn", None), "is_gluon", bool)() else "triton"
         is_pointer = [kind.startswith("*") for _, kind, _ in parameters]
         ir = _gpu_ir(source, metadata)
@@ -55,14 +40,13 @@ class Description:
             if type(value) is int and path[0] < len(names) and _STRIDE_NAME.search(names[path[0]])
         ) - {1}  # Triton makes any argument of 1 a constant, and every address is a multiple of that.
 
-    def intent(self, parameters: list[Parameter], misplaced: list[str]) -> Intent:
+    def intent(self, parameters: list[Parameter], is_here: bool) -> Intent:
         tensors, numbers = {}, {}
         for number, (name, kind, value) in enumerate(parameters):
             if (tensor := tensor_of(value)) is not None and kind.startswith("*"):
-                tensors[number] = _describe(name, tensor)
+                tensors[number] = _describe(name, tensor, is_here)
             elif isinstance(value, int):
                 numbers[number] = value
-        findings = tuple(self._misuse(name) for name in misplaced)
         named = frozenset(number for number in numbers if _STRIDE_NAME.search(parameters[number][0]))
         return Intent(
             self._language,
@@ -71,34 +55,14 @@ class Description:
             numbers,
             self._strides,
             self._statements,
-            findings,
             stride_arguments=named,
             has_replicas=self._has_replicas,
         )
 
-    def uses(self, parameters: list[Parameter]) -> list[tuple[str, Any, bool]]:
-        """Each tensor with its name, and whether the kernel may write to it."""
-        writes = [each.pointers for key, each in self._statements.items() if key[2] is not Access.LOAD]
-        is_known = bool(self._statements) and None not in writes
-        return [
-            (name, tensor, not is_known or any(number in (each or ()) for each in writes))
-            for number, (name, _, value) in enumerate(parameters)
-            if (tensor := tensor_of(value)) is not None
-        ]
 
-    def _misuse(self, name: str) -> Finding:
-        frame = inspect.currentframe()
-        while frame and _LIBRARIES.search(frame.f_code.co_filename):
-            frame = frame.f_back
-        site = Site("launch", 0, self._name)
-        if frame:
-            file, line = frame.f_code.co_filename, frame.f_lineno
-            site = Site("launch", 0, self._name, file, line, linecache.getline(file, line).rstrip() or None)
-        return Finding("misuse", misplacement(name), _MOVE, self._name, (site,), f"argument '{name}'")
-
-
-def _describe(name: str, tensor: Any) -> Tensor:
-    bits = unwritten.bits_of(tensor.untyped_storage())
+def _describe(name: str, tensor: Any, is_here: bool) -> Tensor:
+    """PyTorch's device has its own record of what is written."""
+    bits = unwritten.bits_of(tensor.untyped_storage()) if is_here else None
     return Tensor(f"argument '{name}'", tensor.element_size(), tuple(tensor.shape), tensor.stride(), bits)
 
 

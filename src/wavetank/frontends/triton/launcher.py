@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from triton.backends import driver as descriptors
 
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.frontends.torch import cuda as torch_cuda
-from wavetank.frontends.torch import device as torch_device
-from wavetank.frontends.torch import unwritten
-from wavetank.frontends.triton import intents
+from wavetank.frontends.torch import connection, kernels
+from wavetank.frontends.torch.messages import Launch
+from wavetank.frontends.triton import tables, unwritten
 from wavetank.frontends.triton.intents import Description, Parameter, tensor_of
 from wavetank.runtime import Device, Kernel, foreign
 from wavetank.runtime.arguments import Pointer
@@ -24,6 +23,9 @@ from wavetank.sanitizer.intent import Intent
 from wavetank.session.python import attached
 from wavetank.support.errors import LaunchError
 
+Grid = tuple[int, int, int]
+
+_MOVE = 'Make the tensor with device="cuda", or pass its .cuda().'
 _SCALARS: dict[str, Any] = {
     **{f"{sign}{bits}": np.dtype(f"{sign}{bits // 8}").type for sign in "iu" for bits in (8, 16, 32, 64)},
     **{"i1": np.int8, "u1": np.uint8, "fp16": np.float16, "bf16": ml_dtypes.bfloat16},
@@ -37,12 +39,26 @@ class Function:
     def __init__(self, code: CodeObject, info: KernelInfo) -> None:
         self._code, self._info = code, info
         self._kernel: Kernel | None = None
+        self._number: int | None = None
 
     def on(self, device: Device, names: list[str]) -> Kernel:
         """Triton's code objects do not name their parameters, but findings should."""
         if self._kernel is None or self._kernel.module.device is not device:
             self._kernel = Kernel(device.load(self._code), self._code, self._info.named(names))
         return self._kernel
+
+    def number(self, names: list[str]) -> int:
+        """On PyTorch's device."""
+        if self._number is None:
+            self._number = kernels.load(self._code, self._info, names)
+        return self._number
+
+    def pack(self, values: list[bytes]) -> bytes:
+        segment = bytearray()
+        slots = (each for each in self._info.stated_arguments or () if not each.hidden)
+        for slot, value in zip(slots, values, strict=True):
+            segment += bytes(slot.offset - len(segment)) + value[: slot.size]
+        return bytes(segment)
 
 
 class Launcher:
@@ -60,7 +76,7 @@ class Launcher:
         x: int,
         y: int,
         z: int,
-        stream: object,
+        stream: int,
         function: Function,
         packed_metadata: object,
         launch_metadata: object,
@@ -71,48 +87,68 @@ class Launcher:
         if enter_hook is not None:
             enter_hook(launch_metadata)
         if x * y * z > 0:
-            self._launch((int(x), int(y), int(z)), function, values)
+            self._launch((int(x), int(y), int(z)), stream, function, values)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
-    def _launch(self, grid: tuple[int, int, int], function: Function, values: tuple[object, ...]) -> None:
-        metadata, device = self._metadata, triton.runtime.driver.active.device
+    def _launch(self, grid: Grid, stream: int, function: Function, values: tuple[object, ...]) -> None:
         if len(values) != len(self._signature):
             raise LaunchError(
-                f"{metadata.name} takes {len(self._signature)} arguments, but got {len(values)}"
+                f"{self._metadata.name} takes {len(self._signature)} arguments, but got {len(values)}"
             )
         pairs = zip(self._signature, values, strict=True)
         parameters = [each for (name, kind), value in pairs for each in _flatten(name, kind, value)]
+        if triton.runtime.driver.active.launches_here:
+            self._launch_here(grid, function, parameters)
+        else:
+            self._launch_in_stream(grid, stream, function, parameters)
+
+    def _scratch(self, grid: Grid, zeros: Callable[[int], Any]) -> Iterator[Parameter]:
         for purpose in ("global_scratch", "profile_scratch"):
-            size = getattr(metadata, f"{purpose}_size", 0) * math.prod(grid)
-            parameters.append((purpose, "*i8", np.zeros(size, np.uint8) if size else None))
+            size = getattr(self._metadata, f"{purpose}_size", 0) * math.prod(grid)
+            yield purpose, "*i8", zeros(size) if size else None
+
+    def _launch_in_stream(self, grid: Grid, stream: int, function: Function, own: list[Parameter]) -> None:
+        import torch
+
+        metadata = self._metadata
+        parameters = [
+            *own,
+            *self._scratch(grid, lambda size: torch.zeros(size, dtype=torch.int8, device="cuda")),
+        ]
+        message = Launch(
+            function.number([name for name, _, _ in parameters]),
+            grid,
+            metadata.num_warps * metadata.warp_size,
+            metadata.shared,
+            stream,
+            function.pack([_packed(metadata.name, index, *each) for index, each in enumerate(parameters)]),
+            metadata.launch_cooperative_grid,
+            self._intent(own, is_here=False),
+        )
+        kernels.launch(message)
+
+    def _launch_here(self, grid: Grid, function: Function, own: list[Parameter]) -> None:
+        metadata, device = self._metadata, triton.runtime.driver.active.device
+        parameters = [*own, *self._scratch(grid, lambda size: np.zeros(size, np.uint8))]
         kernel = function.on(device, [name for name, _, _ in parameters])
         launch = kernel[grid, metadata.num_warps * metadata.warp_size, metadata.shared]
-        if metadata.launch_cooperative_grid and math.prod(grid) > launch.occupancy.resident_groups:
-            raise LaunchError(
-                f"a cooperative launch of {metadata.name} can have {launch.occupancy.resident_groups:,} "
-                f"programs on {device.name}, not {math.prod(grid):,}"
-            )
-        arguments = [_argument(*parameter) for parameter in parameters]
-        with device.lock, ExitStack() as mappings:
-            for storage in torch_cuda.exposed_storages():
+        if metadata.launch_cooperative_grid:
+            launch.check_cooperative()
+        tensors = [tensor for _, _, value in own if (tensor := tensor_of(value)) is not None]
+        with kernels.borrowing(tensors), device.lock, ExitStack() as mappings:
+            arguments = [_argument(*parameter) for parameter in parameters]
+            for storage in tables.storages_behind(value for _, _, value in own) if tensors else ():
                 _map_in_place(device, storage, mappings)
-            launch.intent = self._intent(parameters[:-2])
+            launch.intent = self._intent(own, is_here=True)
             attached.session().perform(launch, arguments)
 
-    def _intent(self, parameters: list[Parameter]) -> Intent | None:
-        session = attached.session()
-        misplaced = [name for name, _, value in parameters if torch_cuda.is_on_host(tensor_of(value))]
-        if session.mode != "check":
-            for name in misplaced:
-                session.notice(f"{self._metadata.name}: {intents.misplacement(name)}")
+    def _intent(self, parameters: list[Parameter], is_here: bool) -> Intent | None:
+        if attached.session().mode != "check":
             return None
         if self._description is None:
             self._description = Description(self._source, self._metadata, parameters)
-        line, uses = torch_device.current_stream().line, self._description.uses(parameters)
-        for sentence in torch_device.ORDER.launch(line, self._metadata.name, uses):
-            attached.leave_out(sentence)
-        return self._description.intent(parameters, misplaced)
+        return self._description.intent(parameters, is_here)
 
 
 def _flatten(name: str, kind: Any, value: Any) -> Iterator[Parameter]:
@@ -127,18 +163,40 @@ def _flatten(name: str, kind: Any, value: Any) -> Iterator[Parameter]:
         yield name, kind, value
 
 
+def _scalar(kind: str, value: Any) -> Any:
+    with np.errstate(over="ignore"):
+        scalar = _SCALARS[kind](value)
+    return scalar.view(f"u{scalar.itemsize}")
+
+
+def _packed(kernel: str, index: int, name: str, kind: str, value: Any) -> bytes:
+    """The errors are those of Triton's own driver."""
+    if not kind.startswith("*"):
+        return bytes(_scalar(kind, value).tobytes())
+    if value is None or isinstance(value, int):
+        return int(value or 0).to_bytes(8, "little")
+    if not hasattr(value, "data_ptr"):
+        raise TypeError(f"Pointer argument '{name}' must be either uint64 or have data_ptr method")
+    tensor, address = tensor_of(value), int(value.data_ptr())
+    if address and tensor is not None and not (tensor.is_cuda or tensor.is_pinned()):
+        error = f"Pointer argument (at {index}) cannot be accessed from Triton (cpu tensor?)"
+        kernels.report_misuse(
+            kernel, f"argument '{name}'", f"is a CPU tensor, so Triton raises: {error}", _MOVE
+        )
+        raise ValueError(error)
+    return address.to_bytes(8, "little")
+
+
 def _argument(name: str, kind: str, value: Any) -> object:
     if not kind.startswith("*"):
-        with np.errstate(over="ignore"):
-            scalar = _SCALARS[kind](value)
-        return scalar.view(f"u{scalar.itemsize}")
+        return _scalar(kind, value)
     if value is None or isinstance(value, np.ndarray):
         return value
     if isinstance(value, int):
         return np.uint64(value)
     if (tensor := tensor_of(value)) is None:
         raise LaunchError(f"argument '{name}' takes a PyTorch tensor, not a {type(value).__name__}")
-    if tensor.device.type != "cpu":
+    if not (tensor.is_cpu or (tensor.is_cuda and connection.is_open())):
         raise LaunchError(
             f"argument '{name}' is on {tensor.device}, but the simulator takes tensors on the CPU"
         )
@@ -153,7 +211,7 @@ def _bytes(storage: Any) -> NDArray[np.uint8]:
 
 
 def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
-    """A script that has read `data_ptr()` may have put it in a table of pointers."""
+    """A table of pointers has its address on the host."""
     start, size = storage.data_ptr(), storage.nbytes()
     taken = (each for each in device.memory.allocations if each.address < start + size)
     if size and not any(start < each.address + each.size for each in taken):

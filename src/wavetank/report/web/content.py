@@ -45,18 +45,23 @@ def encoded(record: Record) -> str:
 
 def _is_program(record: Record) -> bool:
     calls = sum(launch.calls for launch in record.launches) + len(record.npu_runs)
-    return calls != 1 or len(_runs(record)) != 1 or bool(record.copies or record.commands)
+    return calls != 1 or len(_runs(record)) != 1 or bool(record.copies or record.commands or record.operators)
 
 
 def _runs(record: Record) -> list[Launch | NpuRun]:
-    """Those worth a page: each kernel's longest launch and the NPU runs, by time, and then other launches."""
+    """Those worth a page: each kernel's longest launch and the NPU runs, by time, and then other launches.
+
+    The user's own kernels come before stand-ins.
+    """
     kernels = program.kernels(record)
     timed: list[tuple[float, Launch | NpuRun]] = [(kernel.seconds, kernel.shown) for kernel in kernels]
     timed += [(run.seconds, run) for run in record.npu_runs]
     others = [
         each for kernel in kernels for each in kernel.launches if each.code and each is not kernel.shown
     ]
-    first = [run for _, run in sorted(timed, key=lambda pair: -pair[0])]
+    first = [
+        run for _, run in sorted(timed, key=lambda pair: (getattr(pair[1], "stands_in", False), -pair[0]))
+    ]
     return first + sorted(others, key=lambda launch: -launch.seconds)
 
 

@@ -3,9 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
-from wavetank.record.schema import Advice, Command, Copy, Launch, NpuRun, Record, Span, Timeline, Track
-from wavetank.report import program, verdict, words
+from wavetank.record.schema import (
+    Advice,
+    Command,
+    Copy,
+    Launch,
+    NpuRun,
+    Operator,
+    Record,
+    Span,
+    Timeline,
+    Track,
+)
+from wavetank.report import model, program, verdict, words
 from wavetank.report.web import packing
 from wavetank.report.web.packing import Json
 
@@ -49,6 +61,20 @@ def content(record: Record, places: Mapping[int, int]) -> Json:
         "commands": [each._asdict() for each in program.transfers(record.commands)[:MAX_ROWS]],
         "gpus": [each._asdict() for each in program.gpus(record)[:MAX_ROWS]],
         "timeline": packed,
+        **_model(record.operators),
+    }
+
+
+def _model(work: list[Operator]) -> Json:
+    def rows(parts: list[model.Part]) -> list[Json]:
+        return [part._replace(name=part.name[:MAX_NAME])._asdict() for part in parts[:MAX_ROWS]]
+
+    pairs = [replace(each, name=f"{each.module or model.OUTSIDE}: {each.name}") for each in work]
+    return {
+        "notes": model.notes(work),
+        "operators": rows(model.by_operator(work)),
+        "modules": rows(modules := model.by_module(work)),
+        "operators_by_module": rows(model.by_operator(pairs) if modules else []),
     }
 
 

@@ -53,7 +53,7 @@ class Overruns:
     def with_own(self, others: Iterable[Finding]) -> list[Finding]:
         """One missing guard can take a line's lanes out of a view, its allocation and its descriptor."""
         folded: dict[object, Finding] = {}
-        for number, each in enumerate([*self._intents.intent.findings, *self._found, *others]):
+        for number, each in enumerate([*self._found, *others]):
             site, is_overrun = each.sites[0], each.kind == "out-of-bounds" and each.buffer
             key = (site.file, site.line or site.pc, site.role, each.buffer) if is_overrun else number
             earlier = folded.get(key)

@@ -57,6 +57,11 @@ def is_wrapped() -> bool:
     return joining.folder() is not None
 
 
+def is_in_block() -> bool:
+    """Whether a test's own check or cycle budget takes this process's launches now."""
+    return getattr(_session, "outer", None) is not None
+
+
 def checker() -> "Session | None":
     """The session that checks what this process launches now, if any does."""
     if _session is None and not is_wrapped():
@@ -79,7 +84,7 @@ def attach() -> None:
         importlib.import_module("wavetank.runtime.watching").install(_LateWatcher())
 
 
-def _at_exit(action: Callable[[], None]) -> None:
+def at_exit(action: Callable[[], None]) -> None:
     """Not after Ctrl-C. A process that `multiprocessing` forked skips `atexit`, but runs its finalizers."""
     import multiprocessing.util
 
@@ -104,7 +109,7 @@ def _begin(inherited: "Session | None") -> "Session":
     spool = Spool(folder)
     journal = cast("Tally", spool.new_journal())
     own = ScriptSession(spool.settings(), tally=journal, say=spool.say, is_program=True)
-    _at_exit(own.finish)
+    at_exit(own.finish)
     return own
 
 

@@ -18,7 +18,17 @@ if TYPE_CHECKING:
 
 _KEPT_CALLERS = 4096
 _LARGEST_FILE = 2 << 30
-_RUNTIMES = ("libc.so", "libc-", "libstdc++", "libc++", "libpthread", "libamd", "libhsa-", "libwavetank-")
+_RUNTIMES: tuple[str, ...] = (
+    "libc.so",
+    "libc-",
+    "libstdc++",
+    "libc++",
+    "libpthread",
+    "libamd",
+    "libhsa-",
+    "libwavetank-",
+)
+_RUNTIMES += ("libtorch", "libc10", "libpython", "python3")
 
 
 class _Object:
@@ -89,6 +99,19 @@ class Caller:
         for file, offset in self.frames:
             return Site(role, file.address(offset), f"{self.name} in {os.path.basename(file.path)}")
         return Site(role, 0, self.name)
+
+
+@dataclass(frozen=True)
+class ScriptCaller(Caller):
+    """A line of Python. A script tells of it itself, since the stack has only the interpreter's."""
+
+    name: str = field(compare=False)  # All the operators of one line make one bug.
+    file: str | None = None
+    line: int | None = None
+    text: str | None = field(default=None, compare=False)
+
+    def site(self, role: str) -> Site:
+        return Site(role, 0, self.name, self.file, self.line, self.text)
 
 
 class Callers:

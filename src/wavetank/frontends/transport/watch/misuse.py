@@ -2,7 +2,7 @@
 
 import re
 
-from wavetank.frontends.transport.watch.callers import Caller
+from wavetank.frontends.transport.watch.callers import Caller, ScriptCaller
 from wavetank.sanitizer.between.commands import Origin
 from wavetank.sanitizer.between.wording import HOST
 from wavetank.sanitizer.findings.finding import Finding, Site
@@ -36,7 +36,8 @@ def of_device_memory(
 def of_unwritten_copy(caller: Origin, size: int, buffer: str, offset: int, made: Origin | None) -> Finding:
     copied = "the byte" if size == 1 else f"any of the {size:,} bytes"
     message = f"nothing has written {copied} that it copies to the host from offset {offset} of {buffer}"
-    fix = "Copy the buffer that the kernel writes, after the kernel; or fill this one first, with hipMemset."
+    filler = "torch.zeros" if isinstance(caller, ScriptCaller) else "hipMemset"
+    fix = f"Copy the buffer that the kernel writes, after the kernel; or fill this one first, with {filler}."
     return Finding("uninitialized", message, fix, caller.name, _sites(caller, "read", made), buffer, offset)
 
 

@@ -4,6 +4,7 @@ import { adviceCard, adviceTile } from "./advice.js";
 import { colour } from "./colours.js";
 import { h } from "./dom.js";
 import { counted, duration, percent, rate, size, whole } from "./format.js";
+import { modelCards } from "./model.js";
 import { ratio, sum } from "./numbers.js";
 import { bar, card, cards, empty, legend, link, tile, wide } from "./parts.js";
 import { table } from "./table.js";
@@ -11,7 +12,7 @@ import { timelineView } from "./timeline.js";
 
 export function programSummaryView(program, go) {
   const { kernels, copies, commands, timeline } = program;
-  if (!kernels.length && !copies.length && !commands.length) return empty("Nothing was profiled.");
+  if (!kernels.length && !copies.length && !commands.length && !program.notes.length) return empty("Nothing was profiled.");
   const open = (row, text) =>
     row.run == null ? text : link(text, () => go({ run: row.run, view: "summary" }));
   const where = (item) => item.name && open(item, item.name);
@@ -24,6 +25,7 @@ export function programSummaryView(program, go) {
       bottleneckTile(program, open),
       adviceTile(program.advice, where),
     ),
+    ...modelCards(program),
     kernels.length > 0 && wide(kernelCard(program, open)),
     adviceCard(program.advice, measured, where),
     timeline.tracks.length > 0 && wide(queuesCard(program, go)),

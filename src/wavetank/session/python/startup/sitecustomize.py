@@ -6,17 +6,24 @@ with or without wavetank, so it needs only the standard library. In a process th
 """
 
 import importlib
+import importlib.util
 import os
 import sys
 
-# After the module on the left has been imported, `attach` of the one on the right is called.
+# After the module on the left has been imported, `attach` of each one on the right is called.
 _HOOKS = {
-    "torch": "wavetank.frontends.torch.cuda",
+    "torch": "wavetank.frontends.torch.hooks wavetank.frontends.triton.unwritten",
+    "torch._inductor.compile_fx": "wavetank.frontends.triton.inductor",
+    "torch._inductor.config": "wavetank.frontends.triton.inductor",
+    "torch._inductor.runtime.benchmarking": "wavetank.frontends.triton.inductor",
+    "torch.utils.cpp_extension": "wavetank.frontends.torch.extensions",
     "triton": "wavetank.frontends.triton",
     "triton.runtime.interpreter": "wavetank.session.python.interpreted",
     "wavetank.npu.device": "wavetank.session.python.npu_runs",
     "wavetank.runtime.watching": "wavetank.session.python.attached",
 }
+# Before one of these is loaded, that function of PyTorch's front end is called.
+_AHEAD = {"torch._C": "claim_cuda", "torch.cuda": "bind"}
 # A test's own process gets no more than these, and so neither do those that it starts.
 _GUEST_HOOKS = ("triton.runtime.interpreter", "wavetank.runtime.watching")
 # The ways into the simulator. Their functions, and all of wavetank's imports, hold the program's clocks.
@@ -28,7 +35,7 @@ _HELD = {
         "runtime.images.": "image",
         "runtime.streams.": "stream timeline",
         "npu.": "calls compiler.layers compiler.pytorch device host llm.model profile",
-        "frontends.": "torch.device triton.launcher",
+        "frontends.": "triton.launcher",
         "studies.": "comparing portability products tuning.api",
     }.items()
     for module in modules.split()
@@ -53,7 +60,8 @@ def _attach(name: str, folder: str) -> None:
     except ImportError:
         _report_lack(name, folder)
     else:
-        importlib.import_module(_HOOKS[name]).attach()
+        for module in _HOOKS[name].split():
+            importlib.import_module(module).attach()
 
 
 def _report_lack(name: str, folder: str) -> None:
@@ -106,6 +114,8 @@ class _Finder:
         sys.meta_path.insert(0, sys.meta_path.pop(place))
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name in _AHEAD and "torch" in self._hooked and importlib.util.find_spec("wavetank"):
+            getattr(importlib.import_module("wavetank.frontends.torch.hooks"), _AHEAD[name])()
         is_ours = name.startswith("wavetank.") and name not in (_CLOCKS, _CLOCKS.rpartition(".")[0])
         if name not in self._hooked and name not in _SEEDED and not is_ours:
             return None

@@ -1,16 +1,22 @@
-"""Follows what `torch.empty` and its kin leave unwritten.
+"""Follows what `torch.empty` and its kin leave unwritten, for kernels that run in this process.
 
-PyTorch's own operators write on the host, unseen. So the memory starts as a pattern, which they change.
+PyTorch's own operators write such tensors unseen. So the memory starts as a pattern, which they change.
+PyTorch's device needs none of this, so a script that starts to use it gets the original functions back.
 """
 
 import ctypes
+import functools
+import sys
 from collections.abc import Callable
+from contextlib import ExitStack
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from wavetank.engine.memory import written
 from wavetank.engine.memory.allocation import Allocation, Written
+from wavetank.frontends.torch import connection
 from wavetank.session.python import attached
 
 MAKERS = ("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided")
@@ -22,6 +28,41 @@ _LARGE = 1 << 26  # From this size on, memory is replaced with some that costs o
 Function = Callable[..., Any]
 
 
+_patches = ExitStack()
+
+
+def follow() -> None:
+    """Outside a check, the functions that it puts in place do nothing of their own."""
+    torch: Any = sys.modules.get("torch")
+    if not hasattr(torch, "Tensor") or hasattr(torch.empty, "__wrapped__"):
+        return
+    from torch.utils._device import _device_constructors
+
+    _device_constructors()  # It is cached, and must hold the originals.
+    for name in WRITERS:
+        _replace(torch.Tensor, name, marking)
+    for name in MAKERS:
+        _replace(torch.Tensor if name.startswith("new_") else torch, name, following)
+
+
+def attach() -> None:
+    """In a wrapped process, once it has imported PyTorch."""
+    if attached.session().mode == "check":
+        follow()
+
+
+def _replace(owner: Any, name: str, wrap: Callable[[Function], Function]) -> None:
+    """Pickle finds the new function under the old name, and TorchScript knows operators by identity."""
+    from torch.jit._builtins import _find_builtin, _register_builtin
+
+    new, is_module = functools.wraps(old := getattr(owner, name))(wrap(old)), isinstance(owner, ModuleType)
+    new.__qualname__, new.__module__ = name if is_module else f"Tensor.{name}", "torch"
+    if is_module and (operator := _find_builtin(old)):
+        _register_builtin(new, operator)
+    _patches.callback(*((setattr, owner, name, old) if name in vars(owner) else (delattr, owner, name)))
+    setattr(owner, name, new)
+
+
 def bits_of(storage: Any) -> Written | None:
     bits, size = getattr(storage, _BITS, (None, 0))
     return bits if size == storage.nbytes() else None
@@ -30,7 +71,9 @@ def bits_of(storage: Any) -> Written | None:
 def following(make: Function) -> Function:
     def make_blank(*arguments: Any, **options: Any) -> Any:
         tensor = make(*arguments, **options)
-        if _is_plain(tensor) and tensor.numel() and options.get("out") is None and attached.checker():
+        if connection.has_tensors() and not attached.is_in_block():
+            _patches.close()
+        elif _is_plain(tensor) and tensor.numel() and options.get("out") is None and attached.checker():
             _fill(tensor)
             _follow(tensor)
         return tensor
@@ -52,15 +95,6 @@ def marking(write: Function) -> Function:
     return write_and_mark
 
 
-def clone(tensor: Any) -> Any:
-    """A move to another device takes the pattern along."""
-    copy = tensor.clone()
-    is_fresh = _is_plain(tensor) and not tensor.is_inference() and not tensor._version
-    if is_fresh and bits_of(tensor.untyped_storage()):
-        _follow(copy)
-    return copy
-
-
 def _is_plain(tensor: Any) -> bool:
     """Subclasses, such as the fake tensors of a compiler, may have no memory; nor have those of `vmap`."""
     import torch
@@ -70,7 +104,7 @@ def _is_plain(tensor: Any) -> bool:
         and type(tensor) in (torch.Tensor, torch.nn.Parameter)
         and torch._C._has_storage(tensor)
         and not torch._is_functional_tensor(tensor)
-        and tensor.is_cpu
+        and (tensor.is_cpu or (tensor.is_cuda and attached.is_in_block()))
         and tensor.layout is torch.strided
     )
 
@@ -80,7 +114,9 @@ def _fill(tensor: Any) -> None:
 
     storage = tensor.untyped_storage()
     pattern = written.blank(storage.nbytes())
-    if pattern.size < _LARGE:
+    if tensor.is_cuda:
+        storage.copy_(torch.from_numpy(pattern).untyped_storage())
+    elif pattern.size < _LARGE:
         _bytes(storage)[:] = pattern
     else:
         memory = torch.from_numpy(pattern).untyped_storage()
