@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rich.text import Text
 
 from wavetank.record.schema import Launch, NpuRun, Record
-from wavetank.report import comparison, words
+from wavetank.report import comparison, model, words
 from wavetank.report.page import Column, Page
 
 KERNEL_ROWS = 20
@@ -63,6 +63,11 @@ def draw(page: Page, entries: Sequence[Entry], notes: Sequence[str]) -> None:
         _draw_launches(page, entries, names)
     else:
         _draw_units(page, entries)
+    about = ((each.label, note) for each in entries for note in model.notes(each.record.operators))
+    notes = [
+        *notes,
+        *dict.fromkeys(note if note is model.STAND_INS else f"{label}: {note}" for label, note in about),
+    ]
     if notes:
         page.heading("Notes")
     for note in notes:

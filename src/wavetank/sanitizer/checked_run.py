@@ -2,12 +2,14 @@
 
 import sys
 from dataclasses import replace
+from typing import Any
 
 from wavetank.chips import Chip
 from wavetank.code.listing import Listing
 from wavetank.engine.dispatch.request import Request
 from wavetank.engine.dispatch.resumable import Resumable
 from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.engine.program import Program
 from wavetank.sanitizer.findings.explain import Explainer
 from wavetank.sanitizer.findings.finding import Finding
@@ -128,6 +130,11 @@ class CheckedRun(Resumable):
     def give_up(self) -> None:
         """Here that is a finding. It comes with the next proof, which tells the waves that loop."""
         self._given_up_at = self.changes
+
+    def dtypes(self) -> dict[Allocation, Any]:
+        """Those of the elements, where a front end has told them."""
+        placed = self._intents.placed.values() if self._intents else ()
+        return {each.allocation: each.tensor.dtype for each in placed if each.tensor.dtype is not None}
 
     def findings(self) -> list[Finding]:
         if self.finished and self._harmless is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavetank.engine.memory.allocation import Written
 from wavetank.isa.effects import Access
@@ -26,6 +26,7 @@ class Tensor:
     item_bytes: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # In elements, and not negative.
+    dtype: Any = None  # NumPy's, if it has one for the elements.
     written: Written | None = field(default=None, compare=False)  # Of all the memory that it is a view of.
 
 

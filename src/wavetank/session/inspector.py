@@ -51,6 +51,7 @@ class Inspector:
     def __init__(self, folder: str, tally: Tally) -> None:
         self._folder, self._tally, self._lock = folder, tally, threading.RLock()
         self._is_paused = False
+        self.sees_all = False  # PyTorch's operators read device memory on the host, with no copy.
         self._sources: dict[_State, Result] = {}  # How kernels have left their buffers.
         self._writers: WeakKeyDictionary[Allocation, Result] = WeakKeyDictionary()
         self._latest: Result | None = None
@@ -155,8 +156,8 @@ class Inspector:
         state = before or _state(allocation)
         source = self._sources.get(state)
         if not _has(uses, _READS):
-            return [source] if source and allocation.persistent else []
-        if source is not None and _is_visible(allocation) and self._count <= MAX_RESULTS:
+            return [source] if source and allocation.persistent and not self.sees_all else []
+        if source is not None and self._is_visible(allocation) and self._count <= MAX_RESULTS:
             found.consumed.add(Consumed(source.lineage, source.buffer))
         return [source or state.sample]
 
@@ -170,7 +171,7 @@ class Inspector:
         found: Evidence,
     ) -> None:
         name, argument = parameter or (allocation.name, None)
-        stated = argument.dtype if argument else None
+        stated = run.dtypes().get(allocation, argument.dtype if argument else None)
         dtype = stated if allocation.data.dtype == np.uint8 else allocation.data.dtype
         result = replace(made, buffer=name, dtype=None if dtype is None else dtype.base)
         parts = [uses[use] for use in _WRITES if use in uses]
@@ -180,11 +181,15 @@ class Inspector:
             if len(self._sources) > _REMEMBERED:
                 del self._sources[next(iter(self._sources))]
         self._writers[allocation] = result
-        if _is_visible(allocation):
+        if self._is_visible(allocation):
             runs = [np.stack([each["start"], each["stop"]], axis=1) for each in parts]
             every = np.concatenate([np.empty((0, 2), np.int64), *runs]).clip(0, allocation.size)
             whole = allocation.bytes_from(allocation.address)
             self._keep(result, Content.of(whole, every, 1 if dtype is None else dtype.itemsize), found)
+
+    def _is_visible(self, allocation: Allocation) -> bool:
+        """The host sees it without a copy."""
+        return self.sees_all or allocation.is_shared or not allocation.persistent
 
     def _keep(self, result: Result, content: Content, found: Evidence) -> None:
         self._count, self._bytes = self._count + 1, self._bytes + len(content.data)
@@ -196,11 +201,6 @@ class Inspector:
 
 def _has(uses: Uses, wanted: tuple[Use, ...]) -> bool:
     return any(use in uses for use in wanted)
-
-
-def _is_visible(allocation: Allocation) -> bool:
-    """The host sees it without a copy."""
-    return allocation.is_shared or not allocation.persistent
 
 
 def _digest(*parts: object) -> bytes:

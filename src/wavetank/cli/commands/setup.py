@@ -37,6 +37,7 @@ def setup(
     """Download and build everything ahead, so that a restored cache runs offline."""
     from wavetank import chips
     from wavetank.frontends import programs
+    from wavetank.frontends.torch import library as torch_library
     from wavetank.report import words
     from wavetank.support import eviction
     from wavetank.toolchain import device_libraries
@@ -47,6 +48,7 @@ def setup(
         ("AMD's device libraries", lambda: device_libraries.find("wavetank setup", opencl=True)),
         *((chip.name, functools.partial(_warm, chip)) for chip in chosen),
         *([("the HIP runtime", programs.prepare)] if host else []),
+        *([("PyTorch's device", torch_library.prepare)] if host and torch_library.installed() else []),
     ]
     failures = [name for name, step in steps if not _attempt(name, step)]
     size = sum(item.size for item in eviction.items())

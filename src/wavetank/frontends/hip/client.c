@@ -33,15 +33,18 @@ static hipError_t remember(hipError_t error, int major) {
   return error;
 }
 
-// These three are for PyTorch's backend. It is told of an extension's work, to say where in the script that is.
+// These four are for PyTorch's backend. It is told of an extension's work, to say where in the script that is.
 EXPORT void (*wavetank_before_work)(void);
+EXPORT volatile int wavetank_interrupts;
 EXPORT int wavetank_has_pending_work(void) { return has_pending_work; }
 EXPORT int wavetank_call(const char* name, const uint64_t* words, size_t count) {
   Call call = {0};
   strncpy(call.name, name, sizeof call.name - 1);
   memcpy(call.words, words, count * sizeof *words);
   glue = PYTHON_GLUE_NANOSECONDS;
-  return forward(&call, OWN_MAJOR + OWN_CODE);
+  interrupts = &wavetank_interrupts;
+  int result = forward(&call, OWN_MAJOR + OWN_CODE);
+  return interrupts = NULL, result;
 }
 
 static hipError_t make_call(Call* call, int major) {

@@ -85,7 +85,9 @@ def attempt(name: str, *words: int) -> int:
 
 def call(name: str, *words: int) -> None:
     """A call of HIP's, or one of server/calls.py."""
-    if code := attempt(name, *words):
+    if (code := attempt(name, *words)) < 0:
+        raise KeyboardInterrupt
+    if code:
         import torch
 
         raise torch.AcceleratorError(f"HIP error: {runtime().hipGetErrorString(code).decode()}")

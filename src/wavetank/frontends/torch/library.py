@@ -4,6 +4,7 @@ import ctypes
 import os
 from pathlib import Path
 
+from wavetank.frontends.torch import releases
 from wavetank.support import cache, cached_folders
 from wavetank.support.errors import CompileError
 
@@ -30,6 +31,19 @@ class Shared(ctypes.Structure):
         ("has_fused_attention", ctypes.c_int),
         ("sync_debug_mode", ctypes.c_int),
     )
+
+
+def installed() -> Path | None:
+    """PyTorch's folder, found without importing it. None for a ROCm build, which needs nothing of ours."""
+    version = releases.version_file()
+    return version.parent if version and not releases.has_rocm_build() else None
+
+
+def prepare() -> None:
+    from wavetank.toolchain import host
+
+    if host.is_supported() and (torch := installed()):
+        folder(torch)
 
 
 def folder(torch: Path) -> Path:

@@ -1,6 +1,7 @@
 """What happens at the end of PyTorch's import, and when a script first uses the device."""
 
 import ctypes
+import signal
 import warnings
 
 import torch
@@ -68,4 +69,6 @@ def initialize() -> None:
         standins.register()
         shared.stands_in = choice == "kernels" or session.mode == "profile"
         shared.stands_in_when_timed = session.mode == "run"
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        backend.wavetank_end_waits_on_interrupt()
     attached.at_exit(backend.wavetank_flush_log)

@@ -27,6 +27,7 @@
 #define PAGE 4096
 #define BELLS 1024
 #define FUNCTION_THREAD 0
+#define INTERRUPTED -1  // In place of a call's result.
 #define GLUE_NANOSECONDS 50000  // Less host work than this beside a call is only the way to it or back.
 
 #include "watching.h"
@@ -56,6 +57,8 @@ static void before_call(int major, int is_first);
 
 static __thread int is_agent, is_calling;
 static __thread int64_t glue = GLUE_NANOSECONDS;
+// A thread that sets this gives up its wait when that count changes.
+static __thread const volatile int* interrupts;
 static __thread uintptr_t last_caller;  // Where the thread's latest call returns to.
 static __thread uintptr_t launch_caller;  // The `<<<>>>` whose stub is about to launch.
 
@@ -360,8 +363,13 @@ static int forward(Call* call, int major) {
   uint64_t innermost = call->callers[0] ?: last_caller;
   call->callers[0] = call->callers[0] ?: launch_caller ?: last_caller;
   if (wavetank_guard_start) add_callers(call->callers, innermost);
+  int known_interrupts = interrupts ? *interrupts : 0;
   Order result = take_one_turn(call, major);
   while (result.kind == COME_AGAIN) {
+    if (interrupts && *interrupts != known_interrupts) {
+      result.a = INTERRUPTED;
+      break;
+    }
     if (result.a) syscall(SYS_nanosleep, &(struct timespec){0, result.a}, NULL);
     result = take_one_turn(&(Call){"__resume"}, major);
   }

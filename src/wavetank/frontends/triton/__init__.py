@@ -1,12 +1,10 @@
 """Triton's kernels on a simulated chip. Nothing here imports Triton before it is needed."""
 
-import importlib.util
-import runpy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wavetank.frontends.torch import releases
 from wavetank.frontends.triton.errors import UnsupportedChip
 from wavetank.support.errors import Error
 
@@ -20,19 +18,13 @@ def attach() -> None:
     """Make the simulator Triton's driver for good, on the session's chip."""
     import triton
 
-    if hasattr(triton, "backends") and not _has_rocm_build():  # Other packages have that name too.
+    # Other packages have that name too. A ROCm build's tensors are for Triton's own driver.
+    if hasattr(triton, "backends") and not releases.has_rocm_build():
         from wavetank.frontends.triton import driver
 
         driver.install()
         driver.replace_amds()
         driver.hold_clocks()
-
-
-def _has_rocm_build() -> bool:
-    """Of PyTorch, which need not be imported yet. Its tensors are for Triton's own driver, over HSA."""
-    spec = importlib.util.find_spec("torch")
-    version = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
-    return bool(version and version.is_file() and runpy.run_path(str(version)).get("hip"))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from triton.runtime.cache import get_cache_manager
 
 from wavetank.frontends.triton import statements, unwritten
+from wavetank.runtime import foreign
 from wavetank.sanitizer.intent import Clamping, Intent, Tensor
 
 Parameter = tuple[str, str, Any]  # Its name, Triton's name of its type, and its value.
@@ -63,7 +64,14 @@ class Description:
 def _describe(name: str, tensor: Any, is_here: bool) -> Tensor:
     """PyTorch's device has its own record of what is written."""
     bits = unwritten.bits_of(tensor.untyped_storage()) if is_here else None
-    return Tensor(f"argument '{name}'", tensor.element_size(), tuple(tensor.shape), tensor.stride(), bits)
+    return Tensor(
+        f"argument '{name}'",
+        tensor.element_size(),
+        tuple(tensor.shape),
+        tensor.stride(),
+        foreign.dtype_of(tensor),
+        bits,
+    )
 
 
 def _gpu_ir(source: Any, metadata: Any) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 
 from wavetank.engine.memory import written
 from wavetank.engine.memory.allocation import Allocation, Written
-from wavetank.frontends.torch import connection
+from wavetank.frontends.torch import connection, releases
 from wavetank.session.python import attached
 
 MAKERS = ("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided")
@@ -47,7 +47,7 @@ def follow() -> None:
 
 def attach() -> None:
     """In a wrapped process, once it has imported PyTorch."""
-    if attached.session().mode == "check":
+    if attached.session().mode == "check" and not releases.has_rocm_build():
         follow()
 
 

@@ -10,7 +10,7 @@ from typing import IO, Any, ClassVar, NamedTuple
 
 from wavetank import chips
 from wavetank.record import schema
-from wavetank.report import words
+from wavetank.report import model, words
 from wavetank.report.side_by_side import Entry
 from wavetank.runtime import Device
 from wavetank.session.settings import DEFAULT_CHIP, Settings
@@ -146,6 +146,8 @@ def figures(measurement: Measurement) -> dict[str, Any]:
         "launches": sum(launch.calls for launch in entry.record.launches),
         "checksum": measurement.checksum,
     }
+    if entry.record.operators:
+        row["host_share"] = model.host_share(entry.record.operators)
     if isinstance(longest, schema.Launch):
         row |= prefixed("launch", _description(longest))
     return (

@@ -5,6 +5,8 @@
 #include <torch/csrc/profiler/stubs/base.h>
 #include <torch/library.h>
 
+#include <csignal>
+
 #include "copies.h"
 #include "on_host.h"
 
@@ -47,7 +49,7 @@ inline Device common_device(const Operator& op, const Stack& stack) {
       TORCH_CHECK(!(op.traits & kChecksEveryDevice) || (arguments[i].kwarg_only() && !arguments[i].is_out()),
                   "Expected all tensors to be on the same device, but got ", arguments[i].name(), " is on ", tensor.device(),
                   ", different from other tensors on ", *found, " (when checking argument in method wrapper_CUDA_",
-                  op.schema().name().substr(strlen("aten::")), ")");
+                  op.schema().name().substr(op.schema().name().rfind(':') + 1), ")");
       TORCH_CHECK(tensor.is_cpu() && !tensor.dim() && use_of(arguments[i]) == kReads,
                   "Expected all tensors to be on the same device, but found at least two devices, ", *found, " and ", tensor.device(), "!");
     }
@@ -182,11 +184,14 @@ struct ProfilerStubs final : torch::profiler::impl::ProfilerStubs {
 
 // A CUDA build has its own kernels under these keys. The latest registration counts, and would warn.
 struct Registrations : WarningHandler {
-  torch::Library library{torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__};
+  std::map<std::string, torch::Library> libraries;  // By namespace.
 
   void process(const Warning&) override {}
   void add(const char* name, DispatchKey key, torch::CppFunction function) {
     WarningUtils::WarningHandlerGuard quiet(this);
+    std::string_view whole = name;
+    std::string space(whole.find("::") == whole.npos ? "aten" : whole.substr(0, whole.find("::")));
+    auto& library = libraries.try_emplace(space, torch::Library::IMPL, space, std::nullopt, __FILE__, __LINE__).first->second;
     library.impl(name, torch::dispatch(key, std::move(function)));
   }
 };
@@ -230,6 +235,15 @@ EXPORT void wavetank_register_own() {
   add("record_stream", TORCH_FN(record_stream));
   add("_local_scalar_dense", TORCH_FN(wavetank::item));
   add("_fused_sdp_choice", TORCH_FN(choose_attention));
+}
+
+// Python acts on Ctrl-C only between its own steps, so a wait for a long kernel must end first.
+EXPORT void wavetank_end_waits_on_interrupt() {
+  static struct sigaction pythons;
+  sigaction(SIGINT, nullptr, &pythons);
+  struct sigaction own = pythons;
+  own.sa_handler = [](int number) { wavetank_interrupts = wavetank_interrupts + 1, pythons.sa_handler(number); };
+  sigaction(SIGINT, &own, nullptr);
 }
 
 EXPORT void wavetank_decline() { has_declined = true; }

@@ -12,6 +12,7 @@
 
 IMPORT int wavetank_call(const char* name, const uint64_t* words, size_t count);
 IMPORT int wavetank_has_pending_work();
+IMPORT volatile int wavetank_interrupts;
 IMPORT const char* hipGetErrorString(int error);
 // These exist only in a process that is checked or profiled.
 IMPORT __attribute__((weak)) void wavetank_guard_lift(uintptr_t start, size_t size);
@@ -39,6 +40,7 @@ template <class... Words> int attempt(const char* name, Words... words) {
 }
 
 inline void check(int error) {
+  TORCH_CHECK(error >= 0, "the wait for the GPU was interrupted");
   if (error) throw AcceleratorError({__func__, __FILE__, __LINE__}, error, str("HIP error: ", hipGetErrorString(error)));
 }
 

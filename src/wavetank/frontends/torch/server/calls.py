@@ -49,6 +49,8 @@ def load() -> None:
 def _start(process: Process) -> None:
     process.session.device(process.targets(), TORCH_CHIP)
     process.terms, process.default_scope, process.reads_times = _TERMS, Scope(), True
+    if process.session.inspector is not None:
+        process.session.inspector.sees_all = True
 
 
 @_call("torchFree", _FREES)

@@ -17,6 +17,7 @@ _HOOKS = {
     "torch._inductor.config": "wavetank.frontends.triton.inductor",
     "torch._inductor.runtime.benchmarking": "wavetank.frontends.triton.inductor",
     "torch.utils.cpp_extension": "wavetank.frontends.torch.extensions",
+    "torchvision": "wavetank.frontends.torch.vision",
     "triton": "wavetank.frontends.triton",
     "triton.runtime.interpreter": "wavetank.session.python.interpreted",
     "wavetank.npu.device": "wavetank.session.python.npu_runs",
@@ -65,7 +66,7 @@ def _attach(name: str, folder: str) -> None:
 
 
 def _report_lack(name: str, folder: str) -> None:
-    if "." not in name:
+    if name in ("torch", "triton"):
         sys.stderr.write(f"wavetank: {sys.executable} lacks wavetank, so its {name} is left alone\n")
     if name == "triton":  # PyTorch's own operators would not be checked in any case.
         try:
