@@ -1,7 +1,7 @@
 """The headers of GCC's C++ library, for code that must fit other libraries on a machine with no g++."""
 
 from wavetank.support.errors import CompileError
-from wavetank.toolchain import device_libraries, host
+from wavetank.toolchain import device_libraries, host, paths
 
 # What it compiles runs with the libstdc++ of GCC 12 and later, and mostly with earlier ones.
 _PACKAGE = device_libraries.Package(
@@ -19,5 +19,5 @@ def flags() -> list[str]:
         folder = device_libraries.unpacked(_PACKAGE)
     except device_libraries.Unavailable as cause:
         raise CompileError(f"there is no g++ to give the headers of its C++ library, and {cause}") from None
-    own = [folder, *folder.glob("x86_64-*"), folder / "backward"]
+    own = [folder, *folder.glob("x86_64-*"), folder / "backward", paths.HEADERS / "gnu"]
     return [*(word for each in own for word in ("-idirafter", str(each))), *host.bundled().flags(cxx=False)]

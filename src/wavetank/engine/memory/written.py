@@ -2,13 +2,13 @@
 
 import ctypes
 import mmap
-import os
 import sys
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.memory.allocation import Allocation, Written, untouched
+from wavetank.support import memory_files
 
 BLANK = 0xFFF7FFA5  # A NaN in every float format of 16 bits or more.
 
@@ -86,7 +86,7 @@ def blank(size: int) -> NDArray[np.uint8]:
     data = untouched(-(-size // tile) * tile, "a device array")
     libc = ctypes.CDLL(None)
     libc.mmap.restype = ctypes.c_void_p
-    with open(os.memfd_create("wavetank"), "wb") as file:
+    with open(memory_files.create("wavetank"), "wb") as file:
         file.write(np.full(tile // 4, BLANK, "<u4").data)
         file.flush()
         how = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED, file.fileno(), ctypes.c_long(0)

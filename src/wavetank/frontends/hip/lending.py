@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from wavetank.frontends.hip.process import Process
 from wavetank.frontends.transport.wire import require
+from wavetank.support import memory_files
 
 _SMALLEST, _CHUNK = 64, 1 << 16
 
@@ -35,7 +36,7 @@ class Lender:
             self._free[piece[1]].append(piece[0])
 
     def _map(self, size: int) -> list[int]:
-        file, total = os.memfd_create("wavetank"), max(size, _CHUNK)
+        file, total = memory_files.create("wavetank"), max(size, _CHUNK)
         try:
             os.ftruncate(file, total)
             start = self._client.map(file, 0, total)

@@ -12,6 +12,7 @@ from wavetank.frontends.hsa.layouts import ARENA_BYTES, CELL_BYTES
 from wavetank.frontends.transport.pages import File
 from wavetank.frontends.transport.wire import CallError, Client
 from wavetank.semantics.state import PAGE_BYTES
+from wavetank.support import memory_files
 
 _WISHED_ADDRESS = 1 << 43  # Below all allocations.
 _CHUNK_BYTES = 1 << 16  # Kernels can reach those that are in use.
@@ -22,7 +23,7 @@ _libc = ctypes.CDLL(None)
 
 class Arena:
     def __init__(self, client: Client, memory: AddressSpace) -> None:
-        file = os.memfd_create("wavetank-signals")
+        file = memory_files.create("wavetank-signals")
         try:
             os.ftruncate(file, ARENA_BYTES)
             self._bytes = np.frombuffer(mmap.mmap(file, ARENA_BYTES), np.uint8)

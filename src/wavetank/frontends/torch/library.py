@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from pathlib import Path
 
 from wavetank.frontends.torch import releases
@@ -56,12 +57,17 @@ def folder(torch: Path) -> Path:
 def _build(torch: Path, target: Path) -> None:
     from wavetank.session import c_libraries
 
-    if not (torch / "include" / "torch" / "library.h").exists():
+    if (headers := _find(torch, "include/torch/library.h")) is None:
         raise CompileError(f"{torch} lacks PyTorch's C++ headers; run: pip install --force-reinstall torch")
-    with c_libraries.building("PyTorch's device (once)", _SOURCES, torch / "include") as builder:
+    with c_libraries.building("PyTorch's device (once)", _SOURCES, headers.parents[1]) as builder:
         code = builder.compile_cxx(_SOURCES / "backend.cpp", *_FLAGS, *_standard_library())
         needed = ("libtorch_cpu.so", "libc10.so", "libstdc++.so.6", "libgcc_s.so.1", "libm.so.6")
         builder.link(target / NAME, "--eh-frame-hdr", code, *map(builder.stand_in, needed))
+
+
+def _find(torch: Path, name: str) -> Path | None:
+    """A wheel has all its files within the package, and conda puts some beside Python's own."""
+    return next((path for root in (torch, Path(sys.prefix)) if (path := root / name).exists()), None)
 
 
 def _standard_library() -> list[str]:
@@ -80,7 +86,7 @@ def load(torch: Path, runtime: Path) -> ctypes.CDLL:
     """`runtime` is our HIP library. A CUDA build must have made its own registrations before ours."""
     built = folder(torch)
     ctypes.CDLL(os.fspath(runtime), ctypes.RTLD_GLOBAL)
-    ctypes.CDLL(os.fspath(torch / "lib" / "libtorch.so"))
+    ctypes.CDLL(os.fspath(_find(torch, "lib/libtorch.so") or "libtorch.so"))
     backend = ctypes.CDLL(os.fspath(built / NAME))
     backend.wavetank_current_stream.restype = ctypes.c_int64
     for name in ("initialize", "flush_frees", "set_device", "resize_storage", "take_replay_error"):

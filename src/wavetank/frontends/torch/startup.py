@@ -50,6 +50,10 @@ def _register_operators() -> None:
     connection.backend().wavetank_register_own()
 
 
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
 @clocks.held
 def initialize() -> None:
     """`torch._C._cuda_init`."""
@@ -70,5 +74,7 @@ def initialize() -> None:
         shared.stands_in = choice == "kernels" or session.mode == "profile"
         shared.stands_in_when_timed = session.mode == "run"
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        torch.library.define("wavetank::interrupt", "() -> ()")
+        torch.library.impl("wavetank::interrupt", "default", _interrupt)
         backend.wavetank_end_waits_on_interrupt()
     attached.at_exit(backend.wavetank_flush_log)

@@ -12,12 +12,13 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.support import memory_files
 from wavetank.support.errors import LaunchError
 
 TOKEN_BYTES = 8
 
 # Nobody who is given a file may cut it short, which would crash all who have mapped it.
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
+_SEALS = memory_files.FIXED_SIZE
 _NAME = re.compile(r"/memfd:wavetank-([0-9a-f]{16})-(\w*) \(deleted\)")
 _FIXED, _NO_RESERVE = 0x10, 0x4000  # Flags of mmap that Python does not name.
 _CHUNK = 1 << 20
@@ -42,10 +43,10 @@ class File:
     @classmethod
     def create(cls, size: int, tag: str = "") -> "File":
         token = os.urandom(TOKEN_BYTES)
-        number = os.memfd_create(f"wavetank-{token.hex()}-{tag}", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        number = memory_files.create(f"wavetank-{token.hex()}-{tag}")
         file = cls(number, size, token, tag)
         os.ftruncate(number, size)
-        fcntl.fcntl(number, fcntl.F_ADD_SEALS, _SEALS)
+        fcntl.fcntl(number, memory_files.ADD_SEALS, _SEALS)
         _allow_more_than(number)
         return file
 
@@ -55,7 +56,7 @@ class File:
         with suppress(OSError):
             name = _NAME.fullmatch(os.readlink(f"/proc/self/fd/{number}"))
             is_writable = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR
-            if name and is_writable and fcntl.fcntl(number, fcntl.F_GET_SEALS) & _SEALS == _SEALS:
+            if name and is_writable and fcntl.fcntl(number, memory_files.GET_SEALS) & _SEALS == _SEALS:
                 _allow_more_than(number)
                 return cls(number, os.fstat(number).st_size, bytes.fromhex(name[1]), name[2])
         os.close(number)

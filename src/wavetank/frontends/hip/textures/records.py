@@ -1,11 +1,11 @@
 """Structs that the runtime keeps in the program's own memory, because programs read their members."""
 
-import os
 from collections import deque
 
 from wavetank.engine.memory.address_space import QUARANTINE
 from wavetank.frontends.hip.process import Process
 from wavetank.frontends.transport.wire import require
+from wavetank.support import memory_files
 
 _SLOT_BYTES = 128
 _CHUNK_BYTES = 4 * QUARANTINE * _SLOT_BYTES
@@ -29,7 +29,7 @@ class Records:
         self._free.append(address)
 
     def _grow(self) -> None:
-        with open(os.memfd_create("wavetank"), "wb") as file:
+        with open(memory_files.create("wavetank"), "wb") as file:
             file.truncate(_CHUNK_BYTES)
             start = self._client.map(file.fileno(), 0, _CHUNK_BYTES)
         require(start, "OutOfMemory")

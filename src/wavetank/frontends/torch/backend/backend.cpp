@@ -2,6 +2,7 @@
 #include <ATen/Context.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/native/transformers/attention.h>
+#include <c10/util/ApproximateClock.h>
 #include <torch/csrc/profiler/stubs/base.h>
 #include <torch/library.h>
 
@@ -255,6 +256,8 @@ template <class Action> const char* message_of(Action action) {
     return action(), nullptr;
   } catch (const Error& error) {
     return (message = error.what_without_backtrace()).c_str();
+  } catch (const std::exception& error) {
+    return (message = error.what()).c_str();
   }
 }
 EXPORT const char* wavetank_initialize() { return message_of(initialize); }

@@ -1,6 +1,7 @@
 // The backend's way to the simulator: calls of our HIP runtime by name, with a word for each argument.
 // The calls that start with "torch" are in server/calls.py.
 #pragma once
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/Stream.h>
 #include <c10/util/Exception.h>
 
@@ -40,7 +41,10 @@ template <class... Words> int attempt(const char* name, Words... words) {
 }
 
 inline void check(int error) {
-  TORCH_CHECK(error >= 0, "the wait for the GPU was interrupted");
+  if (error < 0) {  // Only Python's code can raise KeyboardInterrupt, so startup.py has an operator for that.
+    Stack none;
+    Dispatcher::singleton().findSchemaOrThrow("wavetank::interrupt", "").callBoxed(none);
+  }
   if (error) throw AcceleratorError({__func__, __FILE__, __LINE__}, error, str("HIP error: ", hipGetErrorString(error)));
 }
 

@@ -40,8 +40,7 @@ class Requests:
         self._allocator.makes_dummies = place.makes_dummies
 
     def leave_out_of_report(self) -> None:
-        self._process.system.listeners[0] = lambda event: None
-        self._process.session.tally = Tally()
+        self._process.at_end.callback(setattr, self._process.session, "tally", Tally())
 
     # Kernels.
 
