@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from wavetank import report
+from wavetank.frontends.torch import connection
 from wavetank.frontends.transport import server
 from wavetank.frontends.triton import unwritten
 from wavetank.record.tally import Tally
@@ -25,6 +26,7 @@ from wavetank.support.numbers import whole
 __all__ = ["Spent", "cycle_budget", "no_findings"]
 
 _WIDTH = 100
+_ON_TORCH_DEVICE = "a kernel of a PyTorch extension or graph ran; only `wavetank check` checks those"
 
 
 class Failure(AssertionError):
@@ -74,11 +76,14 @@ def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
     interpreted.attach()
     if "triton" in sys.modules:
         unwritten.follow()
+    earlier = connection.launches_so_far()
     try:
         with attached.using(session), guests.checked(session.settings, session.tally, [server.VARIABLE]):
             yield session.tally
     except Exception as raised:  # A wrong result may well be what a finding explains.
         error = raised
+    if accounting.checker(session.outer) is None and (missed := connection.launches_so_far() - earlier) > 0:
+        session.tally.add_unchecked(_ON_TORCH_DEVICE, missed)
     verdict = _take_verdict(session.tally, rules)
     session.outer.join(session)
     if verdict.word != "clean":
@@ -111,8 +116,11 @@ def cycle_budget(cycles: int | Mapping[str, int]) -> Iterator[Spent]:
     for limit in cycles.values() if isinstance(cycles, Mapping) else [cycles]:
         whole(int(limit) if isinstance(limit, float) else limit, "a cycle budget", 1)
     session, spent = _Inner("profile"), Spent()
+    earlier = connection.launches_so_far()
     with attached.using(session):
         yield spent
+    if connection.launches_so_far() > earlier:
+        raise LaunchError("a cycle budget cannot time a PyTorch extension or graph; use wavetank profile")
     record = session.tally.record
     spent.cycles = sum(launch.cycles for launch in record.launches)
     chips = sorted({launch.chip.name for launch in record.launches})

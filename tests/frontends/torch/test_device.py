@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from wavetank.frontends import programs
+from wavetank.report import model
 from wavetank.session.settings import Settings
 
 pytestmark = pytest.mark.skipif(
@@ -54,3 +55,52 @@ def test_each_bug_is_found_at_its_line():
 def test_the_right_twins_are_clean():
     outcome = programs.run([HERE / "bugs.py", "right"], Settings("check"))
     assert (outcome.status, list(map(str, outcome.tally.findings)), outcome.tally.unchecked) == (0, [], {})
+
+
+def test_a_script_that_asks_for_no_cuda_tensor_keeps_its_cpu_tensors():
+    outcome = programs.run([HERE / "on_the_cpu.py"], Settings("check"))
+    assert outcome.status == 0
+    assert [(each.kind, each.buffer) for each in outcome.tally.findings] == [
+        ("uninitialized", "argument 'out'")
+    ]
+
+
+def test_a_tests_own_checks_take_cuda_tensors():
+    assert programs.run([HERE / "in_blocks.py"]).status == 0
+
+
+def test_a_profile_has_the_work_by_module_operator_and_pass():
+    record = programs.run([HERE / "model.py"], Settings("profile", advice=True)).tally.record
+    found = {
+        (each.module, each.phase, each.name, each.ran_as): (each.calls, each.arithmetic)
+        for each in record.operators
+    }
+    block, product = "Model.blocks.*", 2 * 64**3
+    assert found[f"{block}.project", "forward", "aten::mm", "stand-in"] == (2, 2 * product)
+    assert found[f"{block}.project", "backward", "aten::mm", "stand-in"] == (4, 4 * product)
+    assert found["", "optimizer", "aten::add_", "stand-in"] == (2, 2 * 64**2)
+    for phase in ("forward", "backward"):
+        assert found[block, phase, "strided_copy", "kernel"] == (2, 0)
+        assert found[block, phase, "aten::cumsum", "host"] == (2, 2 * 64**2)
+    assert sum(each.seconds for each in record.operators) == pytest.approx(
+        sum(each.seconds for each in record.launches)
+    )
+    assert {each.kernel for each in record.launches if each.advice is not None} == {"strided_copy"}
+
+
+def test_an_option_leaves_the_operators_on_the_host():
+    record = programs.run([HERE / "model.py"], Settings("profile", operators="host")).tally.record
+    assert {each.kernel for each in record.launches} == {"strided_copy"} and model.host_share(
+        record.operators
+    ) == 1
+
+
+@pytest.mark.thorough
+def test_the_stand_ins_give_the_cpus_results_and_break_no_rule():
+    cases = ("gemm", "gemm_odd", "gemv", "flash", "layer_norm", "loss", "convolution")
+    outcome = programs.run([HERE / "standins.py", *cases], Settings("check", operators="kernels"))
+    assert (outcome.status, list(map(str, outcome.tally.findings)), outcome.tally.host_operators) == (
+        0,
+        [],
+        {},
+    )

@@ -118,3 +118,16 @@ def locate() -> None:
 
 def current_stream(device: int = -1) -> int:
     return int(backend().wavetank_current_stream(device))
+
+
+def is_capturing() -> bool:
+    if not (is_open() and shared().captures and (stream := current_stream())):
+        return False
+    return bool(word_from("hipStreamIsCapturing", stream, at=1))
+
+
+def launches_so_far() -> int:
+    """Of the program's own kernels on the device. It waits for them."""
+    if not has_tensors() or attempt("hipDeviceSynchronize"):
+        return 0
+    return int(request("launches"))

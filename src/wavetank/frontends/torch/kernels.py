@@ -38,11 +38,9 @@ def report_misuse(kernel: str, argument: str, wrong: str, fix: str) -> None:
 
 
 @contextmanager
-def borrowing(tensors: Sequence[Any]) -> Iterator[None]:
-    """Within the block, a kernel in this very process may use those of them that are on the device."""
-    if not (
-        storages := [each.untyped_storage() for each in tensors if each.is_cuda and connection.is_open()]
-    ):
+def borrowing(candidates: Sequence[Any]) -> Iterator[None]:
+    """Within the block, a kernel in this very process may use those storages that are on the device."""
+    if not (storages := [each for each in candidates if each.is_cuda and connection.is_open()]):
         yield
         return
     connection.call("hipDeviceSynchronize")

@@ -94,14 +94,6 @@ def _current(device: int) -> tuple[int, int, int]:
     return connection.current_stream(index), index, _CUDA
 
 
-def _is_capturing() -> bool:
-    if not (
-        connection.is_open() and connection.shared().captures and (stream := connection.current_stream())
-    ):
-        return False
-    return bool(connection.word_from("hipStreamIsCapturing", stream, at=1))
-
-
 def bindings() -> dict[str, object]:
     return {
         "_CudaStreamBase": StreamBase,
@@ -111,5 +103,5 @@ def bindings() -> dict[str, object]:
         "_cuda_getDefaultStream": lambda device: (0, *_current(device)[1:]),
         "_cuda_getStreamFromExternal": lambda handle, device: (handle, *_current(device)[1:]),
         "_cuda_setStream": lambda **known: _core._accelerator_setStream(_core.Stream(**known)),
-        "_cuda_isCurrentStreamCapturing": _is_capturing,
+        "_cuda_isCurrentStreamCapturing": connection.is_capturing,
     }

@@ -49,7 +49,9 @@ class Driver(DriverBase):  # type: ignore[misc]
     @property
     def launches_here(self) -> bool:
         """On a device of this process: for CPU tensors, a chip of the caller's or a block of a test's."""
-        return self._device is not None or attached.is_in_block() or not connection.has_tensors()
+        if not connection.has_tensors():
+            return True
+        return (self._device is not None or attached.is_in_block()) and not connection.is_capturing()
 
     @classmethod
     def is_active(cls) -> bool:

@@ -1,6 +1,5 @@
 """From the arguments of a Triton kernel to a launch."""
 
-import ctypes
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -9,7 +8,6 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import triton
-from numpy.typing import NDArray
 from triton.backends import driver as descriptors
 
 from wavetank.binary import CodeObject, KernelInfo
@@ -136,9 +134,15 @@ class Launcher:
         if metadata.launch_cooperative_grid:
             launch.check_cooperative()
         tensors = [tensor for _, _, value in own if (tensor := tensor_of(value)) is not None]
-        with kernels.borrowing(tensors), device.lock, ExitStack() as mappings:
+        with (
+            kernels.borrowing([each.untyped_storage() for each in tensors]),
+            device.lock,
+            ExitStack() as mappings,
+        ):
+            reached = tables.storages_behind(value for _, _, value in own) if tensors else []
+            mappings.enter_context(kernels.borrowing(reached))
             arguments = [_argument(*parameter) for parameter in parameters]
-            for storage in tables.storages_behind(value for _, _, value in own) if tensors else ():
+            for storage in reached:
                 _map_in_place(device, storage, mappings)
             launch.intent = self._intent(own, is_here=True)
             attached.session().perform(launch, arguments)
@@ -201,13 +205,9 @@ def _argument(name: str, kind: str, value: Any) -> object:
             f"argument '{name}' is on {tensor.device}, but the simulator takes tensors on the CPU"
         )
     # A view's kernel can reach all of its storage, as on a GPU.
-    data, dtype = _bytes(tensor.untyped_storage()), foreign.dtype_of(tensor)
+    data, dtype = tables.bytes_of(tensor.untyped_storage()), foreign.dtype_of(tensor)
     typed = data if dtype is None or data.size % dtype.itemsize else data.view(dtype)
     return Pointer(typed, tensor.storage_offset() * tensor.element_size())
-
-
-def _bytes(storage: Any) -> NDArray[np.uint8]:
-    return np.frombuffer((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)
 
 
 def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
@@ -216,7 +216,7 @@ def _map_in_place(device: Device, storage: Any, mappings: ExitStack) -> None:
     taken = (each for each in device.memory.allocations if each.address < start + size)
     if size and not any(start < each.address + each.size for each in taken):
         allocation = device.memory.map(
-            f"the tensor at {start:#x}", _bytes(storage), address=start, gpu=device.gpu.number
+            f"the tensor at {start:#x}", tables.bytes_of(storage), address=start, gpu=device.gpu.number
         )
         allocation.written = unwritten.bits_of(storage)
         mappings.callback(device.memory.release, allocation)

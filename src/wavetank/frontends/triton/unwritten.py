@@ -4,7 +4,6 @@ PyTorch's own operators write such tensors unseen. So the memory starts as a pat
 PyTorch's device needs none of this, so a script that starts to use it gets the original functions back.
 """
 
-import ctypes
 import functools
 import sys
 from collections.abc import Callable
@@ -12,11 +11,10 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from wavetank.engine.memory import written
 from wavetank.engine.memory.allocation import Allocation, Written
 from wavetank.frontends.torch import connection, releases
+from wavetank.frontends.triton import tables
 from wavetank.session.python import attached
 
 MAKERS = ("empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided")
@@ -87,7 +85,7 @@ def marking(write: Function) -> Function:
     def write_and_mark(tensor: Any, *arguments: Any, **options: Any) -> Any:
         result = write(tensor, *arguments, **options)
         if _is_plain(tensor) and tensor.is_contiguous() and bits_of(storage := tensor.untyped_storage()):
-            whole = Allocation("", _bytes(storage), 0, 0, written=bits_of(storage))
+            whole = Allocation("", tables.bytes_of(storage), 0, 0, written=bits_of(storage))
             written.mark(whole, tensor.storage_offset() * tensor.element_size(), tensor.nbytes)
             setattr(storage, _BITS, (whole.written, storage.nbytes()))
         return result
@@ -117,7 +115,7 @@ def _fill(tensor: Any) -> None:
     if tensor.is_cuda:
         storage.copy_(torch.from_numpy(pattern).untyped_storage())
     elif pattern.size < _LARGE:
-        _bytes(storage)[:] = pattern
+        tables.bytes_of(storage)[:] = pattern
     else:
         memory = torch.from_numpy(pattern).untyped_storage()
         tensor.data = tensor.new(0).set_(memory, 0, tensor.shape, tensor.stride())
@@ -128,7 +126,3 @@ def _follow(tensor: Any) -> None:
     grain = 2 if tensor.is_floating_point() and tensor.element_size() == 2 else 4
     storage = tensor.untyped_storage()
     setattr(storage, _BITS, (Written(storage.nbytes(), is_filled=True, grain=grain), storage.nbytes()))
-
-
-def _bytes(storage: Any) -> Any:
-    return np.frombuffer((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()), np.uint8)

@@ -20,7 +20,9 @@ from wavetank.frontends.transport.wire import CallError, require
 from wavetank.system.queue import Queue
 from wavetank.system.signals import Signal
 
-_MARGIN = 1 << 32  # No 32-bit index of a float leads from one tensor into another.
+# No 32-bit index of a float leads from one tensor into another. The odd part keeps their addresses apart from
+# those of a device in the script's own process, which may borrow them.
+_MARGIN = (1 << 32) + (1 << 27)
 _IDLE_BLOCKS, _IDLE_BYTES = 1024, 256 << 20  # Beyond these, the host gets the oldest back.
 
 

@@ -69,6 +69,11 @@ class Requests:
         else:
             dispatch.send(process, process.enter(stream))
 
+    def launches(self) -> int:
+        return sum(
+            each.calls for each in self._process.session.tally.record.operators if each.ran_as == "kernel"
+        )
+
     def _function(self, number: int, device: Device) -> Function:
         if (number, device) not in self._functions:
             data, symbol, parameters, sources = self._codes[number]
