@@ -50,7 +50,7 @@ def evaluate(op, given, has_backward):
     return [*results, *torch.autograd.grad(outputs, inputs, weights, allow_unused=True)]
 
 
-def difference(found, expected, has_same_types):
+def difference(found, expected, has_same_types, least=1e-4):
     if len(found) != len(expected):
         return f"{len(found)} results, not {len(expected)}"
     for ours, theirs in zip(found, expected, strict=True):
@@ -59,7 +59,7 @@ def difference(found, expected, has_same_types):
                 return f"{ours}, not {theirs}"
             continue
         ours, theirs = (each.detach().cpu().to_dense().resolve_conj() for each in (ours, theirs))
-        share = TOLERANCES.get(ours.dtype, 1e-4) if ours.is_floating_point() or ours.is_complex() else 0
+        share = TOLERANCES.get(ours.dtype, least) if ours.is_floating_point() or ours.is_complex() else 0
         size = float(theirs.cdouble().abs().nan_to_num(0, 0, 0).max()) if theirs.numel() else 0
         try:
             torch.testing.assert_close(
@@ -91,7 +91,11 @@ def judge(op, dtype, most):
         verdict = "agrees" if verdict == "random" else verdict
         if on_cpu and not (problem := difference(found, evaluate(op, alike, has_backward), True)):
             continue
-        if dtype not in TOLERANCES or (problem := difference(found, evaluate(op, wide, has_backward), False)):
+        if on_cpu and dtype not in TOLERANCES:
+            return "wrong", problem
+        # A wide result may still have narrow steps: stft applies its window in the type of its input.
+        least = 1e-4 if on_cpu else TOLERANCES.get(dtype, 1e-4)
+        if problem := difference(found, evaluate(op, wide, has_backward), False, least):
             return "wrong", problem
         verdict = "agrees with float32" if on_cpu else verdict
     return verdict, "" if verdict in ("agrees", "random") else "The CPU's own result is less exact."

@@ -11,7 +11,6 @@ STAND_INS = (
     "Kernels named aten:: are wavetank's stand-ins for AMD's libraries and PyTorch's own GPU code, so their "
     "times are estimates, and they get no advice. --operators host leaves them out."
 )
-OUTSIDE = "(in no module)"
 
 _NAMES_SHOWN = 6
 
@@ -57,13 +56,17 @@ def by_operator(work: Sequence[Operator]) -> list[Part]:
     return _longest_first(summed(name, own) for name, own in groups.items())
 
 
+def place(work: Operator) -> str:
+    return work.module or ("(optimizer)" if work.phase == "optimizer" else "(in no module)")
+
+
 def by_module(work: Sequence[Operator]) -> list[Part]:
     """Each has its submodules' work too, and they follow it. Nothing if no work is any module's."""
     groups: defaultdict[str, list[Operator]] = defaultdict(list)
     children: defaultdict[str, set[str]] = defaultdict(set)
     for each in work if any(each.module for each in work) else ():
         parent = ""
-        for name in (each.module or ("(optimizer)" if each.phase == "optimizer" else OUTSIDE)).split(".", 30):
+        for name in place(each).split(".", 30):
             children[parent].add(parent := f"{parent}.{name}".removeprefix("."))
             groups[parent].append(each)
 

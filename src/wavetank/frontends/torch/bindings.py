@@ -141,6 +141,7 @@ def _memory() -> dict[str, object]:
         ),
         "_accelerator_isAllocatorInitialized": lambda: torch.cuda.is_initialized(),
         "_accelerator_getMemoryInfo": _room,
+        "_MemPool": type("_MemPool", (), {"__init__": _lacking("torch.cuda.MemPool")}),
         "_cuda_getMemoryFraction": _ask("fraction"),
         "_cuda_setMemoryFraction": lambda fraction, index: _ask("fraction")(index, fraction),
         "_cuda_getAllocatorBackend": lambda: "native",

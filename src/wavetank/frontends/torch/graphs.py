@@ -150,4 +150,10 @@ class _Farewell:
 
 
 def bindings() -> dict[str, object]:
-    return {"_CUDAGraph": GraphBase, "_graph_pool_handle": lambda: (0, next(_pools))}
+    # Inductor imports the last two for its own graphs whenever it is reset, and a CPU build lacks them.
+    return {
+        "_CUDAGraph": GraphBase,
+        "_graph_pool_handle": lambda: (0, next(_pools)),
+        "_cuda_CUDAAllocator_AllocatorState": type("AllocatorState", (), {}),
+        "_set_cached_tensors_enabled": lambda is_enabled: None,
+    }

@@ -6,19 +6,32 @@ import warnings
 
 import torch
 
-from wavetank.frontends.torch import connection, host, legacy, places, releases, selftest, standins, traits
+from wavetank.frontends.torch import (
+    connection,
+    distributed,
+    host,
+    legacy,
+    places,
+    releases,
+    selftest,
+    standins,
+    traits,
+)
 from wavetank.frontends.torch.traits import Trait
 from wavetank.session import clocks
 from wavetank.session.python import attached
 
 _LAYOUTS = ("", "Sparse", "SparseCsr", "NestedTensor", "Quantized")
 # These are written for any device, but choose among kernels of a GPU's that are not there.
-_WHOLE_ON_HOST = ("convolution", "convolution_backward")
+_WHOLE_ON_HOST = ("convolution", "convolution_backward", "ldexp.Tensor", "ldexp.out", "ldexp_")
 
 
 def finish_import() -> None:
     _register_operators()
     legacy.install()
+    distributed.install()
+    torch._C._jit_override_can_fuse_on_gpu(False)  # TorchScript's fuser would compile with NVRTC.
+    torch.backends.cudnn.m._init = lambda: False  # As in a CPU build, so that it has no version.
     warnings.filterwarnings("ignore", "PyTorch was compiled without cuDNN")  # Recurrent layers need none.
 
 
@@ -37,7 +50,7 @@ def _register_operators() -> None:
     for layout in _LAYOUTS:
         for_cpu, for_gpu = registered(f"{layout}CPU"), registered(f"{layout}CUDA")
         if not layout:
-            for_cpu |= set(_WHOLE_ON_HOST)
+            for_cpu |= composite.intersection(_WHOLE_ON_HOST)
             for_gpu |= {name for name, text in declarations.items() if "\n    CUDA: " in text}
         for name in sorted(for_cpu | for_gpu):
             is_generic = name in composite and name not in for_cpu

@@ -53,6 +53,7 @@ def content(record: Record, places: Mapping[int, int]) -> Json:
         "seconds": sum(row["seconds"] for row in rows),
         # Two chips' cycles do not count from the same moment.
         "elapsed": program.extent(record)[1] if one_clock and not program.unplaced(record) else 0,
+        "stands_in": bool(kernels) and all(kernel.shown.stands_in for kernel in kernels),
         "advice": _advice(record, kernels, places),
         "calls": sum(row["calls"] for row in rows),
         "kernels": sorted(rows, key=lambda row: -row["seconds"])[:MAX_ROWS],
@@ -69,7 +70,7 @@ def _model(work: list[Operator]) -> Json:
     def rows(parts: list[model.Part]) -> list[Json]:
         return [part._replace(name=part.name[:MAX_NAME])._asdict() for part in parts[:MAX_ROWS]]
 
-    pairs = [replace(each, name=f"{each.module or model.OUTSIDE}: {each.name}") for each in work]
+    pairs = [replace(each, name=f"{model.place(each)}: {each.name}") for each in work]
     return {
         "notes": model.notes(work),
         "operators": rows(model.by_operator(work)),

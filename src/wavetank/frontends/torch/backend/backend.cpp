@@ -3,6 +3,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/native/transformers/attention.h>
 #include <c10/util/ApproximateClock.h>
+#include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 #include <torch/csrc/profiler/stubs/base.h>
 #include <torch/library.h>
 
@@ -223,6 +224,13 @@ EXPORT void wavetank_claim_cuda() {
 EXPORT void wavetank_register(const char* name, const char* layout, int64_t traits) {
   auto kernel = std::make_unique<Kernel>(parseDispatchKey(str(layout, "CPU")), traits);
   registrations().add(name, parseDispatchKey(str(layout, "CUDA")), torch::CppFunction::makeFromBoxedFunctor(std::move(kernel)));
+}
+
+// DistributedDataParallel times its first steps, which a CUDA build would do with NVIDIA's events.
+namespace c10d { decltype(TimerRegistry) TimerRegistry __attribute__((weak)); }  // A build may lack it.
+EXPORT void wavetank_register_reducer_timer() {
+  auto on_host = [](Device) { return c10d::TimerRegistry()->Create(kCPU, Device(kCPU)); };
+  c10d::TimerRegistry()->Register(kCUDA, on_host, REGISTRY_PREFERRED);
 }
 
 // These replace some of those that `wavetank_register` has made.

@@ -21,7 +21,9 @@ def widened(operator: Any, *arguments: Any, kept: Collection[int] = (), **option
 
     def narrowed(result: Any) -> Any:
         is_wide = isinstance(result, torch.Tensor) and result.dtype in _WIDER.values()
-        return result.to(torch.complex32 if result.is_complex() else real) if is_wide else result
+        if is_wide and result.is_complex():  # ROCm transforms bfloat16 in float32, and leaves it so.
+            return result.to(torch.complex32) if real == torch.float16 else result
+        return result.to(real) if is_wide else result
 
     arguments, options = tree_map_only(
         torch.Tensor, lambda each: each.to(_WIDER.get(each.dtype, each.dtype)), (arguments, options)

@@ -7,7 +7,8 @@ import { card, tile, wide } from "./parts.js";
 const rounded = (share) => `${share < 0.0095 ? (100 * share).toFixed(1) : Math.round(100 * share)}%`;
 
 /** `items` is null if advice was not computed. `where(item)` links to what an item concerns. */
-export function adviceTile(items, where) {
+export function adviceTile(items, where, standsIn) {
+  if (standsIn && !items?.length) return tile("Top advice", "None", "Stand-ins for AMD's libraries get no advice.");
   if (!items) return tile("Top advice", "Not computed", "This profile was saved without advice.");
   if (!items.length) return tile("Top advice", "None", "No rule found a change that would save much time.");
   const [top] = items;

@@ -23,7 +23,7 @@ export function programSummaryView(program, go) {
       ".tiles.verdict.wide",
       timeTile(program),
       bottleneckTile(program, open),
-      adviceTile(program.advice, where),
+      adviceTile(program.advice, where, program.stands_in),
     ),
     ...modelCards(program),
     kernels.length > 0 && wide(kernelCard(program, open)),

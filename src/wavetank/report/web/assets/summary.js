@@ -21,7 +21,7 @@ export function summaryView(run, go) {
   }));
   const where = (item) => sourceLink(run, go, item);
   return cards(
-    h(".tiles.verdict.wide", timeTile(run), bottleneckTile(run), adviceTile(advice, where)),
+    h(".tiles.verdict.wide", timeTile(run), bottleneckTile(run), adviceTile(advice, where, run.stands_in)),
     warnings(run),
     adviceCard(advice, "Each saving was measured by simulating again.", where),
     unitsCard(run),
