@@ -1,10 +1,9 @@
-"""Profiles a forward pass of SmolLM2-135M over 128 tokens, on a warm cache, beside loading the model alone.
+"""Profiles a forward pass of SmolLM2-135M over 128 tokens, on a warm cache, beside `run` of the same.
 
 Usage: python benchmarks/pytorch.py [--device mi300x]
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -55,9 +54,8 @@ def main():
         seconds, gigabytes = measure("profile", *device, "--json", saved, *FORWARD, "128", "30")
         on_host, _ = measure("run", *device, *FORWARD, "128", "30")
         share = model.host_share(storage.load(saved).operators)
-    print(
-        f"profile: {seconds:.0f} s ({seconds / on_host:.1f} times run), {gigabytes:.1f} GB, {1 - share:.2%} in kernels"
-    )
+    print(f"profile: {seconds:.0f} s, or {seconds / on_host:.1f} times as long as run, in {gigabytes:.1f} GB")
+    print(f"{1 - share:.2%} of the arithmetic is in kernels")
     met = seconds < MOST_SECONDS and gigabytes < MOST_GB and share <= MOST_ON_HOST
     sys.exit(0 if met else "missed")
 

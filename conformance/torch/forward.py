@@ -1,4 +1,4 @@
-"""One forward pass of a model of `transformers`: its name, the number of tokens, and at most so many layers."""
+"""One forward pass of a model of `transformers`: its name, how many tokens, and how many layers."""
 
 import sys
 
