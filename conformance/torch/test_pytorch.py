@@ -89,6 +89,12 @@ def test_the_loss_follows_the_cpus_eager_and_compiled(printed):
         assert losses[way] == pytest.approx(losses["cpu"], rel=1e-4)
 
 
+def test_a_compiled_backward_pass_has_no_findings():
+    outcome = programs.run([HERE / "compiled.py"], Settings("check"))
+    assert (outcome.status, list(map(str, outcome.tally.findings)), outcome.tally.unchecked) == (0, [], {})
+    assert outcome.tally.launches.total() >= 2
+
+
 @needs("transformers")
 def test_a_transformers_arithmetic_is_in_simulated_kernels():
     outcome = programs.run([HERE / "forward.py", downloaded(SMOL), "128", "2"], Settings("profile"))

@@ -345,3 +345,21 @@ def test_pytorchs_profiler_runs():
     with torch.profiler.profile() as profile:
         torch.ones(4, device="cuda").sum().item()
     assert "aten::sum" in {each.key for each in profile.key_averages()}
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_nothing_reaches_for_nvidias_libraries():
+    def fusable(x):
+        return (x * x + 1).relu() * 2
+
+    x, scripted = torch.full((4,), 3.0, device="cuda"), torch.jit.script(fusable)
+    assert [scripted(x)[0].item() for _ in range(4)] == [20] * 4  # It fuses from the third call on.
+    assert torch.ldexp(x, x.int())[0] == 24
+    assert torch.backends.cudnn.version() is None and not torch.distributed.is_nccl_available()
+    with pytest.raises(NotImplementedError, match="MemPool"):
+        torch.cuda.MemPool()
+
+
+def test_a_transform_of_bfloat16_stays_in_float32():
+    result = torch._fft_r2c(torch.ones(4, dtype=torch.bfloat16, device="cuda"), [0], 0, True)
+    assert (result.dtype, result.tolist()) == (torch.complex64, [4, 0, 0])

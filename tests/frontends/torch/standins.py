@@ -54,6 +54,13 @@ CASES = {
     "column_softmax": (torch.float32, lambda x: x.softmax(0), (70, 50)),
     "long_sums": (torch.float32, lambda x: x.sum() + x.amax(1).sum() + x.mean(0).norm(), (3, 20000)),
     "embedding": (torch.float16, lambda x: functional.embedding(LABELS.to(x.device) % 9, x), (9, 24)),
+    "transposed": (
+        torch.float32,
+        lambda *parts: functional.conv_transpose2d(*parts, 2, 1, 1, 2),
+        (2, 6, 5, 4),
+        (6, 5, 3, 3),
+        (10,),
+    ),
     "convolution": (
         torch.float32,
         lambda *parts: functional.conv2d(*parts, 2, 1, 1, 2),

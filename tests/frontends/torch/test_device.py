@@ -97,7 +97,7 @@ def test_an_option_leaves_the_operators_on_the_host():
 
 @pytest.mark.thorough
 def test_the_stand_ins_give_the_cpus_results_and_break_no_rule():
-    cases = ("gemm", "gemm_odd", "gemv", "flash", "layer_norm", "loss", "convolution")
+    cases = ("gemm", "gemm_odd", "gemv", "flash", "layer_norm", "loss", "convolution", "transposed")
     outcome = programs.run([HERE / "standins.py", *cases], Settings("check", operators="kernels"))
     assert (outcome.status, list(map(str, outcome.tally.findings)), outcome.tally.host_operators) == (
         0,

@@ -32,6 +32,10 @@ def attach() -> None:
         benchmarker.benchmark_gpu = benchmarker.benchmark_gpu_with_cuda_graph = _benchmark
     if hasattr(compiling := sys.modules.get("torch._inductor.compile_fx"), "cudagraphify"):
         vars(compiling)["cudagraphify"] = _without_graphs
+    tuner = getattr(sys.modules.get("torch._inductor.runtime.triton_heuristics"), "CachingAutotuner", None)
+    if tuner and attached.session().mode == "check":
+        # It saves outputs before its trials. A clone of unwritten memory is no finding, but a copy out is.
+        tuner.copy_args_to_cpu_if_needed = lambda *arguments, **options: {}
 
 
 @clocks.held

@@ -62,9 +62,10 @@ def _plane(tensor: Any) -> Given:
 def _window(given: Given) -> Window:
     source, weight = given["input"], given["weight"]
     dimensions = source.dim() - 2
-    require(dimensions in (1, 2) and weight.dim() == source.dim() and not given["transposed"])
+    require(dimensions in (1, 2) and weight.dim() == source.dim())
     require(source.dtype == weight.dtype and source.numel() and weight.numel() and source.is_floating_point())
-    require(weight.shape[1] * given["groups"] == source.shape[1] and not weight.shape[0] % given["groups"])
+    channels = weight.shape[0] if given["transposed"] else weight.shape[1] * given["groups"]
+    require(channels == source.shape[1] and not weight.shape[0] % given["groups"])
     parts = (weight.shape[2:], 1), (given["stride"], 1), (given["padding"], 0), (given["dilation"], 1)
     return Window(*(_pair(values, dimensions, neutral) for values, neutral in parts))
 
@@ -80,7 +81,7 @@ def _grouped(tensor: Any, groups: int) -> Any:
 
 def _unfolded(source: Any, window: Window, places: tuple[int, ...]) -> Any:
     """(batch, channel and tap, height, width)."""
-    if window == Window((1, 1), (1, 1), (0, 0), window.gap):
+    if window == Window((1, 1), (1, 1), (0, 0), window.gap) and source.shape[2:] == places:
         return source
     result = source.new_empty(*source.shape[:2], *window.taps, *places)
     find = "int y = down * step_y - pad_y + tap_y * gap_y, x = across * step_x - pad_x + tap_x * gap_x; "
@@ -110,33 +111,31 @@ def _weights(given: Given) -> Any:
 
 @stand_in("convolution")
 def _forward(operator: Any, given: Given) -> Any:
-    window, source, bias, groups = _window(given), given["input"], given["bias"], given["groups"]
-    require(bias is None or bias.shape == given["weight"].shape[:1])
+    window, source, bias = _window(given), given["input"], given["bias"]
     result = _blank(source, launching.results(operator, given).shape, given)
-    columns = _grouped(_unfolded(_planar(source), window, _planar(result).shape[2:]), groups)
-    added = None if bias is None else bias.unflatten(0, (groups, -1))[..., None]
-    products.multiply(_grouped(result, groups), _weights(given), columns, added)
+    require(bias is None or (bias.shape == result.shape[1:2] and bias.dtype == result.dtype))
+    (_fold if given["transposed"] else _convolve)(_planar(result), _planar(source), window, given, bias)
     return result
 
 
 @stand_in("convolution_backward")
 def _backward(operator: Any, given: Given) -> Any:
-    window, source, weight, groups = _window(given), given["input"], given["weight"], given["groups"]
-    gradient, wanted = _planar(given["grad_output"]), given["output_mask"]
-    shapes = source.shape, weight.shape
+    """A transposed convolution is the gradient of a plain one, so the two sides change places."""
+    window, weight, groups = _window(given), given["weight"], given["groups"]
+    source, gradient, wanted = _planar(given["input"]), _planar(given["grad_output"]), given["output_mask"]
+    shapes = given["input"].shape, weight.shape
     made = [
         _blank(source, shape, given) if is_wanted else None
         for shape, is_wanted in zip(shapes, wanted, strict=False)
     ]
     launching.count(operator, given, made)
-    by_group = _grouped(gradient, groups)
     if wanted[0]:
-        _fold(_planar(made[0]), _weights(given).mT, by_group, window, gradient.shape[2:])
+        (_convolve if given["transposed"] else _fold)(_planar(made[0]), gradient, window, given)
     if wanted[1]:  # Each image has a product of its own, which keeps the chip busy.
+        image, features = (gradient, source) if given["transposed"] else (source, gradient)
         parts = source.new_empty(len(source), *_weights(given).shape, dtype=loops.compute_type(source.dtype))
-        products.multiply(
-            parts, by_group, _grouped(_unfolded(_planar(source), window, gradient.shape[2:]), groups).mT
-        )
+        columns = _grouped(_unfolded(image, window, features.shape[2:]), groups)
+        products.multiply(parts, _grouped(features, groups), columns.mT)
         reductions.add_up(made[1], parts.view(len(source), *weight.shape), [0])
     made.append(gradient.new_empty(gradient.shape[1]) if wanted[2] else None)
     if wanted[2]:
@@ -144,13 +143,23 @@ def _backward(operator: Any, given: Given) -> Any:
     return tuple(made)
 
 
-def _fold(result: Any, weights: Any, gradient: Any, window: Window, places: tuple[int, ...]) -> None:
+def _convolve(result: Any, source: Any, window: Window, given: Given, bias: Any = None) -> None:
+    groups = given["groups"]
+    columns = _grouped(_unfolded(source, window, result.shape[2:]), groups)
+    added = None if bias is None else bias.unflatten(0, (groups, -1))[..., None]
+    products.multiply(_grouped(result, groups), _weights(given), columns, added)
+
+
+def _fold(result: Any, features: Any, window: Window, given: Given, bias: Any = None) -> None:
     """The gradient of the unfolded source, with each element's parts added up."""
+    weights, places = _weights(given).mT, features.shape[2:]
     parts = result.new_empty(*result.shape[:2], *window.taps, *places)
-    products.multiply(parts.view(len(result), *weights.shape[:2], -1), weights, gradient)
+    by_group = _grouped(features, given["groups"])
+    products.multiply(parts.view(len(result), *weights.shape[:2], -1), weights, by_group)
     add = "total += C(source_at[(tap_y * taps_x + tap_x) * tap_stride + y * row_stride + x])"
-    body = f"{window.constants}C total = 0; {_COVERING.format(add)} result = total;"
+    body = f"{window.constants}C total = bias; {_COVERING.format(add)} result = total;"
     own: Given = _plane(parts[:, :, 0, 0]) | {
+        "bias": 0 if bias is None else bias[:, None, None],
         "tap_stride": places[0] * places[1],
         "down": Index(2),
         "across": Index(3),

@@ -93,6 +93,8 @@ _FOR_FLOATS: dict[str, str | Callable[[Given], str]] = {
     "hardtanh": "smaller(larger(self, min_val), max_val)",
     "hardtanh_backward": "self <= min_val || self >= max_val ? 0 : grad_output",
     "leaky_relu": "self > 0 ? self : self * negative_slope",
+    "hardsigmoid": "smaller(larger(self + 3, C(0)), C(6)) / 6",
+    "hardswish": "self * smaller(larger(self + 3, C(0)), C(6)) / 6",
     "softplus": "self * beta > threshold ? self : log1p(exp(self * beta)) / beta",
     "native_dropout_backward": "grad_output * mask * scale",
 }

@@ -16,6 +16,7 @@ _HOOKS = {
     "torch._inductor.compile_fx": "wavetank.frontends.triton.inductor",
     "torch._inductor.config": "wavetank.frontends.triton.inductor",
     "torch._inductor.runtime.benchmarking": "wavetank.frontends.triton.inductor",
+    "torch._inductor.runtime.triton_heuristics": "wavetank.frontends.triton.inductor",
     "torch.utils.cpp_extension": "wavetank.frontends.torch.extensions",
     "torchvision": "wavetank.frontends.torch.vision",
     "triton": "wavetank.frontends.triton",
