@@ -16,6 +16,7 @@ from wavetank.frontends.torch.messages import Code, Launch, Place
 from wavetank.frontends.torch.server.allocator import Allocator
 from wavetank.frontends.transport.watch.callers import ScriptCaller
 from wavetank.record.events import Event, KernelEvent, Scope
+from wavetank.record.evidence import Origin
 from wavetank.record.tally import Tally
 from wavetank.runtime import Device, Kernel, properties
 
@@ -45,6 +46,8 @@ class Requests:
     # Kernels.
 
     def load(self, code: Code) -> int:
+        if code.parameters and (inspector := self._process.session.inspector):  # A stand-in names none.
+            inspector.add_origin(Origin("triton"))
         self._codes.append(code)
         return len(self._codes) - 1
 
