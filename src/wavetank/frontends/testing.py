@@ -27,6 +27,7 @@ __all__ = ["Spent", "cycle_budget", "no_findings"]
 
 _WIDTH = 100
 _ON_TORCH_DEVICE = "a kernel of a PyTorch extension or graph ran; only `wavetank check` checks those"
+_IN_STREAMS = "the order of PyTorch's streams; `wavetank check` checks it, outside a test's own check"
 
 
 class Failure(AssertionError):
@@ -76,7 +77,7 @@ def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
     interpreted.attach()
     if "triton" in sys.modules:
         unwritten.follow()
-    earlier = connection.launches_so_far()
+    earlier, side_streams = connection.launches_so_far(), connection.side_streams_so_far()
     try:
         with attached.using(session), guests.checked(session.settings, session.tally, [server.VARIABLE]):
             yield session.tally
@@ -84,6 +85,8 @@ def checked(suppress: Sequence[files.PathLike]) -> Iterator[Tally]:
         error = raised
     if accounting.checker(session.outer) is None and (missed := connection.launches_so_far() - earlier) > 0:
         session.tally.add_unchecked(_ON_TORCH_DEVICE, missed)
+    if session.tally.launches and connection.side_streams_so_far() > side_streams:
+        session.tally.add_unchecked(_IN_STREAMS)  # Each launch of a block waits for the whole device.
     verdict = _take_verdict(session.tally, rules)
     session.outer.join(session)
     if verdict.word != "clean":

@@ -28,3 +28,7 @@ with pytest.raises(AssertionError, match="only `wavetank check` checks those"), 
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         add_from_table[(1,)](out, table)
     graph.replay()
+with pytest.raises(AssertionError, match="order of PyTorch's streams"), no_findings():
+    add_from_table[(1,)](out, table)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        add_from_table[(1,)](out, table)

@@ -21,6 +21,7 @@ _ANSWER_BYTES = 1 << 16
 class _State:
     backend: ctypes.CDLL | None = None
     failure: str | None = None  # Why there is none, in a process that should have one.
+    side_streams: int = 0  # How often a stream other than the default one has been made current.
 
 
 _state = _State()
@@ -131,3 +132,11 @@ def launches_so_far() -> int:
     if not has_tensors() or attempt("hipDeviceSynchronize"):
         return 0
     return int(request("launches"))
+
+
+def note_stream(stream: int) -> None:
+    _state.side_streams += bool(stream)
+
+
+def side_streams_so_far() -> int:
+    return _state.side_streams

@@ -94,6 +94,11 @@ def _current(device: int) -> tuple[int, int, int]:
     return connection.current_stream(index), index, _CUDA
 
 
+def _set_current(**known: int) -> None:
+    connection.note_stream(known["stream_id"])
+    _core._accelerator_setStream(_core.Stream(**known))
+
+
 def bindings() -> dict[str, object]:
     return {
         "_CudaStreamBase": StreamBase,
@@ -102,6 +107,6 @@ def bindings() -> dict[str, object]:
         "_cuda_getCurrentRawStream": connection.current_stream,
         "_cuda_getDefaultStream": lambda device: (0, *_current(device)[1:]),
         "_cuda_getStreamFromExternal": lambda handle, device: (handle, *_current(device)[1:]),
-        "_cuda_setStream": lambda **known: _core._accelerator_setStream(_core.Stream(**known)),
+        "_cuda_setStream": _set_current,
         "_cuda_isCurrentStreamCapturing": connection.is_capturing,
     }

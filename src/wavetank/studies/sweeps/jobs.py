@@ -95,10 +95,11 @@ class ProgramJob(SweepJob):
     estimate: bool = False
     gpus: int = 1
     runtime: Any = None
+    operators: Any = None
 
     def identity(self) -> dict[str, Any]:
-        """Journals of releases with one GPU and one runtime name neither."""
-        unnamed = (("gpus", 1), ("runtime", None))
+        """Journals of releases that had no choice of these do not name them."""
+        unnamed = (("gpus", 1), ("runtime", None), ("operators", None))
         return {name: value for name, value in super().identity().items() if (name, value) not in unnamed}
 
     def words(self) -> Iterable[str]:
@@ -117,6 +118,7 @@ class ProgramJob(SweepJob):
             sample=self.estimate,
             gpus=self.gpus,
             runtime=self.runtime,
+            operators=self.operators,
         )
         build: dict[str, Any] = {"flags": self.flags, "wave": self.wave, "cu_mode": self.cu_mode}
         with tempfile.TemporaryFile() as output:
