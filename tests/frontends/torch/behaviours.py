@@ -1,5 +1,6 @@
 """What PyTorch does with two GPUs, by its manual and its sources. test_device.py runs this under wavetank."""
 
+import contextlib
 import copy
 import io
 import multiprocessing
@@ -53,6 +54,11 @@ def on_both(module, *inputs, tolerance=1e-4):
             RuntimeError,
             "Expected a 'cuda' device type",
         ),
+        (lambda gpu, cpu: gpu.long().mv(gpu[0].long()), RuntimeError, "not implemented for 'Long'"),
+        (lambda gpu, cpu: functional.max_pool2d(gpu[None].long(), 2), RuntimeError, "for 'Long'"),
+        (lambda gpu, cpu: functional.conv1d(gpu.long(), gpu[None].long()), RuntimeError, "for 'Long'"),
+        (lambda gpu, cpu: gpu.half().histc(), RuntimeError, "not implemented for 'Half'"),
+        (lambda gpu, cpu: gpu.histogram(2), NotImplementedError, "from the 'CUDA' backend"),
         (lambda gpu, cpu: cpu.to("cuda:2"), RuntimeError, "invalid device ordinal"),
         (lambda gpu, cpu: gpu[:1].expand(2, 2).add_(1), RuntimeError, "more than one element"),
     ],
@@ -320,16 +326,86 @@ def test_attention_is_fused_and_its_dropout_is_the_same_backward():
         functional.scaled_dot_product_attention(query, key, value)
 
 
-def test_a_wait_can_be_made_an_error():
-    x = torch.ones(1, device="cuda")
+@pytest.mark.parametrize(
+    ("action", "waits"),
+    [
+        (lambda x, mask, index: x[0].item(), True),
+        (lambda x, mask, index: x.nonzero(), True),
+        (lambda x, mask, index: x[mask], True),
+        (lambda x, mask, index: x[mask.new_ones(2, device="cpu")], False),
+        (lambda x, mask, index: x[index], False),
+        (lambda x, mask, index: x[index.new_zeros(2, device="cpu")], True),
+        (lambda x, mask, index: x.__setitem__(mask, 1.0), False),
+        (lambda x, mask, index: x.__setitem__(mask, x.sum()), True),
+        (lambda x, mask, index: x.__setitem__(index, x.sum()), False),
+    ],
+)
+def test_a_wait_can_be_made_an_error(action, waits):
+    x = torch.ones(2, device="cuda")
+    mask, index = x.bool(), torch.arange(2, device="cuda")
     torch.cuda.set_sync_debug_mode("error")
     try:
-        with pytest.raises(RuntimeError, match="synchronizing"):
-            x.item()
-        with pytest.raises(RuntimeError, match="synchronizing"):
-            x.nonzero()
+        with pytest.raises(RuntimeError, match="synchronizing") if waits else contextlib.nullcontext():
+            action(x, mask, index)
     finally:
         torch.cuda.set_sync_debug_mode(0)
+
+
+@pytest.fixture
+def deterministic():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def test_deterministic_mode_fills_new_memory(deterministic):
+    assert torch.empty(2, device="cuda").isnan().all()
+    assert torch.empty_strided([2], [1], device="cuda", dtype=torch.int8).tolist() == [127, 127]
+    assert torch.zeros(1, device="cuda", dtype=torch.uint8).resize_(3).tolist() == [0, 255, 255]
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda x: functional.adaptive_avg_pool2d(x, 2).sum().backward(),
+        lambda x: functional.avg_pool3d(x, 1).sum().backward(),
+        lambda x: functional.nll_loss(x, torch.zeros_like(x[0], dtype=torch.long)),
+        lambda x: x.detach().histc(),
+        lambda x: x.median(0),
+        lambda x: x.view(-1).long().bincount(x.detach().view(-1)),
+    ],
+)
+def test_deterministic_mode_refuses_what_a_gpu_sums_with_atomics(deterministic, action):
+    x = torch.ones(1, 1, 3, 3, device="cuda", requires_grad=True)
+    with pytest.raises(RuntimeError, match="does not have a deterministic implementation"):
+        action(x)
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    with pytest.warns(UserWarning, match="does not have a deterministic implementation"):
+        action(x)
+
+
+def test_deterministic_mode_allows_the_rest(deterministic):
+    x = torch.tensor([0, 1, 1], device="cuda")
+    assert x.bincount().tolist() == x.histc(2, 0, 1).tolist() == [1, 2] and x.median() == 1
+    on_both(
+        nn.Sequential(nn.Conv2d(1, 2, 2), nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1)), torch.rand(1, 1, 5, 5)
+    )
+
+
+def test_floats_that_do_not_fit_an_integer_saturate():
+    """As the manual has it for v_cvt_i32_f32."""
+    x = torch.tensor([torch.nan, torch.inf, 3e9, -3e9, -2.7], device="cuda")
+    assert x.int().tolist() == [0, 2**31 - 1, 2**31 - 1, -(2**31), -2]
+    assert x[2:].long().tolist() == [3 * 10**9, -3 * 10**9, -2]
+
+
+def test_division_by_a_number_multiplies_by_its_reciprocal():
+    x = torch.arange(100.0)
+    expected = x * torch.tensor(1 / 3)
+    assert not torch.equal(expected, x / 3)
+    assert (x.cuda() / 3).tolist() == x.cuda().div_(3).tolist() == expected.tolist()
+    assert torch.equal((x.cuda() / torch.tensor(3.0, device="cuda")).cpu(), x / 3)
+    assert (x.cuda()[1] / 0).isinf() and x.cuda().div(3, rounding_mode="floor")[8] == 2
 
 
 def test_an_operator_whose_shape_depends_on_values_waits_for_its_stream():

@@ -69,6 +69,12 @@ def test_a_tests_own_checks_take_cuda_tensors():
     assert programs.run([HERE / "in_blocks.py"]).status == 0
 
 
+@pytest.mark.thorough
+def test_the_host_converts_floats_as_compiled_code_does():
+    outcome = programs.run([HERE / "conversions.py"])
+    assert (outcome.status, outcome.tally.launches.total()) == (0, 4 * 5)
+
+
 def test_a_profile_has_the_work_by_module_operator_and_pass():
     record = programs.run([HERE / "model.py"], Settings("profile", advice=True)).tally.record
     found = {

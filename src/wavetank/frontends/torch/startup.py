@@ -50,6 +50,7 @@ def _register_operators() -> None:
     for layout in _LAYOUTS:
         for_cpu, for_gpu = registered(f"{layout}CPU"), registered(f"{layout}CUDA")
         if not layout:
+            for_cpu -= traits.only_for_cpu(declarations)
             for_cpu |= composite.intersection(_WHOLE_ON_HOST)
             for_gpu |= {name for name, text in declarations.items() if "\n    CUDA: " in text}
         for name in sorted(for_cpu | for_gpu):

@@ -36,6 +36,17 @@ def declarations() -> dict[str, str]:
     return {entry.partition("(")[0]: entry for entry in text.split("\n- func: ")[1:]}
 
 
+def only_for_cpu(declared: dict[str, str]) -> set[str]:
+    """Those that no GPU has, such as `histogram`."""
+
+    def has_no_other(text: str) -> bool:
+        delegate = re.search(r"\n  structured_delegate: (\S+)", text)
+        keys = " ".join(re.findall(r"\n    ([\w, ]+): ", declared[delegate[1]] if delegate else text))
+        return bool(re.search(r"\bCPU\b", keys)) and not re.search(r"\bCUDA\b|Composite|Generic", keys)
+
+    return {name for name, text in declared.items() if has_no_other(text)}
+
+
 def of(name: str, declaration: str) -> Trait:
     stem, signature = name.partition(".")[0], declaration.partition("\n")[0]
     if _METADATA.fullmatch(stem) or re.search(r"-> Tensor\(a\)", signature):

@@ -3,6 +3,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/native/transformers/attention.h>
 #include <c10/util/ApproximateClock.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 #include <torch/csrc/profiler/stubs/base.h>
 #include <torch/library.h>
@@ -59,15 +60,23 @@ inline Device common_device(const Operator& op, const Stack& stack) {
   return found.value_or(Device(kCUDA));
 }
 
-// The host learns a shape or a value from it, so on a GPU it waits for its stream, and cannot be captured.
-inline bool shows_values(const Operator& op, const Stack& stack) {
-  if (!op.handle.hasTag(at::Tag::dynamic_output_shape)) return op.handle.hasTag(at::Tag::data_dependent_output);
+// A mask on the GPU must be counted, unless it only selects where a number goes. Numbers on the CPU must be copied.
+inline bool indexing_waits(const IValue* values, bool is_put) {
+  auto indices = tensors_of({values[1]});
+  bool is_fill = is_put && indices.size() == 1 && values[2].toTensor().is_cpu() && !values[3].toBool();
+  return std::any_of(indices.begin(), indices.end(), [&](auto& each) {
+    return each.itemsize() == 1 ? each.is_cuda() && !is_fill : each.is_cpu();
+  });
+}
+
+// On a GPU it waits for its stream, and cannot be captured. Mostly the host learns a shape or a value from it.
+inline bool waits(const Operator& op, const Stack& stack) {
   auto& arguments = op.schema().arguments();
-  const IValue& second = stack[stack.size() - arguments.size() + std::min<size_t>(1, arguments.size() - 1)];
-  if (second.isOptionalTensorList()) {  // Indices, of which only masks count.
-    auto indices = tensors_of({second});
-    return std::any_of(indices.begin(), indices.end(), [](auto& each) { return each.itemsize() == 1; });
+  const IValue* values = &*(stack.end() - arguments.size());
+  if (arguments.size() > 1 && arguments[1].name() == "indices" && values[1].isOptionalTensorList()) {
+    return indexing_waits(values, arguments.size() > 3 && arguments[3].name() == "accumulate");
   }
+  if (!op.handle.hasTag(at::Tag::dynamic_output_shape)) return op.handle.hasTag(at::Tag::data_dependent_output);
   return arguments.back().name() != "output_size" || stack.back().isNone();
 }
 
@@ -75,6 +84,7 @@ inline bool shows_values(const Operator& op, const Stack& stack) {
 inline bool stand_in(const Operator& op, Stack& stack) {
   if (!wavetank_shared.stands_in || op.cpu_key != DispatchKey::CPU || !op.handle.hasKernelForDispatchKey(kStandIn)) return false;
   Stack own = stack;
+  auto restore = make_scope_exit([was = std::exchange(is_standing_in, true)] { is_standing_in = was; });
   try {
     dispatch_quietly(op, kStandIn, own);
   } catch (...) {
@@ -97,7 +107,7 @@ struct Kernel final : OperatorKernel {
     DeviceGuard on(common_device(op, *stack));
     initialize();
     if (stand_in(op, *stack)) return;
-    if (shows_values(op, *stack)) Guard().synchronizeStream(Guard().getStream(Device(kCUDA)));
+    if (waits(op, *stack)) Guard().synchronizeStream(Guard().getStream(Device(kCUDA)));
     is_capturing(current_stream()) ? capture(op, *stack) : run_on_host(op, *stack);
   }
 };

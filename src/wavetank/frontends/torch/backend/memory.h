@@ -1,5 +1,6 @@
 // Storage in the device's memory and in pinned memory. server/allocator.py does the caching.
 #pragma once
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/ResizeCommon.h>
@@ -89,17 +90,25 @@ inline void make_room(const Tensor& tensor) {
   if (tensor.numel() && size > tensor.storage().nbytes()) resize_storage(tensor.storage().unsafeGetStorageImpl(), size);
 }
 
+// A stand-in's results are not filled, as those of PyTorch's own kernels are not.
+inline thread_local bool is_standing_in = false;
+inline bool fills_new_memory() {
+  return at::globalContext().deterministicAlgorithms() && at::globalContext().deterministicFillUninitializedMemory() && !is_standing_in;
+}
+inline Tensor as_new(Tensor tensor) { return fills_new_memory() ? at::native::fill_empty_deterministic_(tensor) : tensor; }
+
 inline const Tensor& resize_tensor(const Tensor& tensor, IntArrayRef sizes, std::optional<MemoryFormat> format) {
   at::detail::check_size_nonnegative(sizes);
   TORCH_CHECK(format != MemoryFormat::Preserve, "Unsupported memory format", *format);
   auto* impl = tensor.unsafeGetTensorImpl();
+  size_t old_size = tensor.storage().nbytes();
   if (sizes != tensor.sizes()) {
     size_t size = at::detail::computeStorageNbytesContiguous(sizes, tensor.itemsize(), tensor.storage_offset());
     if (multiply_integers(sizes) && size > tensor.storage().nbytes()) resize_storage(tensor.storage().unsafeGetStorageImpl(), size);
     impl->set_sizes_contiguous(sizes);
   }
   if (format) impl->empty_tensor_restride(*format), make_room(tensor);
-  return tensor;
+  return fills_new_memory() ? at::native::fill_resize_deterministic_(tensor, old_size) : tensor;
 }
 
 inline Tensor& set_storage(Tensor& tensor, Storage storage, int64_t offset, IntArrayRef sizes, IntArrayRef strides) {
@@ -131,13 +140,13 @@ inline Device device_for_new(std::optional<Device> device, std::optional<bool> i
 inline Tensor empty(IntArrayRef sizes, std::optional<ScalarType> type, std::optional<Layout>, std::optional<Device> device,
                     std::optional<bool> is_pinned, std::optional<MemoryFormat> format) {
   DeviceGuard on(device_for_new(device, is_pinned));
-  return at::detail::empty_generic(sizes, &device_memory, DispatchKeySet(DispatchKey::CUDA), dtype_or_default(type), format);
+  return as_new(at::detail::empty_generic(sizes, &device_memory, DispatchKeySet(DispatchKey::CUDA), dtype_or_default(type), format));
 }
 
 inline Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<ScalarType> type, std::optional<Layout>,
                             std::optional<Device> device, std::optional<bool> is_pinned) {
   DeviceGuard on(device_for_new(device, is_pinned));
-  return at::detail::empty_strided_generic(sizes, strides, &device_memory, DispatchKeySet(DispatchKey::CUDA), dtype_or_default(type));
+  return as_new(at::detail::empty_strided_generic(sizes, strides, &device_memory, DispatchKeySet(DispatchKey::CUDA), dtype_or_default(type)));
 }
 
 inline void record_stream(Tensor& tensor, Stream stream) { Guard().recordDataPtrOnStream(tensor.storage().data_ptr(), stream); }

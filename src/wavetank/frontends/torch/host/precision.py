@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from wavetank.frontends.torch.host import substitute
+from wavetank.frontends.torch.overloads import Given, by_name
 
 NARROW = (torch.float16, torch.bfloat16)
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
@@ -91,10 +92,6 @@ def _softmax_backward(operator: Any, gradient: Any, result: Any, axis: int, dtyp
 @substitute("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot")
 def _product(operator: Any, *tensors: Any, **options: Any) -> Any:
     """The CPU's float16 gives the same results, a hundred times slower."""
-    last = tensors[-1]
-    if not (last.is_floating_point() or last.is_complex()) and all(each.numel() for each in tensors):
-        name = "baddbmm_cuda" if last.dim() == 3 else "addmm_cuda" if last.dim() == 2 else operator._opname
-        raise NotImplementedError(f"\"{name}\" not implemented for '{type_name(last)}'")
     if all(each.dtype == torch.float16 for each in tensors):
         return widened(operator, *tensors, **options)
     return operator(*tensors, **options)
@@ -108,6 +105,28 @@ def _product_as(operator: Any, *arguments: Any, out: Any = None, **options: Any)
     wide = (each.to(_WIDER.get(each.dtype, each.dtype)) for each in tensors)
     result = operator.overloadpacket.default(*wide, **options).to(dtype)
     return result if out is None else out.resize_(result.shape).copy_(result)
+
+
+def takes_reciprocal(given: Given) -> bool:
+    """A GPU divides by a number by multiplying, which can differ in the last bit."""
+    return not torch.is_tensor(given["other"]) and given["other"] != 0 and given.get("rounding_mode") is None
+
+
+@substitute("div.Tensor", "div_.Tensor", "div.out", "div.Tensor_mode", "div_.Tensor_mode", "div.out_mode")
+def _divide(operator: Any, *arguments: Any, **options: Any) -> Any:
+    if not takes_reciprocal(given := by_name(operator, arguments, options)):
+        return operator(*arguments, **options)
+    source, factor = given["self"], 1 / given["other"]
+    return (
+        source.mul_(factor) if operator._opname == "div_" else torch.mul(source, factor, out=given.get("out"))
+    )
+
+
+@substitute("histc", "histc.out")
+def _count_in_bins(operator: Any, source: Any, *arguments: Any, out: Any = None) -> Any:
+    """The CPU takes no integers."""
+    counts = torch.histc(source if source.is_floating_point() else source.double(), *arguments)
+    return counts.to(source.dtype) if out is None else out.resize_(counts.shape).copy_(counts)
 
 
 def type_name(tensor: Any) -> str:

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from wavetank import toolchain
-from wavetank.frontends.torch import arithmetic, connection, kernels
+from wavetank.frontends.torch import arithmetic, connection, kernels, overloads
 from wavetank.frontends.torch.messages import Launch
 from wavetank.runtime import properties
 from wavetank.session import clocks
@@ -60,12 +60,10 @@ _call = _Call()
 
 def entry(function: Callable[..., Any], operator: Any) -> Callable[..., Any]:
     """The function gets the operator, and its arguments by name."""
-    parameters = operator._schema.arguments
-    defaults = {each.name: each.default_value for each in parameters}
 
     @clocks.held
     def call(*arguments: Any, **options: Any) -> Any:
-        given = defaults | dict(zip(defaults, arguments, strict=False)) | options
+        given = overloads.by_name(operator, arguments, options)
         outer = _call.name, _call.arithmetic
         try:
             require(all(map(_is_plain, tree_leaves(given))))

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
+from wavetank.frontends.torch.host.precision import takes_reciprocal
+from wavetank.frontends.torch.overloads import Given, forms
 from wavetank.frontends.torch.standins import launching, loops, stand_in
 from wavetank.frontends.torch.standins.launching import require
-
-Given = dict[str, Any]
 
 _TANH = "tanh(C(0.7978845608028654) * (self + C(0.044715) * self * self * self))"
 _ERF = "(1 + erf(self * C(0.7071067811865476))) / 2"
@@ -78,7 +78,7 @@ _FOR_FLOATS: dict[str, str | Callable[[Given], str]] = {
     **{name: f"{name}(self)" for name in ("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "erf")},
     **{name: f"{name}(self)" for name in ("sin", "cos", "tanh", "sigmoid", "floor", "ceil", "trunc")},
     "round": "rint(self)",
-    "div": "self / other",
+    "div": lambda given: "self * other" if takes_reciprocal(given) else "self / other",
     "reciprocal": "1 / self",
     "rsqrt": "1 / sqrt(self)",
     "pow": _power,
@@ -102,16 +102,6 @@ _ALL = _FOR_ANY_TYPE | _FOR_INTEGERS | _FOR_FLOATS
 _TESTS = {*_COMPARISONS, "isnan", "isneginf", "logical_and", "logical_or", "logical_not"}
 
 
-def _overloads() -> list[str]:
-    packets = [name + end for name in _ALL for end in ("", "_") if hasattr(torch.ops.aten, name + end)]
-    names = (
-        f"{name}.{each}".removesuffix(".default")
-        for name in packets
-        for each in getattr(torch.ops.aten, name).overloads()
-    )
-    return [name for name in names if torch._C._dispatch_has_kernel(f"aten::{name}")]
-
-
 @functools.cache
 def _body(expression: str, names: tuple[str, ...]) -> str | None:
     """Every operand is first converted to the type that they have in common."""
@@ -120,7 +110,7 @@ def _body(expression: str, names: tuple[str, ...]) -> str | None:
     return "result = " + re.sub(rf"\b({'|'.join(names)})\b(?!\()", r"C(\1_in)", expression) + ";"
 
 
-@stand_in(*_overloads())
+@stand_in(*(name for stem in _ALL for name in forms(stem)))
 def _pointwise(operator: Any, given: Given) -> Any:
     name, outs = (
         operator._opname.removesuffix("_"),
@@ -144,6 +134,8 @@ def _pointwise(operator: Any, given: Given) -> Any:
     )
     if name in _COMPARISONS and dtype.is_floating_point and not torch.is_tensor(other := operands["other"]):
         operands["other"] = torch.tensor(other, dtype=dtype, device="cpu").item()
+    if name == "div" and takes_reciprocal(given):
+        operands["other"] = 1 / given["other"]
     loops.elementwise(
         str(body), result.shape, dtype, result=result, **{f"{key}_in": each for key, each in operands.items()}
     )
