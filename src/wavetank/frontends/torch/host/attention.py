@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from wavetank.frontends.torch.host import precision, randomness, substitute
+from wavetank.frontends.torch.overloads import Given, by_name
 
 FORWARD = ("_scaled_dot_product_flash_attention", "_scaled_dot_product_efficient_attention")
 BACKWARD = tuple(f"{name}_backward" for name in FORWARD)
@@ -26,7 +27,7 @@ class Problem(NamedTuple):
     is_flash: bool
 
 
-def problem_of(operator: Any, given: dict[str, Any]) -> Problem:
+def problem_of(operator: Any, given: Given) -> Problem:
     """`given` has the arguments by name. Flash attention puts a causal mask in the lower right corner."""
     query, key, is_flash = given["query"], given["key"], "flash" in operator._opname
     if given.get("return_debug_mask"):
@@ -36,12 +37,6 @@ def problem_of(operator: Any, given: dict[str, Any]) -> Problem:
     return Problem(
         query, key, given["value"], given.get("attn_bias"), given["dropout_p"], diagonal, scale, is_flash
     )
-
-
-def by_name(operator: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
-    parameters = operator._schema.arguments
-    given = {each.name: value for each, value in zip(parameters, arguments, strict=False)}
-    return {each.name: each.default_value for each in parameters} | given | options
 
 
 def blank_like(problem: Problem, tensor: Any, features: int | None = None) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from wavetank.frontends.torch.host import substitute
-from wavetank.frontends.torch.overloads import Given, by_name
+from wavetank.frontends.torch.overloads import Given, by_name, forms
 
 NARROW = (torch.float16, torch.bfloat16)
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
@@ -112,7 +112,7 @@ def takes_reciprocal(given: Given) -> bool:
     return not torch.is_tensor(given["other"]) and given["other"] != 0 and given.get("rounding_mode") is None
 
 
-@substitute("div.Tensor", "div_.Tensor", "div.out", "div.Tensor_mode", "div_.Tensor_mode", "div.out_mode")
+@substitute(*forms("div"))
 def _divide(operator: Any, *arguments: Any, **options: Any) -> Any:
     if not takes_reciprocal(given := by_name(operator, arguments, options)):
         return operator(*arguments, **options)

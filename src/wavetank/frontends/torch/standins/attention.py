@@ -7,10 +7,9 @@ import torch
 
 from wavetank.frontends.torch.host import attention
 from wavetank.frontends.torch.host.attention import Problem
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, products, reductions, stand_in
 from wavetank.frontends.torch.standins.launching import C_TYPES, VECTOR_BYTES, require
-
-Given = dict[str, Any]
 
 _TENSORS = ("query", "key", "value", "bias", "result", "of_result", "of_query", "of_key", "of_value")
 _SHAPES = (

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import torch
 
 from wavetank.frontends.torch.host import convolution as layouts
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, loops, products, reductions, stand_in
 from wavetank.frontends.torch.standins.launching import require
 from wavetank.frontends.torch.standins.loops import Index
-
-Given = dict[str, Any]
 
 _INSIDE = "y >= 0 && y < height && x >= 0 && x < width"
 _ELEMENT = "source_at[y * row_stride + x * column_stride]"

@@ -4,11 +4,10 @@ from typing import Any
 
 import torch
 
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, loops, pointwise, stand_in
 from wavetank.frontends.torch.standins.launching import require
 from wavetank.frontends.torch.standins.loops import Index
-
-Given = dict[str, Any]
 
 _INDICES = (torch.int32, torch.int64)
 _LOOK_UP = "result = source_at[checked(index, size) * stride];"

@@ -10,8 +10,9 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from wavetank import toolchain
-from wavetank.frontends.torch import arithmetic, connection, kernels, overloads
+from wavetank.frontends.torch import arithmetic, connection, kernels
 from wavetank.frontends.torch.messages import Launch
+from wavetank.frontends.torch.overloads import Given, by_name
 from wavetank.runtime import properties
 from wavetank.session import clocks
 from wavetank.session.python import attached
@@ -63,7 +64,7 @@ def entry(function: Callable[..., Any], operator: Any) -> Callable[..., Any]:
 
     @clocks.held
     def call(*arguments: Any, **options: Any) -> Any:
-        given = overloads.by_name(operator, arguments, options)
+        given = by_name(operator, arguments, options)
         outer = _call.name, _call.arithmetic
         try:
             require(all(map(_is_plain, tree_leaves(given))))
@@ -86,7 +87,7 @@ def _is_plain(value: Any) -> bool:
     return not isinstance(value, complex)
 
 
-def results(operator: Any, given: dict[str, Any]) -> Any:
+def results(operator: Any, given: Given) -> Any:
     """New tensors as the operator would return them, or those that it writes. The host raises its errors."""
     key = (
         operator,
@@ -109,7 +110,7 @@ def results(operator: Any, given: dict[str, Any]) -> Any:
     return made
 
 
-def _as_target(written: list[Any], shapes: list[Any], given: dict[str, Any]) -> Any:
+def _as_target(written: list[Any], shapes: list[Any], given: Given) -> Any:
     """A kernel may write in place only where each element is read by the thread that writes it."""
     for target, like in zip(written, shapes, strict=True):
         require(target.shape == like.shape or not target.numel())
@@ -126,7 +127,7 @@ def _as_target(written: list[Any], shapes: list[Any], given: dict[str, Any]) -> 
     return written[0] if len(written) == 1 else tuple(written)
 
 
-def count(operator: Any, given: dict[str, Any], made: Any) -> None:
+def count(operator: Any, given: Given, made: Any) -> None:
     """The operator's arithmetic goes to the next launch that claims it."""
     inputs = [given[each.name] for each in operator._schema.arguments if not each.is_out]
     _call.arithmetic = arithmetic.of(operator._opname, _shapes_of(inputs), _shapes_of(made))

@@ -4,11 +4,10 @@ from typing import Any
 
 import torch
 
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, loops, reductions, stand_in
 from wavetank.frontends.torch.standins.launching import require
 from wavetank.frontends.torch.standins.loops import Each
-
-Given = dict[str, Any]
 
 _MOMENTS = [
     "C total = 0, squares = 0;",

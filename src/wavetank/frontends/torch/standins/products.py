@@ -5,11 +5,10 @@ from typing import Any
 
 import torch
 
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, loops, stand_in
 from wavetank.frontends.torch.standins.launching import C_TYPES, VECTOR_BYTES, require
 from wavetank.frontends.torch.standins.loops import Each
-
-Given = dict[str, Any]
 
 _THIN = 4  # With no more rows or columns, a product is bound by memory, and tiles would be mostly padding.
 # In units of 32, the best for the caches first.

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from wavetank.frontends.torch.overloads import Given
 from wavetank.frontends.torch.standins import launching, loops, stand_in
 from wavetank.frontends.torch.standins.launching import require
 from wavetank.frontends.torch.standins.loops import Each, Index
-
-Given = dict[str, Any]
 
 _LEAST_SPAN = 4096  # Of the columns that one workgroup has, where several share a row.
 _NO_REDUCTION, _MEAN = 0, 1  # Of a loss.
