@@ -1,7 +1,7 @@
 """The targets, as data: their features, and the tables that say where they differ by more than yes or no.
 
-Code outside `isa` asks a target for a feature or a table, and never tests its name. The data is in
-tables/processors.txt, tables/features.txt and tables/targets.txt.
+Code outside `isa` asks a target for a feature or a table, and never tests its name. The data is in tables/:
+processors.txt, the features in features.txt and errata.txt, and the tables in targets.txt and hazards.txt.
 """
 
 from collections.abc import Iterator, Mapping
@@ -113,7 +113,7 @@ class Target(Processor):
 
 def _read_features() -> tuple[tuple[str, ...], dict[str, str], dict[str, frozenset[str]]]:
     """The bases, each feature's meaning, and the features of each base."""
-    (_, (bases,)), *groups = tables.sections("features")
+    (_, (bases,)), *groups = tables.sections("features", "errata")
     rows = [row for _, group in groups for row in group]
     for name, *marks in rows:
         if len(marks) <= len(bases) or not {"x", "-"}.issuperset(marks[: len(bases)]):
@@ -196,7 +196,7 @@ def are_relatives(one: "str | Target", other: "str | Target") -> bool:
 @cache
 def all_tables() -> dict[str, list[list[str]]]:
     """The rows of each table, each starting with its tags."""
-    return dict(tables.sections("targets"))
+    return dict(tables.sections("targets", "hazards"))
 
 
 def _rows(processor: Processor, name: str) -> list[list[str]]:

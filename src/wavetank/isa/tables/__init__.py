@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def sections(name: str) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each heading of a table, with the words of the indented rows below it."""
+def sections(*names: str) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each heading of these tables, with the words of the indented rows below it."""
     heading = ""
     rows: list[list[str]] = []
-    for line in Path(__file__).with_name(f"{name}.txt").read_text(encoding="ascii").splitlines():
+    texts = (Path(__file__).with_name(f"{name}.txt").read_text(encoding="ascii") for name in names)
+    for line in "".join(texts).splitlines():
         if line.startswith(" "):
             rows.append(line.split())
         elif line and not line.startswith("#"):
