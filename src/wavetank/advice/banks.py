@@ -21,14 +21,14 @@ def _element(access: Access) -> int:
     return 1 << (max(access.size, 4) - 1).bit_length()
 
 
-def _width(chip: Chip, access: Access) -> int:
+def _width(banks: int, access: Access) -> int:
     """The lanes that the banks serve together."""
-    return max(4 * chip.lds_banks // _element(access), 1)
+    return max(4 * banks // _element(access), 1)
 
 
-def _ways(chip: Chip, access: Access, addresses: NDArray[Any]) -> int:
+def _ways(banks: int, access: Access, addresses: NDArray[Any]) -> int:
     """The worst conflict if the lanes had these addresses."""
-    width, rows = _width(chip, access), addresses // _element(access)
+    width, rows = _width(banks, access), addresses // _element(access)
     distinct = set(zip((access.lanes // width).tolist(), rows.tolist(), strict=True))
     return max(Counter((phase, row % width) for phase, row in distinct).values())
 
@@ -50,12 +50,13 @@ def remedy(chip: Chip, accesses: Sequence[Access], reads: bool = False) -> tuple
     """The pattern that conflicts, and what to change."""
     if not accesses:
         return "", _IN_GENERAL
+    banks = chip.lds_banks_for(reads)
     spread = accesses[:: max(len(accesses) // (4 * _ACCESSES), 1)]
     if reads and (crossing := chip.crossed_lanes(accesses[0].size)):
         spread = [_as_served(each, crossing) for each in spread]
-    accesses = sorted(spread, key=lambda each: -_ways(chip, each, each.addresses))[:_ACCESSES]
+    accesses = sorted(spread, key=lambda each: -_ways(banks, each, each.addresses))[:_ACCESSES]
     worst = accesses[0]
-    element, width, stride = _element(worst), _width(chip, worst), _stride(worst)
+    element, width, stride = _element(worst), _width(banks, worst), _stride(worst)
     span = element * width
     pitch = round(stride / span) * span
     if pitch and (period := _swizzle_period(worst, pitch)) and 1 < period < width:
@@ -67,7 +68,7 @@ def remedy(chip: Chip, accesses: Sequence[Access], reads: bool = False) -> tuple
     pattern = f"Neighbouring lanes are {stride:,} bytes apart, and the banks repeat every {span}."
     for row in dict.fromkeys(each for each in (stride, pitch, span) if each >= 4 * element):
         for padding in range(element, element * (_MOST_PADDING + 1), element):
-            if all(_ways(chip, each, _padded(each, row, padding)) == 1 for each in accesses):
+            if all(_ways(banks, each, _padded(each, row, padding)) == 1 for each in accesses):
                 return pattern, _padding_text(row, padding, stride, worst.size)
     return (
         "",

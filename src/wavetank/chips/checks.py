@@ -99,8 +99,12 @@ def check_together(chip: Chip) -> None:
         raise _wrong("shader_engines", f"a multiple of dies ({chip.dies})", chip.shader_engines)
     if not chip.cache(chip.cu_cache).size:
         raise _wrong(f"{chip.cu_cache}_kib", f"at least 1 on {chip.target}", 0)
-    if chip.l0_kib and "l0" not in chip.isa.table("caches").values():
-        raise _wrong("l0_kib", f"0 on {chip.target}, where a CU's cache is {chip.cu_cache}_kib", chip.l0_kib)
+    for name in ("l0", "l1"):
+        if chip.cache(name).size and name not in chip.isa.table("caches").values():
+            wanted = f"0 on {chip.target}, where a CU's cache is {chip.cu_cache}_kib"
+            raise _wrong(f"{name}_kib", wanted, getattr(chip, f"{name}_kib"))
+    if chip.lds_write_banks > chip.lds_banks:
+        raise _wrong("lds_write_banks", f"no more than lds_banks ({chip.lds_banks})", chip.lds_write_banks)
     if chip.lds_kib_per_group > chip.lds_kib_per_cu * chip.cus_per_wgp:
         raise _wrong("lds_kib_per_group", "no more than lds_kib_per_cu provides", chip.lds_kib_per_group)
     if chip.fetch_ahead >= chip.fetch_lines:

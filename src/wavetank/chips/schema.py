@@ -95,6 +95,7 @@ class Chip:
     shader_engines: int = _key("Shader engines in all.", 1, 256)
     arrays_per_engine: int = _key("Shader arrays in an engine.", 1, 16)
     memory_gib: float = _key("Device memory.", 0.001, 65_536)
+    integrated: bool = _key("Whether that is the host's own memory, as on an APU. Only runtimes report it.")
 
     simds_per_cu: int = _key("SIMDs in a CU.", 1, 8)
     simd_lanes: int = _key("Lanes in a SIMD, for occupancy in threads per lane.", choices=(16, 32, 64))
@@ -105,7 +106,7 @@ class Chip:
     sgprs_per_simd: int = _key("SGPRs in a SIMD; 0 if every wave slot has its own.", 0, 16_384)
     sgpr_granule: int = _key("A wave is given a multiple of this many SGPRs.", 1, 128)
     lds_kib_per_cu: int = _key("LDS in a CU. A WGP pools that of two.", 1, 1024)
-    lds_kib_per_group: int = _key("The most LDS for one workgroup.", 1, 64)
+    lds_kib_per_group: int = _key("The most LDS for one workgroup.", 1, 160)
     lds_granule: int = _key("A workgroup is given a multiple of this many bytes.", 4, 65_536)
 
     launch_cycles: int = _key("From the start of a launch to its first workgroup.", 0, 10_000_000)
@@ -127,17 +128,22 @@ class Chip:
     double_latency: int = _cycles("Its latency.")
     double_trans_cycles: int = _cycles("For which an f64 reciprocal or root holds it.")
     double_trans_latency: int = _cycles("Its latency.")
+    convert_dwords: int = _key("Registers that a conversion of many values takes or gives in a pass.", 1, 32)
     dual_issue: bool = _key("Whether a VOPD pair, or simple f32 work in wave64, takes one pass.")
     packed_f16_rate: float = _key("f16 results of a packed instruction, for the roofline.", 1, 2)
     packed_f32_rate: float = _key("The same for f32, where the target has those.", 1, 2)
     salu_latency: int = _cycles("From issuing a scalar instruction to one that needs its result.")
+    salu_float_latency: int = _cycles("The same for scalar floats, if it is longer.", 0)
     salu_far_latency: int = _cycles("The same for a branch or a vector instruction, if it is longer.", 0)
     valu_far_latency: int = _cycles("From the VALU's SGPR result to a scalar instruction, if longer.", 0)
+    alu_delays: bool = _key("Whether s_delay_alu and s_wait_alu hold a wave, and a missing one the VALU.")
     branch_cycles: int = _cycles("For a taken branch, apart from fetching its target.")
     barrier_latency: int = _cycles("From the last wave's arrival at a barrier to the release.")
     matrix_cycles: Mapping[str, tuple[int, int]] = _key(
         "A table from mnemonic to [cycles, those of them in which the VALU is free].", 0, MAX_CYCLES
     )
+    matrix_narrow_rate: int = _key("How many times as fast a product is with only fp6 and fp4.", 1, 4)
+    matrix_forwards: bool = _key("Whether a product's result is ready as soon as its unit is free.")
 
     vgpr_banks: int = _key("VGPR banks; 0 for no conflicts.", 0, 16)
     sgpr_banks: int = _key("Banks of SGPR pairs; 0 for no conflicts.", 0, 16)
@@ -165,6 +171,10 @@ class Chip:
     scalar_bytes_per_cycle: float = _key("What one SIMD can take from it.", 0.01, 65_536)
 
     lds_banks: int = _banks("LDS banks in a CU, each a dword wide.")
+    lds_write_banks: int = _key(
+        "Those that writes and atomics use; 0 for all. Their bus is narrower in proportion.",
+        choices=(0, 1, 2, 4, 8, 16, 32, 64),
+    )
     lds_latency: int = _cycles("From issuing a dword read without conflicts to using its result.")
     lds_pair_dwords: int = _key("Dwords that a pair of SIMDs moves to or from LDS in a cycle.", 1, 256)
     lds_wgp_dwords: int = _key("Those that a whole WGP moves in WGP mode; 0 for no limit.", 0, 512)
@@ -173,6 +183,7 @@ class Chip:
     lds_crossed_bytes: int = _key("The narrowest such read.", 4, 16)
     lds_crossed_lanes: int = _mask("The lanes that then change places with the one 16 above.", 0, 16)
     lds_misaligned_cycles: int = _cycles("For each lane, if an access is not aligned to its size.", 0)
+    lds_fill_dwords: int = _key("Dwords that a load straight to LDS writes in a cycle; 0 if free.", 0, 256)
     lds_queue: int = _key("LDS instructions that may wait in a CU.", 1, 256)
 
     vector_lanes: int = _banks("Addresses that a CU's vector cache takes in a cycle.")
@@ -183,6 +194,9 @@ class Chip:
     vector_store_cycles: int = _key("How many times as long a store takes there.", 1, 64)
     vector_keeps_stores: bool = _key("Whether a line that a store fills stays in that cache.")
     vector_misaligned_cycles: int = _cycles("Added where 8 or 16 bytes are not aligned to their size.", 0)
+    vector_transpose_cycles: int = _cycles("Added for a load that transposes 16 bytes of each lane.", 0)
+    vector_in_order: bool = _key("Whether all of a CU's loads and samples return in the order of issue.")
+    vector_invalidate_latency: int = _cycles("For which invalidating that cache holds a wait counter.", 0)
     vector_queue: int = _key("Vector memory instructions that may wait in a CU.", 1, 256)
     vector_misses: int = _key("Lines that a CU may have outstanding beyond that cache.", 1, 4096)
     vector_fill_bytes_per_cycle: float = _key("The link between a CU and the next cache.", 0.01, 65_536)
@@ -319,6 +333,10 @@ class Chip:
     def io_links(self) -> int:
         """The links between I/O dies, counting each direction."""
         return self.io_dies * (self.io_dies.bit_length() - 1)
+
+    def lds_banks_for(self, reads: bool) -> int:
+        """The LDS banks that reads can tell apart, or else writes and atomics."""
+        return self.lds_banks if reads else self.lds_write_banks or self.lds_banks
 
     def crossed_lanes(self, size: int) -> int:
         """The mask of `lds_crossed_lanes` for an LDS read of `size` bytes; 0 if its lanes go in order."""

@@ -122,10 +122,11 @@ def _lds_accesses(
         lanes, size, parts = usage[index, [Use.WORST_LANES, Use.WORST_SIZE, Use.WORST_PARTS]].tolist()
         offsets = outcome.usage["worst_offsets"][index].reshape(-1, MAX_LANES)[:parts, :wave].tolist()
         kind = program.instructions[index].effects.access
+        banks = chip.lds_banks_for(reads=kind is Access.LOAD)
         access = schema.LdsAccess(
             size=size,
-            banks=chip.lds_banks,
-            lanes_per_phase=max(chip.lds_banks >> ((size - 1) // 4).bit_length(), 1),
+            banks=banks,
+            lanes_per_phase=max(banks >> ((size - 1) // 4).bit_length(), 1),
             broadcast=kind in (Access.LOAD, Access.STORE),
             offsets=[[at if lanes >> lane & 1 else None for lane, at in enumerate(part)] for part in offsets],
             crossed=bool(chip.crossed_lanes(size)) and kind is Access.LOAD,

@@ -9,6 +9,7 @@ from wavetank.chips import Chip
 from wavetank.isa.effects import Effects, Operation
 from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.record.schema import Cache, Work
+from wavetank.timing import matrices
 
 DWORD = 4
 
@@ -34,9 +35,10 @@ def arithmetic(chip: Chip, code: Iterable[Executed]) -> list[Work]:
     peaks = _vector_peaks(chip)
     for instruction, executions, lanes in code:
         if instruction.pipe is Pipe.MATRIX:
-            kind, operations = _matrix_operations(instruction.effects)
+            operations, sparse = _matrix_operations(instruction.effects), instruction.effects.sparse
+            kind = f"{'sparse' if sparse else 'matrix'} {matrices.source_type(chip, instruction)}"
             amounts[kind] += operations * executions
-            cycles, _ = chip.matrix_cycles[instruction.mnemonic]
+            cycles, _ = matrices.cycles(chip, instruction)
             peaks[kind] = max(peaks.get(kind, 0), operations / cycles)
             continue
         for half in instruction.halves if instruction.pipe is not Pipe.SALU else ():
@@ -54,7 +56,7 @@ def arithmetic(chip: Chip, code: Iterable[Executed]) -> list[Work]:
 def float_operations(instruction: Instruction, lanes: int) -> int:
     """Those of one execution. Products of small integers count, as they do a float's job."""
     if instruction.pipe is Pipe.MATRIX:
-        return _matrix_operations(instruction.effects)[1]
+        return _matrix_operations(instruction.effects)
     halves = instruction.halves if instruction.pipe is not Pipe.SALU else ()
     each_lane = (_lane_operations(half.effects) for half in halves)
     return lanes * sum(operations for kind, operations in each_lane if kind != "integer")
@@ -103,7 +105,7 @@ def _lane_operations(effects: Effects) -> tuple[str, int]:
     return "integer", int(effects.operation in _INTEGER and not effects.is_float)
 
 
-def _matrix_operations(effects: Effects) -> tuple[str, int]:
+def _matrix_operations(effects: Effects) -> int:
     """Those of one wave. A sparse product counts as the dense one that it stands for."""
     assert effects.shape is not None
-    return f"{'sparse' if effects.sparse else 'matrix'} {effects.type}", 2 * math.prod(effects.shape)
+    return 2 * math.prod(effects.shape)

@@ -83,6 +83,7 @@ def of(chip: Chip, rules: int = 7, gpu: int = 0) -> dict[str, Any]:
             **dict.fromkeys(
                 ("cooperativeLaunch", "cooperativeMultiDeviceLaunch"), int(runtime["cooperative_launch"])
             ),
+            "integrated": int(chip.integrated),
             "major": major,
             "minor": minor,
             "totalGlobalMem": int(chip.memory_gib * 2**30),

@@ -11,6 +11,7 @@ MAX_REGISTERS = 128  # Sources and results together; the widest matrix instructi
 SGPR_BANKS_FROM = 16
 BANKS = 32
 NO_WAIT = 255
+MAX_COUNTERS = 5
 
 
 class Action(IntEnum):
@@ -31,6 +32,8 @@ class Action(IntEnum):
     IDLE = 12  # For `cycles`, of which the first are its issue.
     PREFETCH = 13  # `cycles` is the number of lines ahead.
     PRIORITY = 14  # `cycles` is the priority.
+    DELAY = 15  # `cycles` is the operand of s_delay_alu.
+    WAIT_ALU = 16  # For its `results`, and until no more than `cycles` VALU instructions are unfinished.
 
 
 class Issue(IntEnum):
@@ -100,24 +103,26 @@ class Cost(Struct):
     hints: U8
     size: U8
     halves: bool  # It runs once for each 32 lanes.
-    counter: U8  # The `Counter` that counts it.
+    counter: U8  # The one that counts it, by its place in `waits.counter_names`.
     flat: bool  # It may go to LDS, and so counts in `flat_counter` too.
     flat_counter: U8
     writes_memory: bool
-    waits: bool  # For the three counters below to fall to their values.
+    fills_lds: bool  # A load whose data goes there.
+    transposes: bool
+    waits: U8  # For the first so many counters to fall to their `limits`.
     reads: U8  # The first entries of `registers`. The results follow.
     banked: U8  # The first of the reads, which go through a bank.
     writes: U8
     cached: U8  # The first of the writes, which enter the destination cache.
     far: U8  # The last of the writes, which are its scalar results as the other ALU sees them.
-    vmcnt: U8
-    vscnt: U8
-    lgkmcnt: U8
+    limits: Annotated[Array[U8], Length(MAX_COUNTERS)]
+    results: U8  # The bits of `delays.Result`.
     dwords: U8  # That an LDS, typed or image instruction moves for each lane.
     texture: U8  # A `texture.Path`.
     timer: U8  # A `Timer`.
     idealised: U16  # What a what-if run spares it; see `what_if.idealisations`.
     paid: U16
+    stalling: U32  # A bit for each of the reads that it waits for only once it has the VALU.
     cycles: I32
     latency: I32
     far_latency: I32

@@ -1,15 +1,17 @@
 """From a decoded instruction and a chip to its `Cost`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from wavetank.chips import Chip
-from wavetank.isa import counters
+from wavetank.isa import counters, memory_model
 from wavetank.isa.effects import Access, Barrier, Cache, Control, Effects, Operation, Space
 from wavetank.isa.instruction import Instruction, Kind, Operand, Pipe, Scalar, Special
 from wavetank.isa.registers import FLAGS
 from wavetank.support.errors import UnsupportedInstruction
+from wavetank.timing import matrices
 from wavetank.timing.costs import (
+    MAX_COUNTERS,
     MAX_REGISTERS,
     NO_WAIT,
     SGPR_BANKS_FROM,
@@ -18,8 +20,8 @@ from wavetank.timing.costs import (
     Side,
     Transfer,
 )
-from wavetank.timing.cu import texture
-from wavetank.timing.cu.parts import Counter
+from wavetank.timing.cu import delays, texture
+from wavetank.timing.cu.waits import counter_names
 from wavetank.timing.memory.hierarchy import Hint
 from wavetank.timing.reasons import Reason
 
@@ -37,9 +39,6 @@ _RATES = {
     Pipe.DOUBLE: "double",
     Pipe.DOUBLE_TRANS: "double_trans",
 }
-# The counters that are timed, each of which is a field of `Cost`. Only graphics instructions use expcnt.
-_COUNTERS = {"vmcnt": Counter.VM, "vscnt": Counter.VS, "lgkmcnt": Counter.LGKM}
-_ALWAYS_EMPTY = "expcnt"
 _TRANSFERS = {
     Access.LOAD: Transfer.LOAD,
     Access.STORE: Transfer.STORE,
@@ -54,7 +53,7 @@ _QUEUE_REASONS: dict[Issue | None, Reason] = {
 }
 _LINES_AHEAD = {1: 1, 2: 2, 3: 3}  # By the operand of s_inst_prefetch.
 _ONE_LANE = (Operation.READ_LANE, Operation.READ_FIRST_LANE, Operation.WRITE_LANE)
-# These only take their turn to issue. The model keeps dependent ALU instructions apart without being asked.
+# These only take their turn to issue, unless `delays` has more to say.
 _ONLY_ISSUED = (Operation.NOP, Operation.CLAUSE, Operation.WAKE, Operation.WAIT_ALU)
 
 
@@ -66,25 +65,27 @@ class Describer:
         self._two_views = bool(chip.salu_far_latency or chip.valu_far_latency)
         self.registers = SCALAR_REGISTERS * (2 if self._two_views else 1) + vgprs
         self._numbers: dict[Name, int] = {}
+        self._counters = counter_names(chip.isa)
+        self._empty = set(memory_model.of(chip.isa).counters) - set(self._counters)
 
     def fields(self, instruction: Instruction) -> Fields:
         """The fields of its `Cost`."""
         common = {"issue": Issue.NONE, "side": Side.NONE, "transfer": Transfer.NONE, "size": instruction.size}
         own = self._by_pipe(instruction)
-        waits = {counter: own.get(counter, NO_WAIT) for counter in _COUNTERS}
-        waits["waits"] = any(limit != NO_WAIT for limit in waits.values())
+        if self.chip.alu_delays:
+            own |= delays.fields(instruction, own["action"], self.chip.isa)
         own["queue_reason"] = _QUEUE_REASONS.get(own.get("issue"), Reason.ISSUE)
         far = self.chip.valu_far_latency if own["action"] == Action.VALU else self.chip.salu_far_latency
         own["far_latency"] = max(far, own.get("latency", 0))
-        return common | own | waits | self._operands(instruction, own["action"])
+        return common | own | self._operands(instruction, own["action"])
 
     def _by_pipe(self, instruction: Instruction) -> Fields:
         effects = instruction.effects
         if _is_invalidation(effects):
-            return {"action": Action.INVALIDATE, "hints": effects.invalidates}
+            return self._invalidation(instruction)
         match instruction.pipe:
             case Pipe.SALU if effects.access is Access.NONE:
-                return {"action": Action.SALU, "issue": Issue.SALU, "latency": self.chip.salu_latency}
+                return {"action": Action.SALU, "issue": Issue.SALU, "latency": self._salu_latency(effects)}
             case Pipe.BRANCH:
                 return {"action": Action.BRANCH, "latency": self.chip.salu_latency}
             case Pipe.CONTROL:
@@ -100,6 +101,10 @@ class Describer:
             case pipe if pipe in _RATES:
                 return self._valu(instruction)
         raise _untimed(instruction, f"the pipe {instruction.pipe.value}")
+
+    def _salu_latency(self, effects: Effects) -> int:
+        has_floats = effects.is_float or effects._replace(type=effects.result).is_float
+        return max(self.chip.salu_latency, self.chip.salu_float_latency if has_floats else 0)
 
     def _valu(self, instruction: Instruction) -> Fields:
         chip, rate = self.chip, _RATES[instruction.pipe]
@@ -119,24 +124,20 @@ class Describer:
 
     def _matrix(self, instruction: Instruction) -> Fields:
         chip = self.chip
-        if instruction.mnemonic not in chip.matrix_cycles:
-            raise UnsupportedInstruction(
-                f"cannot time {instruction.mnemonic}: it is not in matrix_cycles of the chip {chip.name}"
-            )
-        cycles, free = chip.matrix_cycles[instruction.mnemonic]
+        cycles, in_valu = matrices.cycles(chip, instruction)
         return {
             "action": Action.VALU,
             "issue": Issue.VALU,
             "side": Side.MATRIX,
-            "cycles": cycles - free,
+            "cycles": in_valu,
             "side_cycles": cycles,
-            "latency": cycles + chip.valu_latency - chip.valu_cycles,
+            "latency": cycles if chip.matrix_forwards else cycles + chip.valu_latency - chip.valu_cycles,
         }
 
     def _control(self, instruction: Instruction) -> Fields:
         effects, operand = instruction.effects, instruction.modifiers.get("simm16", 0)
         if effects.control is Control.END:
-            return {"action": Action.END} | _limits(instruction)
+            return {"action": Action.END} | self._limits(instruction, effects.waits)
         if effects.barrier == Barrier.ARRIVE | Barrier.WAIT:
             return {"action": Action.BARRIER}
         if effects.control is Control.SLEEP:
@@ -148,7 +149,7 @@ class Describer:
             return {"action": Action.CONTROL}
         match effects.operation:
             case Operation.WAIT:
-                return {"action": Action.WAIT} | _limits(instruction)
+                return {"action": Action.WAIT} | self._limits(instruction, effects.waits)
             case Operation.WAIT_STATES:
                 return {"action": Action.IDLE, "cycles": ((operand & 15) + 1) * self.chip.issue_cycles}
             case Operation.DELAY:
@@ -162,13 +163,33 @@ class Describer:
                 return {"action": Action.CONTROL}
         raise _untimed(instruction, "what it does")
 
+    def _place(self, instruction: Instruction, counter: str) -> int:
+        if counter not in self._counters:
+            raise _untimed(instruction, f"the counter {counter}")
+        return self._counters.index(counter)
+
+    def _limits(self, instruction: Instruction, counts: Mapping[str, int]) -> Fields:
+        """It goes on once each of these counters has fallen to its count."""
+        limits = {self._place(instruction, name): counts[name] for name in counts if name not in self._empty}
+        return {
+            "waits": max(limits, default=-1) + 1,
+            "limits": [limits.get(place, NO_WAIT) for place in range(MAX_COUNTERS)],
+        }
+
     def _counted(self, instruction: Instruction) -> Fields:
         """Its counters. It issues only once the first of them has room for one more."""
-        first, *others = names = instruction.effects.counters
-        if unknown := set(names) - _COUNTERS.keys():
-            raise _untimed(instruction, f"the counter {min(unknown)}")
-        fields: Fields = {"counter": _COUNTERS[first], first: counters.limit(first, self.chip.isa) - 1}
-        return fields | {"flat": True, "flat_counter": _COUNTERS[others[0]]} if others else fields
+        first, *others = [self._place(instruction, name) for name in instruction.effects.counters]
+        name = self._counters[first]
+        room = {name: counters.limit(name, self.chip.isa) - 1}
+        fields = self._limits(instruction, room) | {"counter": first}
+        return fields | {"flat": True, "flat_counter": others[0]} if others else fields
+
+    def _invalidation(self, instruction: Instruction) -> Fields:
+        effects, latency = instruction.effects, self.chip.vector_invalidate_latency
+        fields = {"action": Action.INVALIDATE, "hints": effects.invalidates}
+        if latency and instruction.pipe is Pipe.VMEM and effects.counters:
+            fields |= self._counted(instruction) | {"latency": latency}
+        return fields
 
     def _memory(self, instruction: Instruction, action: Action, issue: Issue) -> Fields:
         transfer = _transfer(instruction)
@@ -178,6 +199,7 @@ class Describer:
             "transfer": transfer,
             "hints": _hints(instruction.effects),
             "writes_memory": transfer not in (Transfer.LOAD, Transfer.NONE),
+            "fills_lds": instruction.effects.direct_lds and transfer == Transfer.LOAD,
         }
 
     def _lds(self, instruction: Instruction) -> Fields:
@@ -205,10 +227,12 @@ class Describer:
         reads = list(dict.fromkeys(banked + reads))[: MAX_REGISTERS // 2 + MAX_REGISTERS // 8]
         writes = list(dict.fromkeys(cached + writes + far))[: MAX_REGISTERS - len(reads)]
         numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in reads + writes]
+        stalls = through_banks and self.chip.alu_delays
         padding = [0] * (MAX_REGISTERS - len(numbers))
         return {
             "reads": len(reads),
             "banked": len(banked),
+            "stalling": sum(1 << at for at, name in enumerate(reads[:32]) if stalls and name[0] is Kind.VGPR),
             "writes": len(writes),
             "cached": len(set(cached)),
             "far": len(set(far) & set(writes)),
@@ -234,13 +258,6 @@ def _is_invalidation(effects: Effects) -> bool:
     """Of caches near the CU, or of none at all. One of L2 alone travels there, as a write-back does."""
     cleans = effects.writes_back or effects.discards
     return effects.access is Access.CACHE and not cleans and effects.invalidates != Cache.L2
-
-
-def _limits(instruction: Instruction) -> Fields:
-    waits = {name: count for name, count in instruction.effects.waits.items() if name != _ALWAYS_EMPTY}
-    if unknown := waits.keys() - _COUNTERS.keys():
-        raise _untimed(instruction, f"the counter {min(unknown)}")
-    return waits
 
 
 def _transfer(instruction: Instruction) -> Transfer:

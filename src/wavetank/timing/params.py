@@ -3,17 +3,20 @@
 from wavetank.chips import Chip
 from wavetank.isa.targets import FEATURES
 from wavetank.native import Struct
+from wavetank.timing.cu.waits import counter_names
 
 
 class TimingParams(Struct):
-    """Each field but the first is the chip's key, or its target's feature, of that name."""
+    """Each field but the first three is the chip's key, or its target's feature, of that name."""
 
     banked: bool
+    counters: int
+    lds_write_banks: int
     skips_empty_half: bool
-    vscnt: bool
     fetch_survives_branch: bool
     lds_crossed_reads: bool
     vector_keeps_stores: bool
+    vector_in_order: bool
     issue_cycles: int
     branch_cycles: int
     barrier_latency: int
@@ -31,6 +34,7 @@ class TimingParams(Struct):
     lds_crossed_bytes: int
     lds_crossed_lanes: int
     lds_misaligned_cycles: int
+    lds_fill_dwords: int
     lds_queue: int
     vector_lanes: int
     vector_coalesced_lanes: int
@@ -39,6 +43,7 @@ class TimingParams(Struct):
     vector_tag_banks: int
     vector_store_cycles: int
     vector_misaligned_cycles: int
+    vector_transpose_cycles: int
     vector_queue: int
     vector_misses: int
     vector_fill_bytes_per_cycle: float
@@ -55,9 +60,14 @@ class TimingParams(Struct):
 
 
 def params_of(chip: Chip) -> TimingParams:
+    derived = {
+        "banked": bool(chip.vgpr_banks or chip.sgpr_banks),
+        "counters": len(counter_names(chip.isa)),
+        "lds_write_banks": chip.lds_banks_for(reads=False),
+    }
     keys = {
         name: chip.has(name) if name in FEATURES else getattr(chip, name)
         for name in TimingParams.__annotations__
-        if name != "banked"
+        if name not in derived
     }
-    return TimingParams(banked=bool(chip.vgpr_banks or chip.sgpr_banks), **keys)
+    return TimingParams(**derived, **keys)

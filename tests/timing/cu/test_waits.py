@@ -61,7 +61,7 @@ def test_what_the_model_does_not_know_is_refused():
     for mnemonic, change, message in [
         ("s_waitcnt", {"waits": {"kmcnt": 0}}, "the counter kmcnt"),
         ("ds_load_b32", {"counters": ("dscnt",)}, "the counter dscnt"),
-        ("s_barrier", {"barrier": isa.effects.Barrier.ARRIVE}, "what it does"),
+        ("s_nop", {"operation": isa.effects.Operation.MOVE}, "what it does"),
     ]:
         instruction = known[mnemonic]._replace(effects=known[mnemonic].effects._replace(**change))
         with pytest.raises(

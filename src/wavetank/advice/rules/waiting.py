@@ -14,7 +14,7 @@ from wavetank.code.flow import Flow
 from wavetank.code.liveness import Liveness
 from wavetank.isa.effects import Event
 from wavetank.timing.reasons import Reason
-from wavetank.timing.what_if.changes import FREE, Edit
+from wavetank.timing.what_if.changes import AFTER_LOADS, FREE, Edit
 from wavetank.timing.what_if.idealisations import Idealisation
 
 BATCH = 4  # Loads that a wave should have in flight.
@@ -65,7 +65,7 @@ def _one_at_a_time(study: Study) -> list[Batch]:
 
 def _batched(batches: list[Batch]) -> tuple[Variation, list[Site]]:
     """A wave waits only at every fourth. Also returns the loads."""
-    partial = edited((wait for batch in batches for wait in batch.waits[:-1]), Edit(fields={"waits": False}))
+    partial = edited((wait for batch in batches for wait in batch.waits[:-1]), Edit(fields={"waits": 0}))
     variation = partial | edited(
         (batch.waits[-1] for batch in batches), Edit(Idealisation.BATCHED, {"paid": BATCH})
     )
@@ -180,7 +180,7 @@ def batched_loads(study: Study) -> Iterator[Suggestion]:
         return
     left = vgprs - held + held * BATCH // len(loads)
     other = study.reruns.occupancy(vgprs=left)
-    few_in_flight = edited(loads[::BATCH], Edit(fields={study.counter(Event.LOAD): 0, "waits": True}))
+    few_in_flight = edited(loads[::BATCH], AFTER_LOADS)
     yield Suggestion(
         f"A wave holds {len(loads)} loads in {held} VGPRs before it stores any, which leaves room for "
         f"{study.occupancy.threads_per_lane} threads per lane.",

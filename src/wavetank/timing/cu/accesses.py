@@ -22,6 +22,7 @@ from wavetank.timing.what_if import idealisations
 from wavetank.timing.what_if.idealisations import Idealisation
 
 SCRATCH_BASE = 1 << 43  # Where the caches see it. No other address has this bit.
+_WIDEST = 16  # The most bytes that a lane loads at once.
 
 
 class Extent(Struct):
@@ -104,7 +105,7 @@ class Router(Struct):
         params, simd, access = self.params, timed.simd, timed.wave.access
         lanes, cycles = timed.wave.lane_count, 0
         if cost.transfer == Transfer.NONE:
-            cycles = lanes // params.lds_banks
+            cycles = lanes // params.lds_write_banks
         else:
             active, conflicts = access.lds_lanes, simd.lds.conflict_cycles
             if params.skips_empty_half and (active >> HALF == 0 or active & HALF_MASK == 0):
@@ -148,6 +149,8 @@ class Router(Struct):
             done = self._image(pipe, access, cost, cycle)
         else:
             cycles = self._coalesce(access, cost, pipe.cache.line_shift) if touches and access.lanes else 1
+            if cost.transposes and access.size == _WIDEST:
+                cycles += self.params.vector_transpose_cycles
             done = pipe.serve(self.params, self.lines, cost.transfer, cost.hints, cycles, cycle)
         if self.lines.count and self.lines.requests[0].line & SCRATCH_BASE:
             pipe.scratch_requests += self.lines.count
@@ -156,6 +159,8 @@ class Router(Struct):
         elif access.lds_lanes and cost.flat:
             shared = self._lds_result(timed, self._through_lds(timed, cost, access.size + 3 >> 2))
             done = max(done, shared) if access.lanes else shared
+        elif cost.fills_lds:
+            timed.simd.lds.fill(self.params, cycle, access.lanes.bit_count() * (access.size + 3 >> 2))
         arbiter = timed.simd.arbiters[Issue.VMEM]
         assert arbiter is not None
         arbiter.enqueue(now, pipe.free)
@@ -163,7 +168,7 @@ class Router(Struct):
         reason = Reason.LOAD_WAIT if returns else Reason.STORE_WAIT
         timed.counters[cost.counter].add(cycle, done, reason, True)
         if cost.flat:
-            # A store leaves lgkmcnt once it is known not to be for LDS.
+            # A store leaves the counter of LDS once it is known not to be for LDS.
             known = done if returns else min(done, pipe.free + self.params.lds_latency)
             timed.counters[cost.flat_counter].add(cycle, known, reason, False)
 
@@ -225,8 +230,8 @@ class Router(Struct):
 
 
 @compiled
-def invalidate(timed: TimedWave, caches: int) -> None:
-    first = timed.simd.vector.cache
+def invalidate(timed: TimedWave, cost: Cost) -> None:
+    first, caches = timed.simd.vector.cache, cost.hints
     array = first.below
     if caches & Caches.VECTOR:
         first.invalidate()
@@ -236,3 +241,5 @@ def invalidate(timed: TimedWave, caches: int) -> None:
         timed.simd.scalar_cache.invalidate()
     if caches & Caches.INSTRUCTION:
         timed.simd.icache.invalidate()
+    if cost.latency:
+        timed.counters[cost.counter].add(timed.cycle, timed.cycle + cost.latency, Reason.LOAD_WAIT, True)

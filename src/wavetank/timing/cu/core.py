@@ -13,8 +13,8 @@ from wavetank.timing.cu import dispatch, dozing, lookahead, usage
 from wavetank.timing.cu.accesses import invalidate
 from wavetank.timing.cu.grid import Grid
 from wavetank.timing.cu.machine import Machine, charge
-from wavetank.timing.cu.parts import PRIORITY_SHIFT, Arbiter, Counter, Stage, TimedWave
-from wavetank.timing.cu.registers import set_results, sources_ready
+from wavetank.timing.cu.parts import PRIORITY_SHIFT, Arbiter, Stage, TimedWave
+from wavetank.timing.cu.registers import set_results, some_sources_ready, sources_ready
 from wavetank.timing.cu.waits import REASON_BITS
 from wavetank.timing.reasons import Reason
 from wavetank.timing.what_if import idealisations
@@ -196,11 +196,13 @@ def _spend(machine: Machine, timed: TimedWave, cycles: int) -> None:
 def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
     cost, params, file = timed.cost, machine.params, timed.simd.registers
     cycles = cost.cycles * passes
+    if cost.stalling:
+        charge(params, timed, some_sources_ready(timed.registers, cost, cost.stalling), Reason.DEPENDENCY)
     if params.banked:
         gathered = file.read(params, timed.registers, cost, timed.cycle, passes)
         charge(params, timed, gathered - cycles, Reason.REGISTER_BANKS)
         file.write(timed.registers, cost)
-    set_results(timed.registers, cost, timed.cycle)
+    _give_results(timed, timed.cycle)
     arbiter = _arbiter(timed)
     arbiter.free = timed.cycle + cycles
     machine.grid.valu_cycles += cycles
@@ -208,9 +210,22 @@ def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
 
 
 @compiled
+def _give_results(timed: TimedWave, issued: int) -> None:
+    set_results(timed.registers, timed.cost, issued)
+    _record_for_delays(timed, issued)
+
+
+@compiled
+def _record_for_delays(timed: TimedWave, issued: int) -> None:
+    delays = timed.delays
+    if delays is not None:
+        delays.record(timed.cost, issued)
+
+
+@compiled
 def _issue_other(machine: Machine, timed: TimedWave) -> None:
     cost = timed.cost
-    set_results(timed.registers, cost, timed.cycle)
+    _give_results(timed, timed.cycle)
     if cost.issue == Issue.SALU:
         _arbiter(timed).free = timed.cycle + machine.params.issue_cycles
         machine.grid.salu_cycles += machine.params.issue_cycles
@@ -240,7 +255,7 @@ def _access(machine: Machine, timed: TimedWave) -> None:
     elif cost.action == Action.SMEM:
         machine.grid.router.scalar(timed, cost, machine.now)
     elif cost.action == Action.INVALIDATE:
-        invalidate(timed, cost.hints)
+        invalidate(timed, cost)
 
 
 @compiled
@@ -259,18 +274,20 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
         if cost.idealised & idealisations.FREEING and idealisations.is_free(timed, cost):
             if not _execute(machine, timed):
                 return
+            if cost.action == Action.VALU:
+                _record_for_delays(timed, 0)  # s_delay_alu still counts it.
             continue
         _fetch(machine, timed)
-        if cost.waits:
-            _wait(machine, timed, Counter.VM, cost.vmcnt)
-            _wait(machine, timed, Counter.LGKM, cost.lgkmcnt)
-            _wait(machine, timed, Counter.VS, cost.vscnt)
+        _wait(machine, timed)
         if cost.action < Action.WAIT:
             break
         if not _execute(machine, timed):
             return
         _pass_through(machine, timed)
-    charge(params, timed, sources_ready(timed.registers, cost), Reason.DEPENDENCY)
+    if cost.stalling:
+        charge(params, timed, some_sources_ready(timed.registers, cost, ~cost.stalling), Reason.DEPENDENCY)
+    else:
+        charge(params, timed, sources_ready(timed.registers, cost), Reason.DEPENDENCY)
     if cost.timer and machine.grid.may_doze:
         dozing.before_timer(machine, timed)
     timed.stage = Stage.ISSUE if cost.side == Side.NONE else Stage.RESERVE
@@ -298,9 +315,14 @@ def _fetch(machine: Machine, timed: TimedWave) -> None:
 
 
 @compiled
-def _wait(machine: Machine, timed: TimedWave, counter: int, limit: int) -> None:
-    entry = timed.counters[counter].falls_to(limit)
-    charge(machine.params, timed, entry >> REASON_BITS, entry & (1 << REASON_BITS) - 1)
+def _wait(machine: Machine, timed: TimedWave) -> None:
+    """For what the code itself asks: its wait counters, and the ALU results that it names."""
+    cost, delays = timed.cost, timed.delays
+    for counter in range(cost.waits):
+        entry = timed.counters[counter].falls_to(cost.limits[counter])
+        charge(machine.params, timed, entry >> REASON_BITS, entry & (1 << REASON_BITS) - 1)
+    if delays is not None:
+        charge(machine.params, timed, delays.until(cost, timed.executed), Reason.DEPENDENCY)
 
 
 @compiled
@@ -309,6 +331,10 @@ def _pass_through(machine: Machine, timed: TimedWave) -> None:
     if cost.action == Action.IDLE:
         _spend(machine, timed, min(cycles, cost.cycles))
         charge(machine.params, timed, start + cost.cycles, Reason.SLEEP)
+        return
+    if cost.action == Action.DELAY:  # It issues together with the instruction before it.
+        assert timed.delays is not None
+        timed.delays.announce(cost.cycles, timed.executed)
         return
     if cost.action == Action.PREFETCH:
         timed.window.ahead = cost.cycles

@@ -8,7 +8,7 @@ from wavetank.semantics.state import Status
 from wavetank.timing.cu import sharing
 from wavetank.timing.cu.grid import Grid
 from wavetank.timing.cu.machine import Machine, charge
-from wavetank.timing.cu.parts import PRIORITY_SHIFT, Counter, Place, Stage, TimedWave
+from wavetank.timing.cu.parts import PRIORITY_SHIFT, Place, Stage, TimedWave
 from wavetank.timing.reasons import Reason
 
 LOWEST_PRIORITY = 3 << PRIORITY_SHIFT
@@ -102,8 +102,11 @@ def _start_wave(machine: Machine, timed: TimedWave, start: int) -> None:
     timed.window.flush()
     timed.window.ahead = machine.params.fetch_ahead
     timed.stage = Stage.PREPARE
-    for counter in (Counter.VM, Counter.VS, Counter.LGKM):
+    for counter in range(machine.params.counters):
         timed.counters[counter].count = 0
+    delays = timed.delays
+    if delays is not None:
+        delays.announce(0, 0)
     machine.calendar.add_wave(timed)
 
 

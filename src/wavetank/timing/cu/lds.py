@@ -60,7 +60,8 @@ class Lds(Struct):
     ) -> int:
         """The lanes go in phases, as many at once as the banks could serve, and conflict only within one."""
         shift = row_shift(size)
-        width = max(params.lds_banks >> shift - 2, 1)
+        count = params.lds_banks if transfer == Transfer.LOAD else params.lds_write_banks
+        width = max(count >> shift - 2, 1)
         broadcast = transfer == Transfer.LOAD or transfer == Transfer.STORE
         is_crossed = (
             params.lds_crossed_reads and transfer == Transfer.LOAD and size >= params.lds_crossed_bytes
@@ -69,7 +70,7 @@ class Lds(Struct):
         cycles, first = 0, 0
         while lanes:
             aligned = broadcast and first & HALF - 1 == 0 and width <= HALF
-            if aligned and half_span(addresses, lanes, first) + (1 << shift) <= 4 * params.lds_banks:
+            if aligned and half_span(addresses, lanes, first) + (1 << shift) <= 4 * count:
                 cycles += HALF >> width.bit_length() - 1
                 lanes &= ~lane_mask(first, HALF)
                 first += HALF
@@ -84,9 +85,19 @@ class Lds(Struct):
         return cycles
 
     @compiled
+    def fill(self, params: TimingParams, now: int, dwords: int) -> None:
+        """A load's data comes from the vector cache. It takes the banks, but not the SIMDs' bus."""
+        self.bytes_written += 4 * dwords
+        if params.lds_fill_dwords:
+            cycles = (dwords + params.lds_fill_dwords - 1) // params.lds_fill_dwords
+            self.free = max(self.free, now) + cycles
+            self.busy += cycles
+
+    @compiled
     def serve(self, params: TimingParams, pair: int, now: int, cycles: int, dwords: int, sends: bool) -> int:
         """When an instruction leaves the queue. It takes `cycles` of the banks, and moves `dwords`."""
-        bus = (dwords + params.lds_pair_dwords - 1) // params.lds_pair_dwords
+        moved = dwords * params.lds_banks // params.lds_write_banks if sends else dwords
+        bus = (moved + params.lds_pair_dwords - 1) // params.lds_pair_dwords
         self.bus_free[pair] = (
             max(self.bus_free[pair], now) + bus + (params.lds_address_cycles if sends else 0)
         )

@@ -11,7 +11,8 @@ from wavetank.native import compiled, ops
 from wavetank.native.types import i32
 from wavetank.native.values import call, constant
 from wavetank.semantics.state import SGPR_OFFSET
-from wavetank.timing.cu.parts import Counter, TimedWave
+from wavetank.timing.cu import waits
+from wavetank.timing.cu.parts import TimedWave
 
 _LINE = 64
 
@@ -31,7 +32,7 @@ def coming(timed: TimedWave | None) -> None:
     _prefetch(wave + _LINE)
     _prefetch(wave + SGPR_OFFSET + 4 * Scalar.EXEC)
     _prefetch(timed.window.address)
-    _prefetch(timed.counters[Counter.LGKM].address)
+    _prefetch(timed.counters[waits.LDS].address)
     _prefetch(timed.simd.address)
     if timed.next is not None:
         _prefetch(timed.next.address)

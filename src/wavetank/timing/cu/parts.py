@@ -6,6 +6,7 @@ from typing import Annotated
 from wavetank.native import U8, Array, Length, Struct, compiled
 from wavetank.semantics.state import Group, Wave
 from wavetank.timing.costs import Cost, Issue, Side
+from wavetank.timing.cu.delays import Delays
 from wavetank.timing.cu.fetch import Window
 from wavetank.timing.cu.lds import Lds
 from wavetank.timing.cu.registers import Register, RegisterFile
@@ -25,12 +26,6 @@ class Stage(IntEnum):
     PREPARE = 0  # Find out when its next instruction can issue.
     RESERVE = 1  # Take a turn at that instruction's side unit.
     ISSUE = 2
-
-
-class Counter(IntEnum):
-    VM = 0
-    VS = 1
-    LGKM = 2
 
 
 class Arbiter(Struct):
@@ -181,6 +176,7 @@ class TimedWave(Struct):
     grid: int  # The address of its `Grid`, which in turn holds the waves.
     window: Window
     counters: Array[WaitCounter]
+    delays: Delays | None  # On a chip with `alu_delays`.
     executed: int
     place: Place
     started: int

@@ -5,10 +5,11 @@ import numpy as np
 from wavetank.chips import Chip
 from wavetank.native import Array
 from wavetank.timing import trace
+from wavetank.timing.cu.delays import Delays
 from wavetank.timing.cu.fetch import Window
-from wavetank.timing.cu.parts import Counter, Die, Place, TimedWave
+from wavetank.timing.cu.parts import Die, Place, TimedWave
 from wavetank.timing.cu.registers import Register
-from wavetank.timing.cu.waits import WaitCounter
+from wavetank.timing.cu.waits import WaitCounter, counter_names
 from wavetank.timing.hardware import ComputeUnits, Numbers, Table
 
 
@@ -42,7 +43,9 @@ class Placement:
         dies = np.arange(where.dies)
         self.dies = Table(Die, where.dies, dispatcher=units.dispatchers.at(dies), next_group=dies)
         self.charge_log = trace.charge_log()
-        self._windows, self._counters = Table(Window, count), Table(WaitCounter, count * len(Counter))
+        counters = len(counter_names(chip.isa))
+        self._windows, self._counters = Table(Window, count), Table(WaitCounter, count * counters)
+        self._delays = Table(Delays, count) if chip.alu_delays else None
         self._registers = Table(Register, count * registers)
         self.places = Table(
             Place,
@@ -60,7 +63,8 @@ class Placement:
             slot=slot.ravel(),
             registers=self._registers.at(wave * registers),
             window=self._windows.at(wave),
-            counters=self._counters.at(wave * len(Counter)),
+            counters=self._counters.at(wave * counters),
+            delays=0 if self._delays is None else self._delays.at(wave),
             place=self.places.at(wave // waves),
             # One SIMD shows how waves take turns, and one workgroup how they meet at barriers.
             traced=((place == 0)[:, None] | (cu == 0)[:, None] & (simd == 0)).ravel(),

@@ -60,6 +60,16 @@ def sources_ready(registers: Array[Register], cost: Cost) -> int:
 
 
 @compiled
+def some_sources_ready(registers: Array[Register], cost: Cost, chosen: int) -> int:
+    """`chosen` has a bit for each."""
+    ready = 0
+    for index in range(cost.reads):
+        if chosen >> index & 1:
+            ready = max(ready, registers[cost.registers[index]].ready)
+    return ready
+
+
+@compiled
 def set_results(registers: Array[Register], cost: Cost, issued: int) -> None:
     end = cost.reads + cost.writes
     for index in range(cost.reads, end):

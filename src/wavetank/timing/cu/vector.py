@@ -140,7 +140,7 @@ class VectorPipe(Struct):
     link: Port
     free: int
     busy: int
-    returned: int  # Data comes back in the order of the instructions, whichever wave they belong to.
+    returned: int  # With `vector_in_order`, data comes back in the order of issue, whatever the wave.
     misses: Array[int]  # A ring of when the latest misses end.
     oldest_miss: int
     load_requests: int
@@ -182,6 +182,8 @@ class VectorPipe(Struct):
                 done = max(done, self._send(params, request, transfer, hints, sent, now))
             else:
                 done = max(done, self._compress(params, lines, index, transfer, hints, sent, now))
+        if not params.vector_in_order:
+            return done + max(filtering, 0)
         if filtering >= 0:
             self.sampled = done = max(done + filtering, max(self.returned, self.sampled) + cycles)
         elif transfer == Transfer.LOAD or transfer == Transfer.RETURNING:

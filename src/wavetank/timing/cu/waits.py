@@ -1,12 +1,22 @@
-"""The counters that s_waitcnt waits on."""
+"""The counters that s_waitcnt and its successors wait on."""
 
 from typing import Annotated
 
+from wavetank.isa import memory_model
+from wavetank.isa.effects import Event
+from wavetank.isa.targets import Target
 from wavetank.native import Array, Length, Struct, compiled
 from wavetank.timing.reasons import REASONS
 
 DEPTH = 64  # The widest counter has six bits.
 REASON_BITS = REASONS.bit_length()
+LOADS, LDS = 0, 1  # The places of their counters, on every target.
+
+
+def counter_names(target: Target) -> list[str]:
+    """Those that are timed. The rest count only exports and rays, which no simulated wave has."""
+    events = Event.LOAD, Event.LDS, Event.STORE, Event.SCALAR, Event.SAMPLE
+    return list(dict.fromkeys(filter(None, map(memory_model.of(target).counter, events))))
 
 
 class WaitCounter(Struct):

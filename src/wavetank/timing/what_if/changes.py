@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from wavetank.engine.dispatch.request import Request
 from wavetank.isa.instruction import Instruction
+from wavetank.timing.cu.waits import LOADS
 from wavetank.timing.what_if.idealisations import WHOLE, Idealisation
 
 
@@ -28,6 +29,8 @@ def thinned(share: float, idealised: Idealisation = Idealisation.THINNED) -> Edi
 
 
 FREE = thinned(0)
+# It first waits for all of its wave's earlier loads.
+AFTER_LOADS = Edit(fields={"waits": LOADS + 1, "limits": 0})
 
 
 @dataclass(eq=False)

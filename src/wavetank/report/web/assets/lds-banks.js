@@ -76,8 +76,9 @@ function phasesOf({ banks, lanes_per_phase: width, broadcast, offsets, crossed }
   });
 }
 
+/** A phase of a crossed read has several runs of lanes, with gaps between them. */
 function lanesOf(members, crossed) {
-  const runs = grouped(members, ({ lane }) => crossed && lane & QUARTER);
+  const runs = grouped(members, (member) => crossed && member.lane - members.indexOf(member));
   return [...runs.values()].map((run) => `${run[0].lane}–${run.at(-1).lane}`).join(", ");
 }
 
