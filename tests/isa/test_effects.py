@@ -56,7 +56,7 @@ def test_effects_agree_with_the_signatures_that_llvm_gives(target):
         if form.pipe in (Pipe.SMEM, Pipe.VMEM):
             assert (effects.access is Access.ATOMIC) == ("atomic" in form.traits), mnemonic
         if form.pipe in (Pipe.SMEM, Pipe.VMEM, Pipe.LDS):
-            assert effects.access is not Access.NONE, mnemonic
+            assert effects.access is not Access.NONE or effects.warms, mnemonic
         if form.pipe in (Pipe.TRANS, Pipe.DOUBLE_TRANS):
             assert effects.operation is Operation.TRANSCENDENTAL, mnemonic
         if form.encoding == "VOPC":
@@ -74,8 +74,12 @@ def test_effects_agree_with_the_definitions(target):
         if effects.shape:
             theirs = matrix.Shape.of(mnemonic)
             assert effects.shape[:3] == (theirs.size, theirs.size, theirs.depth), mnemonic
-            assert (effects.type, effects.result) == (theirs.formats[0], theirs.result), mnemonic
-        if effects.shape and "wmma" not in form.traits:  # The result fills its registers in all 64 lanes.
+            assert effects.result == theirs.result, mnemonic
+            assert effects.type == theirs.formats[0] or "formats" in form.traits, mnemonic
+        if effects.shape and form.traits & {
+            "mfma",
+            "smfmac",
+        }:  # The result fills its registers in all 64 lanes.
             elements = form.slots[0].dwords * 64 // (2 if effects.result == "f64" else 1)
             assert effects.shape.m * effects.shape.n * effects.shape.blocks == elements, mnemonic
 
@@ -127,7 +131,7 @@ def test_the_memory_model_agrees_with_the_features(name):
     assert set(model.counters) == set(target.table("counter_limits"))
     assert (model.counter(Event.STORE) != model.counter(Event.LOAD)) == target.has("vscnt")
     assert model.is_in_order(Event.FLAT_LDS) == target.has("flat_counts_in_order")
-    assert {model.counter(event) for event in Event} <= {*model.counters, None}
+    assert {model.counter(event) for event in Event if event is not Event.GDS} <= {*model.counters, None}
 
 
 def test_the_truth_tables():

@@ -22,9 +22,12 @@ MADE_UP = Target("gfx9900", "gfx9900", 99, (32, 64), isa.target("gfx1100").featu
 ONLY_WITH = {
     **dict.fromkeys(("mfma_units", "mfma_passes", "mfma_wait_states"), lambda target: target.has("mfma")),
     "hazard_windows": lambda target: target.has("valu_trans_use_hazard"),
+    **dict.fromkeys(("matrix_sums", "matrix_cores"), lambda target: target.has("mfma") or target.has("wmma")),
+    "dot_sums": lambda target: target.has("wmma"),
+    "eight_bit_floats": lambda target: target.has("fp8"),
     "image_descriptor": lambda target: target.has("images"),
     "format_numbers": lambda target: target.has("unified_formats"),
-    "depctr": lambda target: "s_waitcnt_depctr" in isa.mnemonics(target),
+    "depctr": lambda target: {"s_waitcnt_depctr", "s_wait_alu"} & set(isa.mnemonics(target)),
     "system_messages": lambda target: "SYSMSG" in target.table("messages"),
 }
 
@@ -118,7 +121,8 @@ def test_rows_name_only_processors_and_features_that_exist():
 def test_tables_agree_with_features_and_with_each_other(base):
     target = isa.target(base)
     highest, limits = counters.unpack(0xFFFF, target), dict(target.numbers("counter_limits"))
-    assert limits == highest | ({"vscnt": 63} if target.has("vscnt") else {})
+    if "s_wait_loadcnt" not in isa.mnemonics(target):
+        assert limits == highest | ({"vscnt": 63} if target.has("vscnt") else {})
     assert (target.cus_per_wgp > 1) == target.has("wgp")
     assert ("accum_offset" in target.table("kernel_descriptor")) == target.has("unified_register_file")
     assert (Scalar.NULL in operand_codes.scalar_numbers(target)) == target.has("null_register")

@@ -33,10 +33,11 @@ def test_facts(given, name, base, generation, waves):
 @pytest.mark.parametrize(
     ("feature", "bases"),
     [
-        ("packed_work_item_ids", "gfx90a gfx942 gfx1100"),
-        ("architected_scratch", "gfx942 gfx1100"),
-        ("kernarg_preload", "gfx90a gfx942"),
-        ("agprs", "gfx90a gfx942"),
+        ("packed_work_item_ids", "gfx90a gfx942 gfx950 gfx1100 gfx1151 gfx1201"),
+        ("architected_scratch", "gfx942 gfx950 gfx1100 gfx1151 gfx1201"),
+        ("kernarg_preload", "gfx90a gfx942 gfx950"),
+        ("agprs", "gfx908 gfx90a gfx942 gfx950"),
+        ("architected_sgprs", "gfx1201"),
     ],
 )
 def test_abi_features(feature, bases):
@@ -55,6 +56,8 @@ def test_features_agree_with_opcodes(name):
         "images": "image_load",
         "packed_f32": "v_pk_add_f32",
         "vopd": "v_dual_mov_b32",
+        "salu_float": "s_add_f32",
+        "split_barriers": "s_barrier_signal",
     }
     assert features & witnesses.keys() == {
         feature for feature, opcode in witnesses.items() if opcode in mnemonics
@@ -93,6 +96,12 @@ def test_mnemonics_come_with_their_encodings():
         ("gfx1030", "gfx1032", False),
         ("gfx1030", "gfx10-3-generic", False),
         ("gfx1200", "gfx1100", False),
+        ("gfx9-generic", "gfx908", False),
+        ("gfx9-4-generic", "gfx950", True),
+        ("gfx942", "gfx950", False),
+        ("gfx11-generic", "gfx1151", True),
+        ("gfx11-generic", "gfx1201", False),
+        ("gfx12-generic", "gfx1200", True),
     ],
 )
 def test_runs_on(binary, chip, expected):
@@ -100,8 +109,8 @@ def test_runs_on(binary, chip, expected):
 
 
 def test_an_unknown_target_lists_the_known_ones():
-    with pytest.raises(Error, match=r"'gfx1200'.*gfx803.*gfx906.*gfx1100"):
-        isa.target("gfx1200")
+    with pytest.raises(Error, match=r"'gfx1250'.*gfx803.*gfx906.*gfx1100"):
+        isa.target("gfx1250")
     with pytest.raises(Error, match=r"suffix.*xnack-"):
         isa.target("gfx900:fast")
     with pytest.raises(Error, match="'sm_90'"):

@@ -29,10 +29,10 @@ class Descriptor:
     kernarg_size: int
     wave: int
     wgp_mode: bool
-    vgprs: int  # as allocated; AGPRs count too where they share the file
+    vgprs: int  # as allocated; AGPRs count too
     shared_vgprs: int  # the last so many of those: the two halves of a wave64 have them in common
     sgprs: int
-    accum_offset: int  # the VGPR that is AGPR 0; 0 on targets without a shared file
+    accum_offset: int  # the VGPR that is AGPR 0; 0 on targets without AGPRs
     mode: int  # the initial MODE register
     user_sgprs: tuple[str, ...]
     user_sgpr_count: int
@@ -43,6 +43,7 @@ class Descriptor:
     private_segment: bool
     work_item_dims: int
     dynamic_stack: bool
+    dynamic_vgprs: bool  # its waves start with few, and allocate more with s_alloc_vgpr
     split_groups: bool  # tgsplit: a workgroup's waves may run on different CUs
     rsrc1: int
     rsrc2: int
@@ -58,6 +59,10 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
     shared = 8 * _bits(rsrc3, 0, 4) if wave == 64 and "shared_vgprs_from" in layout else 0
     if shared:
         vgprs += -vgprs % int(layout["shared_vgprs_from"]) + shared
+    accum_offset = (_bits(rsrc3, 0, 6) + 1) * 4 if unified else 0
+    if "separate_agprs" in layout:
+        accum_offset, vgprs = vgprs, 2 * vgprs
+    ieee_bits = 0 if "no_ieee_mode" in layout else _flag(rsrc1, 21) << 8 | _flag(rsrc1, 23) << 9
     return Descriptor(
         address=address,
         entry=address + entry,
@@ -69,8 +74,8 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
         vgprs=vgprs,
         shared_vgprs=shared,
         sgprs=_sgprs(_bits(rsrc1, 6, 4), layout),
-        accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if unified else 0,
-        mode=_bits(rsrc1, 12, 8) | _flag(rsrc1, 21) << 8 | _flag(rsrc1, 23) << 9 | _flag(rsrc1, 26) << 23,
+        accum_offset=accum_offset,
+        mode=_bits(rsrc1, 12, 8) | ieee_bits | _flag(rsrc1, 26) << 23,
         user_sgprs=tuple(name for bit, name in enumerate(USER_SGPRS) if _flag(properties, bit)),
         user_sgpr_count=_bits(rsrc2, 1, 5),
         preload_offset=_bits(preload, 7, 9),
@@ -80,6 +85,7 @@ def parse(data: bytes, address: int, target: str) -> Descriptor:
         private_segment=_flag(rsrc2, 0),
         work_item_dims=min(_bits(rsrc2, 11, 2) + 1, 3),
         dynamic_stack=_flag(properties, 11),
+        dynamic_vgprs="dynamic_vgprs" in layout and _flag(rsrc2, 6),
         split_groups=unified and _flag(rsrc3, 16),
         rsrc1=rsrc1,
         rsrc2=rsrc2,

@@ -27,5 +27,12 @@ def unpack(simm16: int, target: Target) -> dict[str, int]:
 
 
 def waits(simm16: int, target: Target) -> dict[str, int]:
-    """The counters that an s_waitcnt really waits on."""
-    return {name: count for name, count in unpack(simm16, target).items() if count < limit(name, target)}
+    """The fields of an s_waitcnt that really wait."""
+    highest = unpack(0xFFFF, target)
+    return {name: count for name, count in unpack(simm16, target).items() if count < highest[name]}
+
+
+def named_waits(names: list[str], simm16: int, target: Target) -> dict[str, int]:
+    """The same for an instruction that names its counters. Of two, the first has the upper byte."""
+    counts = {name: simm16 >> 8 * place & limit(name, target) for place, name in enumerate(reversed(names))}
+    return {name: count for name, count in counts.items() if count < limit(name, target)}

@@ -13,12 +13,18 @@ _WAVE_SHIFTS = {0x130: "wave_shl:1", 0x134: "wave_rol:1", 0x138: "wave_shr:1", 0
 _BROADCASTS = {0x142: "row_bcast:15", 0x143: "row_bcast:31"}
 
 
+def is_wide(form: Form, target: Target) -> bool:
+    """Whether it counts as a 64-bit operation. Before DPP had any, a conversion to f64 did not."""
+    only_sources = target.has("dpp_broadcasts") and not target.has("dpp64")
+    return any(slot.dwords > 1 for slot in form.slots if not (only_sources and slot.role == "dst"))
+
+
 def name(control: int, form: Form, target: Target) -> str | None:
     """A pattern in LLVM's words, or None if the opcode cannot have it."""
     group, amount = control & ~15, control & 15
     if group == _ROW_NEWBCAST and target.has("dpp64"):
         return f"row_newbcast:{amount}"
-    if any(slot.dwords > 1 for slot in form.slots):
+    if is_wide(form, target):
         return None
     if control < 0x100:
         return f"quad_perm:[{','.join(str(control >> 2 * lane & 3) for lane in range(4))}]"

@@ -123,6 +123,8 @@ _SETTINGS: dict[str, Callable[[str], object]] = {
     "scope": lambda name: Scope[name.upper()],
     "shape": lambda sizes: Shape(*map(int, sizes.split("x"))),
     "space": lambda name: Space[name.upper()],
+    "type_b": _type,
+    "warms": caches,
     "writes_back": caches,
 }
 # A setting that says what kind of instruction it is needs no second word for that.
@@ -132,6 +134,7 @@ _IMPLIED: dict[str, dict[str, Enum]] = {
     "discards": {"access": Access.CACHE},
     "writes_back": {"access": Access.CACHE},
     "logic": {"operation": Operation.LOGIC},
+    "warms": {"operation": Operation.WARM},
 }
 
 

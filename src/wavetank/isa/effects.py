@@ -25,6 +25,7 @@ class Operation(Enum):
     WRITE_LANE = auto()
     PULL_LANES = auto()  # Each lane names the one that it reads.
     PUSH_LANES = auto()  # Each lane names the one that it writes.
+    SWAP_LANES = auto()  # Some lanes of its source change places with others of its destination.
     SWIZZLE_LANES = auto()  # By a pattern that is the same for the whole wave.
     # These compute.
     LOGIC = auto()
@@ -54,6 +55,7 @@ class Operation(Enum):
     CLAUSE = auto()
     PRIORITY = auto()
     PREFETCH = auto()  # Sets how far ahead instructions are fetched.
+    WARM = auto()  # Starts to fill the cache in `warms`. Nothing counts or waits for that.
     WAKE = auto()  # Ends the sleep of the workgroup's other waves.
     NOP = auto()  # Also what only tools can see, such as a mark in a thread trace.
 
@@ -154,6 +156,7 @@ class Event(Enum):
     LOAD = auto()  # Of vector memory, with the atomics that return a value.
     STORE = auto()  # With the other atomics.
     SAMPLE = auto()
+    BVH = auto()
     INVALIDATE = auto()  # Of a vector cache.
     WRITE_BACK = auto()
     LDS = auto()
@@ -192,7 +195,7 @@ class Shape(NamedTuple):
     blocks: int = 1
 
 
-_FLOATS = frozenset({"f64", "f32", "xf32", "f16", "bf16", "fp8", "bf8"})
+_FLOATS = frozenset({"f64", "f32", "xf32", "f16", "bf16", "fp8", "bf8", "fp6", "bf6", "fp4"})
 _EQUALITIES = frozenset({"eq", "ne", "lg", "neq", "nlg"})
 _MEMORY = (Access.LOAD, Access.STORE, Access.ATOMIC)
 _NO_RETURN = (Control.BRANCH, Control.JUMP, Control.END, Control.TRAP)
@@ -208,12 +211,14 @@ class Effects(NamedTuple):
 
     # Of an operation.
     type: str = ""  # Of the elements that it takes, such as u32, f16 or fp8.
+    type_b: str = ""  # Of those of the second factor of a product, where that differs.
     result: str = ""  # Of those that it gives.
     elements: int = 1  # For each lane: those of packed math, or the terms of a dot product.
     logic: Logic | None = None  # None also where it has three inputs and is no one function.
     condition: str = ""  # Of a compare or a branch, such as lt or execz.
     shape: Shape | None = None
     sparse: bool = False  # K counts the zeros that A leaves out.
+    scaled: bool = False  # Each block of narrow floats has a power of two as its scale.
     partial: bool = False  # Some of its destination's old value may remain, even in an active lane.
     relative: bool = False  # M0 is added to the number of a register.
     indexing: bool = False  # It steers GCN's indexing of the VGPRs of later instructions.
@@ -231,10 +236,14 @@ class Effects(NamedTuple):
     high_half: bool = False  # and that is the upper one.
     formatted: bool = False  # A buffer's format stands between memory and the registers.
     sampled: bool = False
+    traces_rays: bool = False
     two_addresses: bool = False
+    transposed: bool = False  # Its elements go to other lanes than read them; see `isa.transposes`.
+    block: bool = False  # It moves those of 32 dwords for which M0 has a bit.
     direct_lds: bool = False  # The data comes from or goes to LDS, and not registers.
     invalidates: Cache = Cache.NONE
     writes_back: Cache = Cache.NONE
+    warms: Cache = Cache.NONE
     discards: Cache = Cache.NONE  # Only the lines at its address, which are not written back.
 
     # What the target's memory model makes of it.

@@ -53,6 +53,8 @@ def _layout(name: str, size: int, words: list[str]) -> EncodingLayout:
         key, _, place = word.lstrip("+-").partition("=")
         if key == "prefix":
             prefix = place
+        elif key == "size":
+            size = int(place)
         elif word.startswith("-"):
             del fields[key]
         else:

@@ -88,6 +88,7 @@ class Operand(NamedTuple):
     src0, src1, src2  ALU inputs. Implied ones are listed too: the VCC of v_cndmask and of a carry, and
                       the accumulator of v_fmac, are src2. v_fmamk and v_fmaak are src0 * src1 + src2.
                       SOPK's register is src0 where it is read and dst where it is written.
+    scale0, scale1    The block scales of a matrix product's A and B.
     addr              The address VGPRs of a memory instruction.
     base              Its scalar base: SMEM's sbase, FLAT's saddr, a buffer's or an image's descriptor.
     soffset           Its scalar offset.

@@ -163,6 +163,8 @@ def _events(effects: Effects, pipe: Pipe, returns: bool) -> tuple[Event, ...]:
         raise ValueError(f"no counter counts an access of the kind {access.name} in the pipe {pipe.name}")
     if access is Access.CACHE:
         return (Event.WRITE_BACK if effects.writes_back else Event.INVALIDATE,)
+    if effects.traces_rays:
+        return (Event.BVH,)
     if effects.sampled:
         return (Event.SAMPLE,)
     event = Event.LOAD if returns or access is Access.LOAD else Event.STORE

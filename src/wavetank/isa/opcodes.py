@@ -11,8 +11,8 @@ from wavetank.isa.encodings import layouts
 from wavetank.isa.instruction import Pipe, Scalar
 from wavetank.isa.targets import BASES, Target
 
-_TABLES = ("scalar", "vector", "compare", "dual", "lds", "memory", "image", "graphics")
-_RENAMED_FROM = 1 + BASES.index("gfx1100")  # The first column whose instructions have a row's second name.
+_TABLES = ("scalar", "vector", "compare", "matrix", "dual", "lds", "memory", "image", "graphics")
+_SUB_ENCODINGS = ("GLOBAL", "SCRATCH", "MTBUF")  # They may share the layout of another.
 _SCALAR_PIPES = dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), Pipe.SALU) | {"SMEM": Pipe.SMEM}
 _PIPES = (
     _SCALAR_PIPES
@@ -74,7 +74,7 @@ def opcodes(target: Target) -> dict[str, dict[int, Opcode]]:
     if donor:
         rows += [row for row in _column(donor) if re.fullmatch(gains, row[1].mnemonic)]
     vop3_offsets = target.numbers("vop3_opcodes")
-    table: dict[str, dict[int, Opcode]] = {name: {} for name in (*layouts(target), "GLOBAL", "SCRATCH")}
+    table: dict[str, dict[int, Opcode]] = {name: {} for name in (*layouts(target), *_SUB_ENCODINGS)}
     for number, opcode in rows:
         encoding = opcode.form.encoding
         table[encoding][number] = opcode
@@ -84,8 +84,8 @@ def opcodes(target: Target) -> dict[str, dict[int, Opcode]]:
 
 
 def _column(base: str) -> Iterator[tuple[int, Opcode]]:
-    column = 1 + BASES.index(base)
-    has_global = targets.target(base).has("global_memory")  # Without it, a heading stands for FLAT alone.
+    column, target = 1 + BASES.index(base), targets.target(base)
+    has_global = target.has("global_memory")  # Without it, a heading stands for FLAT alone.
     for table in _TABLES:
         for heading, rows in tables.sections(table):
             present = [row for row in rows if row[column] != "-"]
@@ -94,15 +94,20 @@ def _column(base: str) -> Iterator[tuple[int, Opcode]]:
             encodings, _, signature = heading.partition(":")
             for encoding in encodings.split()[: None if has_global else 1]:
                 for row in present:
-                    yield from _row(row, column, encoding, signature)
+                    yield from _row(row, column, target.generation, encoding, signature)
 
 
-def _row(row: list[str], column: int, encoding: str, signature: str) -> Iterator[tuple[int, Opcode]]:
+def _row(
+    row: list[str], column: int, generation: int, encoding: str, signature: str
+) -> Iterator[tuple[int, Opcode]]:
     if ":" not in row:
         raise ValueError(f"the row of {row[0]} has no effects")
     colon, first = row.index(":"), int(row[column])
-    renamed = column >= _RENAMED_FROM and colon > len(BASES) + 1
-    pattern = row[colon - 1 if renamed else 0].replace("*", encoding.lower())
+    pattern = row[0]
+    for since, name in (word.split("=") for word in row[1 + len(BASES) : colon]):
+        if int(since.removeprefix("gfx")) <= generation:
+            pattern = name
+    pattern = pattern.replace("*", encoding.lower())
     words = " ".join(row[colon + 1 :])
     if "{" not in pattern:
         yield first, Opcode(pattern, _form(encoding, signature, words))

@@ -33,7 +33,7 @@ class RegisterUse:
     def __init__(self, instruction: Instruction, wave: int, accum_offset: int) -> None:
         self.instruction, self._wave, self._accum_offset = instruction, wave, accum_offset
         self.sources, self.results = self._set(instruction.reads), self._set(instruction.writes)
-        if instruction.effects.operation is Operation.SWAP:
+        if instruction.effects.operation in (Operation.SWAP, Operation.SWAP_LANES):
             self.sources = self.results = self.sources | self.results
         implied = (each for half in instruction.halves for each in half.implicit_reads)
         self.reads = self.sources | self._implied(implied)

@@ -16,6 +16,8 @@ def broken(instruction: Instruction, form: Form, target: Target, wave: int) -> s
     control = instruction.modifiers.get("dpp_ctrl")
     if control is not None and dpp_controls.name(control, form, target) is None:
         return f"{instruction.mnemonic} cannot have dpp_ctrl {control:#x}"
+    if "scale_offset" in instruction.modifiers:
+        return "the bit for scale_offset is reserved"
     if instruction.partner and wave == 64:
         return "VOPD needs wave32"
     return None

@@ -168,7 +168,7 @@ def runs_on(binary_target: "str | Target", chip_target: "str | Target") -> bool:
         binary = target(binary_target)
     except ChipError:
         return False  # A fat binary may hold code for targets that we do not know.
-    return binary.name == chip.name or (binary.is_generic and binary.base == chip.base)
+    return binary.name == chip.name or binary.name in chip.table("family").values()
 
 
 def generation_of(name: str) -> int:
@@ -196,7 +196,7 @@ def are_relatives(one: "str | Target", other: "str | Target") -> bool:
 @cache
 def all_tables() -> dict[str, list[list[str]]]:
     """The rows of each table, each starting with its tags."""
-    return dict(tables.sections("targets", "hazards"))
+    return dict(tables.sections("targets", "hazards", "matrices"))
 
 
 def _rows(processor: Processor, name: str) -> list[list[str]]:

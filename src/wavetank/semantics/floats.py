@@ -181,3 +181,14 @@ def extreme(a: Value, b: Value, greatest: bool, ieee: bool) -> Value:
     if ieee:
         result = select(is_signalling(a), quiet(a), select(is_signalling(b), quiet(b), result))
     return result
+
+
+def extreme_number(a: Value, b: Value, greatest: bool) -> Value:
+    """IEEE 754's maximumNumber or minimumNumber: any NaN loses, and of two the first is made quiet."""
+    return select(is_nan(a) & is_nan(b), quiet(a), extreme(a, b, greatest, ieee=False))
+
+
+def extreme_or_nan(a: Value, b: Value, greatest: bool) -> Value:
+    """IEEE 754's maximum or minimum: a NaN wins, and a signalling one before a quiet one."""
+    takes_first = is_nan(a) & (is_signalling(a) | ~is_signalling(b))
+    return select(takes_first, quiet(a), select(is_nan(b), quiet(b), extreme(a, b, greatest, ieee=False)))

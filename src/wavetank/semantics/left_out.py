@@ -6,9 +6,12 @@ FAMILIES = {
     "ray tracing": r"image_bvh.*|ds_bvh_.*",
     "MSAA, coarse-gradient and horizontal-gather image": r"image_(msaa_load|gather4h|sample_(c_)?cd.*)",
     "graphics export and interpolation": (
-        r"exp|v_interp_.*|lds_(param|direct)_load|s_wait_event|s_endpgm_ordered_ps_done"
+        r"exp|export|v_interp_.*|l?ds_(param|direct)_load|s_wait_event|s_endpgm_ordered_ps_done"
+        r"|global_atomic_ordered_add_b64"
     ),
     "GDS": r"ds_gws_sema_.*|ds_ordered_count|ds_(add|sub)_gs_reg_rtn",
+    "named barrier": r"s_barrier_(init|join|leave)",
+    "lone scale-loading": r"v_mfma_ld_scale_b32",
     "trap handler and debugger": r"s_rfe_.*|s_cbranch_cdbg.*|s_endpgm_saved|s_set(halt|kill)|s_sendmsghalt",
 }
 

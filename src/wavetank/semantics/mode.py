@@ -15,6 +15,7 @@ FP16_OVERFLOW = 1 << 23
 GPR_INDEXING = 1 << 27  # GCN and CDNA only, as are the two below.
 VSKIP = 1 << 28
 BRANCH_STACK_SHIFT = 29
+OMOD_ALWAYS = 1 << 32  # No bit of the register: a form has it where `omod` applies whatever MODE says.
 
 _LOW_BITS = 0x3FF  # Rounding, denormals, DX10_CLAMP and IEEE.
 _HIGH_BITS = (FP16_OVERFLOW, GPR_INDEXING, VSKIP)

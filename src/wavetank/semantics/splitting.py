@@ -11,9 +11,7 @@ from wavetank.support.errors import KernelFault, UnsupportedInstruction
 
 _IMMEDIATES = frozenset({"offset", "offset0", "offset1", "simm16", "branch"})
 # These steer caches and waits, so they change an instruction's timing and never its result.
-_TIMING_ONLY = frozenset(
-    {"glc", "slc", "dlc", "sc0", "sc1", "scc", "nt", "nv", "vmcnt", "vscnt", "lgkmcnt", "expcnt"}
-)
+_TIMING_ONLY = frozenset({"glc", "slc", "dlc", "sc0", "sc1", "scc", "nt", "nv", "scope", "th"})
 _ZERO_MATTERS = frozenset({"dpp_ctrl", "dpp8"})
 _SCALAR_PIPES = (Pipe.SALU, Pipe.BRANCH, Pipe.CONTROL, Pipe.SMEM)
 
@@ -53,7 +51,9 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
         if name in _IMMEDIATES and name not in definition.static:
             immediates.append((name, len(parameters)))
             parameters.append(value & 0xFFFFFFFF)
-        elif name in _ZERO_MATTERS or (value and name not in _TIMING_ONLY):
+        elif name in _ZERO_MATTERS or (
+            value and name not in _TIMING_ONLY and name not in instruction.effects.waits
+        ):
             modifiers.append((name, value))
     if setting.shared_vgprs and _may_write_shared(instruction, setting):
         modifiers.append(("first_shared_vgpr", setting.vgprs - setting.shared_vgprs))
@@ -64,12 +64,19 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
         instruction.size,
         setting.wave,
         _representative(definition, setting.target),
-        (setting.mode & mode.FLOAT_BITS if definition.uses_mode else 0) | indexing,
+        (_float_mode(instruction, setting) if definition.uses_mode else 0) | indexing,
         operands,
         tuple(immediates),
         tuple(modifiers),
         instruction.partner and _form(instruction.partner, setting, parameters),
     )
+
+
+def _float_mode(instruction: Instruction, setting: Setting) -> int:
+    bits = setting.mode & mode.FLOAT_BITS
+    if targets.target(setting.target).has("ieee_mode"):
+        return bits
+    return bits & ~mode.IEEE | mode.DX10_CLAMP | (mode.OMOD_ALWAYS if "omod" in instruction.modifiers else 0)
 
 
 def _may_write_shared(instruction: Instruction, setting: Setting) -> bool:

@@ -44,6 +44,7 @@ class Fault(IntEnum):
     TRAP = 6
     ILLEGAL = 7
     BAD_DESCRIPTOR = 8  # Of an image or a sampler. `Wave.detail` says how.
+    UNSIGNALLED_WAIT = 9
 
 
 class Path(IntFlag):
@@ -137,6 +138,10 @@ class Group(Struct):
     height: int
     depth: int
     wave_count: int
+    # A split barrier: its count of signals, and a bit for each wave that has not waited since.
+    signals: int
+    signalled: int  # Since it signalled.
+    completed: int  # Since the barrier was complete.
     waves: Annotated[Array["Wave | None"], Length(32)]
 
 

@@ -10,6 +10,7 @@ from wavetank.engine.dispatch.request import Request, Triple
 from wavetank.engine.dispatch.waves import Plan
 from wavetank.isa.instruction import Scalar
 from wavetank.semantics.state import DISCARD, PRIVATE_BASE, SHARED_BASE
+from wavetank.support.errors import UnsupportedInstruction
 
 # One allocation holds the AQL dispatch packet, the queue, the grid's sync record and the arguments.
 QUEUE_OFFSET = 64
@@ -105,6 +106,9 @@ def _hidden_arguments(request: Request) -> dict[str, int]:
 def plan_registers(plan: Plan, request: Request, segment: memoryview, address: int) -> None:
     """Lay out the user SGPRs, then the system SGPRs, and say where work-item ids go."""
     descriptor, target = request.program.kernel.descriptor, request.program.target
+    if descriptor.dynamic_vgprs:
+        name = request.program.kernel.name
+        raise UnsupportedInstruction(f"{name} asks for dynamic VGPRs, which are not simulated")
     plan.scratch_buffer_sgpr = plan.flat_scratch_sgpr = DISCARD
     contents = _user_sgprs(request, address)
     values: list[int] = []
@@ -120,8 +124,9 @@ def plan_registers(plan: Plan, request: Request, segment: memoryview, address: i
     plan.sgprs.numpy()[: len(values)] = values
 
     places = iter(range(descriptor.user_sgpr_count, Scalar.VCC))
+    plan.has_ids_in_ttmps, plan.has_y_and_z = target.has("architected_sgprs"), any(descriptor.group_ids[1:])
     for axis, enabled in enumerate(descriptor.group_ids):
-        plan.group_id_sgprs[axis] = next(places) if enabled else DISCARD
+        plan.group_id_sgprs[axis] = next(places) if enabled and not plan.has_ids_in_ttmps else DISCARD
     plan.group_info_sgpr = next(places) if descriptor.group_info else DISCARD
     if target.has("architected_scratch"):
         plan.flat_scratch_sgpr = Scalar.FLAT_SCRATCH

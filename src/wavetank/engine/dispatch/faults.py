@@ -26,6 +26,7 @@ def explain(request: Request, wave: Wave, last_words: str) -> Error:
         Fault.WILD_JUMP: f"a jump to {wave.detail & 2**64 - 1:#x}, where there is no instruction",
         Fault.TRAP: f"it trapped: {trap}" if trap else "it trapped, as a failed assertion or an abort does",
         Fault.ILLEGAL: "it reached an illegal instruction; is s_endpgm missing?",
+        Fault.UNSIGNALLED_WAIT: "it waits at a barrier that it has not signalled, and so would wait for ever",
     }
     return report(KernelFault, request, wave, causes[wave.fault], wave.fault_lane)
 

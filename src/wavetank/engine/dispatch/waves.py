@@ -54,6 +54,8 @@ class Plan(Struct):
     sgprs: Annotated[Array[U32], Length(SCALAR_SLOTS)]
     # Where these go, or DISCARD.
     group_id_sgprs: Annotated[Array[int], Length(3)]
+    has_ids_in_ttmps: bool
+    has_y_and_z: bool
     group_info_sgpr: int
     scratch_buffer_sgpr: int
     flat_scratch_sgpr: int
@@ -79,6 +81,7 @@ def start_group(plan: Plan, slot: int, number: int) -> Group:
     group.height = min(plan.block[1], plan.items[1] - group.y * plan.block[1])
     group.depth = min(plan.block[2], plan.items[2] - group.z * plan.block[2])
     group.wave_count = (group.width * group.height * group.depth + plan.lanes - 1) // plan.lanes
+    group.signals = group.signalled = group.completed = 0
     _number_work_items(plan, group)
     # Hardware leaves what was there before. Zeros make a kernel that reads it repeat in every mode.
     clear(group.address + GROUP_BYTES, plan.lds_bytes)
@@ -134,6 +137,10 @@ def _set_sgprs(plan: Plan, wave: Wave) -> None:
     sgpr[plan.group_id_sgprs[1]] = group.y
     sgpr[plan.group_id_sgprs[2]] = group.z
     sgpr[plan.group_info_sgpr] = (wave.index == 0) << 31 | wave.index * (1 << 20 | 1 << 6) | group.wave_count
+    if plan.has_ids_in_ttmps:
+        sgpr[Scalar.TTMP + 7] = group.z << 16 | group.y & 0xFFFF if plan.has_y_and_z else 0
+        sgpr[Scalar.TTMP + 8] = plan.has_y_and_z << 30 | wave.index << 25
+        sgpr[Scalar.TTMP + 9] = group.x
     # Each wave gets the address of its own scratch, so the wave offset that kernels add is always zero.
     sgpr[plan.scratch_buffer_sgpr] = sgpr[plan.flat_scratch_sgpr] = scratch
     sgpr[plan.scratch_buffer_sgpr + 1] |= scratch >> 32

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 
-from wavetank.isa.decoder import graphics, image, memory, scalar, vector, vop3
+from wavetank.isa.decoder import graphics, image, matrix, memory, scalar, vector, vop3
 from wavetank.isa.decoder.reader import Bytes, InstructionSet, Reader, Undecodable
-from wavetank.isa.instruction import Instruction
+from wavetank.isa.instruction import Instruction, Pipe
 from wavetank.isa.opcodes import Opcode
 
 __all__ = ["Bytes", "InstructionSet", "Undecodable", "read"]
+
+
+def _packed_or_matrix(reader: Reader) -> Instruction:
+    return matrix.product(reader) if reader.opcode.form.pipe is Pipe.MATRIX else vop3.vop3p(reader)
+
 
 _FAMILIES: dict[str, Callable[[Reader], Instruction]] = {
     **dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), scalar.alu),
@@ -15,7 +20,8 @@ _FAMILIES: dict[str, Callable[[Reader], Instruction]] = {
     **dict.fromkeys(("VOP1", "VOP2", "VOPC"), vector.short),
     "VOPD": vector.dual,
     "VOP3": vop3.vop3,
-    "VOP3P": vop3.vop3p,
+    "VOP3P": _packed_or_matrix,
+    "VOP3PX2": matrix.scaled_mfma,
     "VINTERP": vop3.vinterp,
     "DS": memory.lds,
     **dict.fromkeys(("FLAT", "GLOBAL", "SCRATCH"), memory.flat),

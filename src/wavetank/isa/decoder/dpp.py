@@ -1,5 +1,6 @@
 """The DPP dword, which follows a vector instruction whose src0 asks for it."""
 
+from wavetank.isa import dpp_controls
 from wavetank.isa.decoder.reader import Reader
 
 _DPP8, _DPP8_FETCH_INACTIVE, _DPP16 = CODES = (233, 234, 250)
@@ -25,4 +26,4 @@ def _has_dpp(reader: Reader) -> bool:
     if "no_dpp" in form.traits or any(slot.type[0] == "k" for slot in form.slots):
         return False
     takes_pairs = target.has("dpp64") and reader.encoding != "VOPC"
-    return takes_pairs or all(slot.dwords == 1 for slot in form.slots)
+    return takes_pairs or not dpp_controls.is_wide(form, target)

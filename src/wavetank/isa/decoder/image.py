@@ -1,6 +1,6 @@
 """Image instructions."""
 
-from wavetank.isa.decoder.memory import returned
+from wavetank.isa.decoder.memory import returned, returns
 from wavetank.isa.decoder.reader import VGPRS, Reader
 from wavetank.isa.instruction import Instruction, Operand
 
@@ -18,6 +18,10 @@ def image(reader: Reader) -> Instruction:
     modifiers = reader.modifiers()
     if "d16" in modifiers and "d16" not in form.traits:
         raise reader.refuse("d16")
+    samples = "gather" in form.traits or form.slots[-1].role == "sampler"
+    if "VSAMPLE" in reader.isa.layouts and samples != (reader.layout.name == "VSAMPLE"):
+        raise reader.refuse("this encoding")
+    scattered = _scattered_fields(reader)
     if reader["nsa"]:
         reader.take(4 * reader["nsa"])
     data_slot, _, *descriptors = form.slots
@@ -25,11 +29,11 @@ def image(reader: Reader) -> Instruction:
     parts = _address_parts(reader)
     # Like LLVM, show the least that the opcode can have where the fields ask for the impossible.
     if not _fits(reader, dwords, data_slot.dwords):
-        dwords, parts = data_slot.dwords, parts if reader["nsa"] else _least_address(reader)
+        dwords, parts = data_slot.dwords, parts if scattered else _least_address(reader)
     data = reader.vector(data_slot.role, "data", dwords, reader["acc"])
-    operands = [data, *_addresses(reader, parts)]
+    operands = [data, *_addresses(reader, parts, scattered)]
     operands += [reader.scalar(slot.role, slot.role, slot.dwords, 4) for slot in descriptors]
-    if "atomic" in form.traits and "glc" in modifiers:
+    if returns(reader):
         operands.insert(0, returned(reader, data))
     return reader.finish(operands, modifiers)
 
@@ -50,21 +54,27 @@ def _fits(reader: Reader, dwords: int, least: int) -> bool:
     return first + dwords <= VGPRS
 
 
-def _addresses(reader: Reader, parts: list[int]) -> list[Operand]:
+def _scattered_fields(reader: Reader) -> list[tuple[int, int]]:
+    """Where the address registers after the first are named, if they need not follow it."""
+    fields = reader.layout.fields
+    if "nsa" in fields:
+        return [(_NSA_POSITION + 8 * index, 8) for index in range(4 * reader["nsa"])]
+    return [fields[name] for name in ("addr1", "addr2", "addr3", "addr4") if name in fields]
+
+
+def _addresses(reader: Reader, parts: list[int], scattered: list[tuple[int, int]]) -> list[Operand]:
     """One run of registers as addr or, with non-sequential addresses, addr, addr1, addr2 and so on."""
-    if not reader["nsa"]:
+    if not scattered:
         dwords = sum(parts)
         return [reader.vector("addr", "addr", 16 if dwords > 12 else dwords)]
-    room = 1 + 4 * reader["nsa"]
+    room = 1 + len(scattered)
     if not reader.isa.target.has("partial_nsa_encoding"):
         parts = [1] * min(sum(parts), room)
     elif len(parts) > room:
         parts[room - 1 :] = [sum(parts[room - 1 :])]
     operands = [reader.vector("addr", "addr", parts[0])]
-    for index, dwords in enumerate(parts[1:]):
-        position = _NSA_POSITION + 8 * index
-        number = reader.word >> position & 0xFF
-        operands.append(reader.vector_at(f"addr{index + 1}", number, dwords, (position, 8)))
+    for index, (dwords, bits) in enumerate(zip(parts[1:], scattered, strict=False), 1):
+        operands.append(reader.vector_at(f"addr{index}", reader.word >> bits[0] & 0xFF, dwords, bits))
     return operands
 
 
@@ -72,6 +82,8 @@ def _address_parts(reader: Reader) -> list[int]:
     """The size of each part of the address, which the words of the mnemonic spell out."""
     words = set(reader.opcode.mnemonic.split("_"))
     a16 = reader["a16"]
+    if words & {"dual", "bvh8"}:
+        return [2, 2, 3, 3, 2 if "dual" in words else 1]
     if "bvh" in reader.opcode.form.traits:
         return [2 if "bvh64" in words else 1, 1, 3, 3] + ([] if a16 else [3])
     if not reader.isa.target.has("image_dim"):

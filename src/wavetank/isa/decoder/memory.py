@@ -8,6 +8,14 @@ _M0 = (Scalar.M0,)
 _OFF = 0x7F  # As a flat instruction's scalar base. From gfx10, null means the same.
 
 
+def returns(reader: Reader) -> bool:
+    """Whether it is an atomic that returns the old value."""
+    traits = reader.opcode.form.traits
+    if "no_return" in traits and reader["glc"]:
+        raise reader.refuse("glc")
+    return "atomic" in traits and bool(reader["glc"])
+
+
 def returned(reader: Reader, data: Operand) -> Operand:
     """Where an atomic that overwrites its data puts the old value: a compare-and-swap fills half of it."""
     halved = "cmpswap" in reader.opcode.mnemonic
@@ -39,12 +47,15 @@ def flat(reader: Reader) -> Instruction:
     modifiers = reader.modifiers()
     if offset := reader["offset"]:
         width = reader.layout.fields["offset"][1]
-        modifiers["offset"] = offset if reader.encoding == "FLAT" else constants.signed(offset, width)
+        is_signed = reader.encoding != "FLAT" or reader.isa.target.has("wide_offsets")
+        modifiers["offset"] = constants.signed(offset, width) if is_signed else offset
     if reader["lds"] and ("lds=optional" not in form.traits or reader.encoding == "FLAT"):
         raise reader.refuse("lds")
     to_lds = reader["lds"] or "lds=always" in form.traits
     if to_lds:
         modifiers["lds"] = 1
+    if not form.slots:
+        return reader.finish([], modifiers)
     base, address_dwords = _flat_address(reader)
     agpr = reader["acc"]
     operands = []
@@ -53,8 +64,9 @@ def flat(reader: Reader) -> Instruction:
             if address_dwords:
                 operands.append(reader.vector("addr", "addr", address_dwords))
         elif not to_lds:
-            operands.append(reader.vector(slot.role, slot.role, slot.dwords, agpr))
-    if "atomic" in form.traits and "glc" in modifiers:
+            halved = "halves" in form.traits and reader.wave == 64
+            operands.append(reader.vector(slot.role, slot.role, slot.dwords >> halved, agpr))
+    if returns(reader):
         operands.insert(0, reader.vector("dst", "dst", returned(reader, operands[-1]).dwords, agpr))
     if base:
         operands.append(base)
@@ -79,6 +91,12 @@ def _flat_address(reader: Reader) -> tuple[Operand | None, int]:
 def buffer(reader: Reader) -> Instruction:
     form = reader.opcode.form
     modifiers = reader.modifiers()
+    if reader.isa.target.has("wide_offsets"):
+        own = {
+            "offset": constants.signed(reader["offset"], 24),
+            "format": reader["typed"] and reader["format"],
+        }
+        modifiers |= {name: value for name, value in own.items() if value}
     to_lds = "lds" in modifiers
     if to_lds != ("lds=always" in form.traits) and "lds=optional" not in form.traits:
         raise reader.refuse("this lds bit")
@@ -96,6 +114,6 @@ def buffer(reader: Reader) -> Instruction:
         elif not to_lds:
             status = "tfe" in modifiers and "atomic" not in form.traits
             operands.append(reader.vector(slot.role, slot.role, slot.dwords + status, reader["acc"]))
-    if "atomic" in form.traits and "glc" in modifiers:
+    if returns(reader):
         operands.insert(0, returned(reader, operands[0]))
     return reader.finish(operands, modifiers, _M0 if to_lds else ())

@@ -11,7 +11,8 @@ Bits = tuple[int, int] | None
 
 FIRST_VGPR = 256  # As a source operand code.
 VGPRS = 256
-_VECTOR_ALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD"})
+_LOAD_SCALE = 44  # The opcode of the first half of a block-scaled MFMA.
+_VECTOR_ALU = frozenset({"VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOP3PX2", "VOPD"})
 
 
 class Undecodable(Exception):
@@ -49,15 +50,30 @@ class Reader:
         if layout is None:
             raise Undecodable("no encoding starts with these bits")
         self.layout = layout
-        self.encoding = layout.name
+        if layout.name == "VOP3P" and self["op"] == _LOAD_SCALE and self._has_second_half():
+            self.layout = layout = isa.layouts["VOP3PX2"]
         if layout.size > 4:
             self.take(layout.size - 4)
-        if layout.name == "FLAT":
-            self.encoding = ("FLAT", "SCRATCH", "GLOBAL", "reserved")[self["segment"]]
+        self.encoding = self._encoding()
         number = self["op"]
         if "op_hi" in layout.fields:
             number |= self["op_hi"] << layout.fields["op"][1]
         self.opcode = self.look_up(number)
+
+    def _has_second_half(self) -> bool:
+        following = int.from_bytes(self.data[self.offset + 8 : self.offset + 12], "little")
+        is_alike = self.isa.by_prefix[following >> 32 - encodings.PREFIX_BITS] is self.layout
+        position, width = self.layout.fields["op"]
+        return is_alike and following >> position & (1 << width) - 1 in self.isa.opcodes.get("VOP3PX2", ())
+
+    def _encoding(self) -> str:
+        """Encodings have the same names on every target, however their layouts are shared out."""
+        name = self.layout.name
+        if name == "FLAT":
+            return ("FLAT", "SCRATCH", "GLOBAL", "reserved")[self["segment"]]
+        if name == "MUBUF" and self["typed"]:
+            return "MTBUF"
+        return "MIMG" if name == "VSAMPLE" else name
 
     def look_up(self, number: int) -> Opcode:
         try:

@@ -1,8 +1,9 @@
 """Scalar ALU, program control and scalar memory instructions."""
 
-from wavetank.isa import constants, counters
-from wavetank.isa.decoder.memory import returned
+from wavetank.isa import barriers, constants, counters
+from wavetank.isa.decoder.memory import returned, returns
 from wavetank.isa.decoder.reader import Reader
+from wavetank.isa.effects import Effects, Operation
 from wavetank.isa.instruction import Instruction, Operand, Scalar
 
 
@@ -18,16 +19,27 @@ def alu(reader: Reader) -> Instruction:
         elif slot.type == "k32":
             operands.append(reader.source(slot, constants.LITERAL, None))
         else:
-            operands.append(reader.source(slot, reader[slot.role], reader.layout.fields[slot.role]))
+            field = "src1" if slot.role == "src2" else slot.role  # s_fmamk_f32's literal comes between.
+            operands.append(reader.source(slot, reader[field], reader.layout.fields[field]))
     if "accumulates" in form.traits:
-        operands.append(operands[0]._replace(role="src0"))
+        operands.append(operands[0]._replace(role="src0" if reader.encoding == "SOPK" else "src2"))
+    if mnemonic.startswith("s_wait_") and mnemonic.endswith("cnt"):
+        modifiers |= counters.named_waits(mnemonic.split("_")[2:], modifiers["simm16"], reader.isa.target)
     if reader.encoding == "SOPK" and mnemonic.startswith("s_waitcnt_"):
         counter = mnemonic.removeprefix("s_waitcnt_")
         limit = counters.limit(counter, reader.isa.target)
         count = modifiers["simm16"] & limit
         if count < limit or operands[0].number != Scalar.NULL:
             modifiers[counter] = count
-    return reader.finish(operands, modifiers)
+    instruction = reader.finish(operands, modifiers)
+    return _without_trap_barrier(instruction) if instruction.effects.barrier else instruction
+
+
+def _without_trap_barrier(instruction: Instruction) -> Instruction:
+    """Outside the trap handler, a signal or a wait at its barrier is ignored."""
+    if barriers.number(instruction) != barriers.TRAP:
+        return instruction
+    return instruction._replace(effects=Effects(Operation.NOP))
 
 
 def _immediate(reader: Reader, style: str) -> dict[str, int]:
@@ -35,6 +47,8 @@ def _immediate(reader: Reader, style: str) -> dict[str, int]:
     modifiers = {"simm16": simm16}
     if style == "branch":
         modifiers["branch"] = 4 * constants.signed(simm16, 16)
+    elif style == "waitcnt" and "vmcnt" not in reader.isa.memory_model.counters:
+        modifiers |= dict.fromkeys(reader.isa.memory_model.counters, 0)  # The manual makes it s_wait_idle.
     elif style == "waitcnt":
         modifiers |= counters.waits(simm16, reader.isa.target)
     return modifiers
@@ -44,7 +58,7 @@ def memory(reader: Reader) -> Instruction:
     form = reader.opcode.form
     operands: list[Operand] = []
     # Only loads, stores and atomics have a cache policy.
-    modifiers = reader.modifiers() if len(form.slots) == 3 and form.slots[0].width else {}
+    modifiers = reader.modifiers() if form.effects.touches_memory else {}
     for slot in form.slots:
         if slot.role == "simm16":
             modifiers["simm16"] = reader["simm16"]
@@ -52,7 +66,7 @@ def memory(reader: Reader) -> Instruction:
             operands += _offsets(reader, modifiers)
         else:
             operands.append(reader.scalar(slot.role, slot.role, slot.dwords, 2 if slot.role == "base" else 1))
-    if "atomic" in form.traits and "glc" in modifiers:
+    if returns(reader):
         operands.insert(0, returned(reader, operands[0]))
     return reader.finish(operands, modifiers)
 

@@ -99,6 +99,8 @@ def _version(value: int, target: Target) -> str:
 STYLES: dict[str, Callable[[int, Target], str]] = {
     "hex": lambda value, _: hex(value),
     "branch": lambda value, _: str(value),
+    "decimal": lambda value, _: str(value),
+    "signed": lambda value, target: str(value - 0x10000) if value >= 0xFFF0 else _number(value, target),
     "optional": lambda value, _: str(value or ""),
     "number": _number,
     "waitcnt": _waitcnt,

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from wavetank.isa import formats
 from wavetank.isa.instruction import Instruction, Scalar
 from wavetank.isa.opcodes import Form
-from wavetank.isa.syntax.operands import assemble, plain, register
+from wavetank.isa.syntax.cache_policy import cache_policy
+from wavetank.isa.syntax.operands import assemble, plain, register, values
 from wavetank.isa.syntax.swizzle import swizzle
 from wavetank.isa.targets import Target
 
@@ -17,19 +18,9 @@ def _flags(modifiers: Mapping[str, int], *names: str) -> list[str]:
     return [name for name in names if name in modifiers]
 
 
-def _values(modifiers: Mapping[str, int], *names: str) -> list[str]:
-    return [f"{name}:{modifiers[name]}" for name in names if name in modifiers]
-
-
-def _cache_policy(modifiers: Mapping[str, int], target: Target) -> list[str]:
-    if target.has("scope_bits"):
-        return _flags(modifiers, "sc0", "nt", "sc1")
-    return _flags(modifiers, "glc", "slc", "dlc", "scc")
-
-
 def lds(instruction: Instruction, form: Form, target: Target) -> str:
     modifiers = instruction.modifiers
-    words = _values(modifiers, "offset", "offset0", "offset1")
+    words = values(modifiers, "offset", "offset0", "offset1")
     if words and instruction.mnemonic == "ds_swizzle_b32":
         words = [f"offset:{swizzle(modifiers['offset'], target)}"]
     return assemble(
@@ -43,11 +34,17 @@ def flat(instruction: Instruction, form: Form, target: Target) -> str:
     if any(slot.role == "addr" for slot in form.slots):
         texts.setdefault("addr", "off")
     base = instruction.operand("base")
-    if base and base.number == Scalar.EXEC and base.dwords == 2:
+    if (
+        base
+        and base.number == Scalar.EXEC
+        and base.dwords == 2
+        and "addr" in texts
+        and "lds" not in modifiers
+    ):
         texts["base"] += "/*Invalid register, operand has 'SReg_64_XEXEC_XNULL' register class*/"
-    if instruction.encoding != "FLAT":
+    if instruction.encoding != "FLAT" and form.slots:
         texts.setdefault("base", "off")
-    words = _values(modifiers, "offset") + _cache_policy(modifiers, target)
+    words = values(modifiers, "offset") + cache_policy(instruction, target)
     if "lds=always" not in form.traits:
         words += _flags(modifiers, "lds")
     parts = [texts[role] for role in ("dst", "addr", "data", "base") if role in texts]
@@ -58,7 +55,7 @@ def buffer(instruction: Instruction, form: Form, target: Target) -> str:
     modifiers = instruction.modifiers
     if not form.slots:
         return assemble(
-            instruction.mnemonic, [], _cache_policy(modifiers, target) if "scoped" in form.traits else []
+            instruction.mnemonic, [], cache_policy(instruction, target) if "scoped" in form.traits else []
         )
     parts = []
     for slot in form.slots:
@@ -67,11 +64,11 @@ def buffer(instruction: Instruction, form: Form, target: Target) -> str:
         elif slot.role == "addr":
             parts.append("off")
     words = _format(modifiers, target) if instruction.encoding == "MTBUF" else []
-    words += _flags(modifiers, "idxen", "offen") + _values(modifiers, "offset")
+    words += _flags(modifiers, "idxen", "offen") + values(modifiers, "offset")
     if "lds=always" in form.traits:
-        words += ["lds", *_cache_policy(modifiers, target)]
+        words += ["lds", *cache_policy(instruction, target)]
     else:
-        words += _cache_policy(modifiers, target) + _flags(modifiers, "lds", "tfe")
+        words += cache_policy(instruction, target) + _flags(modifiers, "lds", "tfe")
     return assemble(instruction.mnemonic, parts, words)
 
 
@@ -105,7 +102,7 @@ def image(instruction: Instruction, form: Form, target: Target) -> str:
     words = [f"dmask:{modifiers['dmask']:#x}"] if "dmask" in modifiers else []
     if target.has("image_dim"):
         words.append(f"dim:SQ_RSRC_IMG_{_DIMENSIONS[modifiers.get('dim', 0)]}")
-    words += _flags(modifiers, "unorm") + _cache_policy(modifiers, target)
+    words += _flags(modifiers, "unorm") + cache_policy(instruction, target)
     return assemble(
         instruction.mnemonic, parts, words + _flags(modifiers, "r128", "a16", "tfe", "lwe", "da", "d16")
     )
@@ -114,7 +111,7 @@ def image(instruction: Instruction, form: Form, target: Target) -> str:
 def export(instruction: Instruction, form: Form, target: Target) -> str:
     modifiers = instruction.modifiers
     texts = {operand.role: register(operand) for operand in instruction.operands}
-    name = f"exp {_export_target(modifiers.get('target', 0), target)}"
+    name = f"{instruction.mnemonic} {_export_target(modifiers.get('target', 0), target)}"
     parts = [texts.get(f"src{channel}", "off") for channel in range(4)]
     return assemble(name, parts, _flags(modifiers, "done", "compr", "vm", "row_en"))
 

@@ -1,8 +1,10 @@
 """Registers and constants as text."""
 
+from collections.abc import Mapping
+
 from wavetank.isa import constants
 from wavetank.isa.instruction import Kind, Operand, Scalar, Special
-from wavetank.isa.opcodes import Slot
+from wavetank.isa.opcodes import Form, Slot
 
 _PAIRS = {
     int(pair): pair.name.lower()
@@ -34,6 +36,14 @@ def _run(file: str, first: int, dwords: int) -> str:
 def plain(operand: Operand, slot: Slot) -> str:
     """A register or constant, without its modifiers."""
     return _constant(operand, slot) if operand.kind is Kind.CONSTANT else register(operand)
+
+
+def as_printed(slot: Slot, form: Form) -> Slot:
+    """LLVM prints some instructions' constants as those of another type than the hardware reads."""
+    for type, width in (("b16", 16), ("f16", 16), ("b32", 32), ("b64", 64)):
+        if f"printed={type}" in form.traits:
+            return slot._replace(type=type, width=width)
+    return slot
 
 
 def _constant(operand: Operand, slot: Slot) -> str:
@@ -71,6 +81,10 @@ def _inline_text(value: int, width: int, floats: tuple[int, ...]) -> str | None:
     if -16 <= integer <= 64:
         return str(integer)
     return _FLOATS[floats.index(value)] if value in floats else None
+
+
+def values(modifiers: Mapping[str, int], *names: str) -> list[str]:
+    return [f"{name}:{modifiers[name]}" for name in names if name in modifiers]
 
 
 def bit_list(name: str, bits: list[bool]) -> str:

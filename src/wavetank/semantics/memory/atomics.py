@@ -96,8 +96,9 @@ def _flushed_if(condition: Value, x: Value) -> Value:
 
 def _flush_rules(s: Setting, type: Type, elsewhere: bool) -> tuple[Value, Value]:
     """Whether a sum's inputs and its result are flushed. Only LDS goes by MODE."""
+    by_mode = s.in_lds & int(not s.device_has("flat_atomics_ignore_mode"))
     inputs, result = (
-        select(s.in_lds, s.in_lds.like(int(rule(s.c.form.mode, type))), int(elsewhere))
+        select(by_mode, by_mode.like(int(rule(s.c.form.mode, type))), int(elsewhere))
         for rule in (mode.flushes_inputs, mode.flushes_outputs)
     )
     return inputs, result
@@ -125,6 +126,11 @@ def _float_extreme(greatest: bool, s: Setting, old: Value, data: Value) -> Value
     first, second = (select(goes_by_mode, sources.flushed(s.c, x), x) for x in (old, data))
     winner = floats.extreme(first, second, greatest, ieee=True)
     return select(floats.is_nan(winner), winner, select(winner.unsigned == first.unsigned, old, data))
+
+
+def _number_extreme(greatest: bool, s: Setting, old: Value, data: Value) -> Value:
+    old, data = (_flushed_if(_flush_rules(s, old.type, False)[0], x) for x in (old, data))
+    return floats.extreme_number(data, old, greatest)
 
 
 def _float_compare_swap(s: Setting, old: Value, new: Value, expected: Value) -> Value:
@@ -170,6 +176,8 @@ def _of_width(u: Type, i: Type, f: Type) -> dict[str, Atomic]:
         f"add_{f}": Atomic(f, _float_add),
         f"min_{f}": Atomic(f, functools.partial(_float_extreme, False)),
         f"max_{f}": Atomic(f, functools.partial(_float_extreme, True)),
+        f"min_num_{f}": Atomic(f, functools.partial(_number_extreme, False)),
+        f"max_num_{f}": Atomic(f, functools.partial(_number_extreme, True)),
         f"cmpswap_{f}": Atomic(f, _float_compare_swap, 2),
     }
 
@@ -185,7 +193,8 @@ def _exchange_flagged(old: Value, data: Value) -> Value:
 ATOMICS = {
     **_of_width(u32, i32, f32),
     **_of_width(u64, i64, f64),
-    "csub_u32": Atomic(u32, lambda old, data: select(old < data, 0, old - data)),
+    "{csub,sub_clamp}_u32": Atomic(u32, lambda old, data: select(old < data, 0, old - data)),
+    "cond_sub_u32": Atomic(u32, lambda old, data: select(old < data, old, old - data)),
     "wrap_b32": Atomic(u32, lambda old, a, b: select(old >= a, old - a, old + b), 2),
     "condxchg32_b64": Atomic(u64, _exchange_flagged),
     "pk_add_f16": Atomic(f32, _add_halves, reach=_magnitudes),
@@ -200,7 +209,7 @@ def in_device_memory() -> Iterator[tuple[str, Atomic]]:
         action, _, type = name.rpartition("_")
         if action in _LDS_ONLY:
             continue
-        if action.endswith("add") and type[0] != "u":
+        if (action.endswith("add") and type[0] != "u") or action.endswith("_num"):
             yield name, atomic
             continue
         prefix = {"i": "s", "u": "u", "f": "f"}[type[0]] if action in ("min", "max") or type[0] == "f" else ""

@@ -5,7 +5,7 @@ import functools
 from wavetank.isa.instruction import Instruction
 from wavetank.native import ops
 from wavetank.native.types import i64, u32, u64
-from wavetank.native.values import Value, constant, select
+from wavetank.native.values import Value, constant, select, vector
 from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, flat, places, transfer
@@ -13,7 +13,8 @@ from wavetank.semantics.memory.widths import LOADS, STORES, Width
 from wavetank.semantics.registry import define
 
 ASKED = ("buffer_descriptor", "buffer_records_in_bytes", "unified_formats")
-ALIKE = targets.agreeing_on(*ASKED)
+ALIKE = targets.agreeing_on(*ASKED, "wide_lds_window")
+_STRIDE_SHIFTS = (0, 2, 3, 5)
 
 
 class Descriptor:
@@ -23,6 +24,8 @@ class Descriptor:
         self._low, self._high = c.scalar("base", u64), c.scalar("base", u64, 2)
         self.fields = targets.asking(c, "buffer_descriptor").fields("buffer_descriptor")
         self.base, self.stride, self.records = self.field("base"), self.field("stride"), self.field("records")
+        if "stride_scale" in self.fields:
+            self.stride <<= vector(i64, _STRIDE_SHIFTS)[self.field("stride_scale")]
         self.format = self.field("format")
         self.adds_lane = self.field("add_tid") != 0
         self.index_stride = 8 << self.field("index_stride")
@@ -98,7 +101,7 @@ def _load(width: Width, c: Context) -> None:
     place = locate(c, width.size, whole=False)
     dwords = transfer.only_in(place, transfer.load(place, width.size))
     if c.modifier("lds"):
-        flat.to_lds(place, width.extended(dwords)[0])
+        flat.to_lds(place, width.extended(dwords))
     else:
         width.write(c, dwords)
 
@@ -108,7 +111,7 @@ def _store(width: Width, c: Context) -> None:
 
 
 def _store_from_lds(c: Context) -> None:
-    dwords = transfer.load(flat.lds_window(c), 4)
+    dwords = transfer.load(flat.lds_window(c, 4), 4)
     transfer.store(locate(c, 4, whole=True), 4, dwords)
 
 

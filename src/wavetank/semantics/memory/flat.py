@@ -6,10 +6,13 @@ from collections.abc import Callable
 from wavetank.isa.instruction import Scalar
 from wavetank.native.types import boolean, i32, i64
 from wavetank.native.values import Value, constant
+from wavetank.semantics import targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.memory import atomics, places, transfer
 from wavetank.semantics.memory.widths import LOADS, STORES, Width
 from wavetank.semantics.registry import define
+
+_ALIKE = targets.agreeing_on("wide_lds_window")
 
 Locator = Callable[[Context, int], places.Device]
 
@@ -35,15 +38,17 @@ def _scratch(c: Context, size: int) -> places.Device:
     return place
 
 
-def to_lds(place: places.Device, dword: Value) -> None:
-    """Finish a load that goes straight to LDS, a dword for each lane."""
-    c = place.c
-    transfer.store(lds_window(c), 4, [dword])
+def to_lds(place: places.Device, dwords: list[Value]) -> None:
+    """Finish a load that goes straight to LDS."""
+    c, size = place.c, 4 * len(dwords)
+    transfer.store(lds_window(c, size), size, dwords)
     c.record(lanes=place.lanes)
 
 
-def lds_window(c: Context) -> places.Lds:
-    return places.Lds(c, 4 * c.lane_ids + ((c.m0 & 0xFFFF) + c.immediate("offset")), 4)
+def lds_window(c: Context, size: int) -> places.Lds:
+    """Lanes lie side by side, and one of three dwords has the room of four."""
+    start = c.m0 & (0x3FFFF if targets.has(c, "wide_lds_window") else 0xFFFF)
+    return places.Lds(c, (size if size == 4 else 16) * c.lane_ids + (start + c.immediate("offset")), size)
 
 
 def _load(locate: Locator, width: Width, c: Context) -> None:
@@ -52,7 +57,7 @@ def _load(locate: Locator, width: Width, c: Context) -> None:
     if c.has("dst"):
         width.write(c, dwords)
     else:
-        to_lds(place, width.extended(dwords)[0])
+        to_lds(place, width.extended(dwords))
 
 
 def _store(locate: Locator, width: Width, c: Context) -> None:
@@ -74,9 +79,8 @@ for family, locate in _FAMILIES.items():
     for names, width in LOADS.items():
         emit = functools.partial(_load, locate, width)
         # gfx942 gives a name of their own to the loads that go straight to LDS.
-        has_lds_name = family != "flat" and width.size <= 4 and width.half is None
-        verb = "load{,_lds}" if has_lds_name else "load"
-        define(f"{family}_{verb}_{names.vector}", emit, uses_target=width.half is not None)
+        verb = "load{,_lds}" if family != "flat" and width.half is None else "load"
+        define(f"{family}_{verb}_{names.vector}", emit, uses_target=True, alike=width.alike(_ALIKE))
     for names, width in STORES.items():
         define(f"{family}_store_{names.vector}", functools.partial(_store, locate, width))
 for family in ("flat", "global"):

@@ -138,14 +138,15 @@ def _touch_no_memory(c: Context) -> None:
 
 
 def _named_lanes(c: Context) -> Value:
-    """RDNA permutes each half of a wave64 alone."""
+    """Before RDNA 4, RDNA permutes each half of a wave64 alone."""
     reach = 64 if targets.has(c, "wave_wide_bpermute") else 32
     return (c.dword("addr") + c.immediate("offset")) >> 2 & reach - 1 | c.lane_ids & -reach
 
 
-def _pull(c: Context) -> None:
+def _pull(fetches_inactive: bool, c: Context) -> None:
     _touch_no_memory(c)
-    c.write([look_up(c, select(c.spread(c.exec), c.dword("data"), 0), _named_lanes(c))])
+    offered = c.dword("data") if fetches_inactive else select(c.spread(c.exec), c.dword("data"), 0)
+    c.write([look_up(c, offered, _named_lanes(c))])
 
 
 def _push(c: Context) -> None:
@@ -177,8 +178,10 @@ def _swizzle(c: Context) -> None:
     c.write([dpp.pull(c, values, [lane & 32 | route(lane & 31) for lane in range(c.lanes)])])
 
 
-_define("ds_bpermute_b32", _pull, alike=targets.agreeing_on("wave_wide_bpermute"))
-_define("ds_permute_b32", _push, alike=targets.agreeing_on("wave_wide_bpermute"))
+_PERMUTE_ALIKE = targets.agreeing_on("wave_wide_bpermute")
+_define("ds_bpermute_b32", functools.partial(_pull, False), alike=_PERMUTE_ALIKE)
+_define("ds_bpermute_fi_b32", functools.partial(_pull, True), alike=_PERMUTE_ALIKE)
+_define("ds_permute_b32", _push, alike=_PERMUTE_ALIKE)
 _define("ds_swizzle_b32", _swizzle, static=("offset",))
 define("ds_nop", _touch_no_memory)
 

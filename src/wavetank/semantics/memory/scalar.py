@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from wavetank.native import flow, ops
-from wavetank.native.types import boolean, i64, u32
+from wavetank.native.types import Type, boolean, i8, i16, i32, i64, u8, u16, u32
 from wavetank.native.values import Value, constant
 from wavetank.semantics import targets
 from wavetank.semantics.context import Context
@@ -14,19 +14,26 @@ from wavetank.semantics.memory.regions import region_of
 from wavetank.semantics.registry import define
 from wavetank.semantics.state import MAX_LANES
 
-_ALIKE = targets.agreeing_on(*ASKED, "smem_aligns_each_part")
+_ALIKE = targets.agreeing_on(*ASKED, "smem_aligns_each_part", "wide_offsets")
 
 
 def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
     """Record the access. Returns its address, and whether a buffer's range cuts it short."""
     immediate, register = c.immediate("offset").to(i64), c.scalar("soffset").to(i64)
+    aligned = -min(size, 4)
     if family == "s_buffer":
-        descriptor, offset = Descriptor(c), immediate + register & ~3
-        records, stride = descriptor.records, descriptor.stride
+        descriptor = Descriptor(c)
+        if targets.has(c, "wide_offsets"):
+            immediate, register = immediate & aligned, register & aligned
+        records, stride, offset = (
+            descriptor.records,
+            descriptor.field("stride"),
+            immediate + register & aligned,
+        )
         in_bytes = targets.has(c, "buffer_records_in_bytes")
         room = (records if in_bytes else records * ops.maximum(stride, 1)) - offset
-        address, clipped = (descriptor.base & ~3) + offset, room < size
-        c.record(room=(ops.clip(room, 0, size) & ~3).to(u32))
+        address, clipped = (descriptor.base & aligned) + offset, room < size
+        c.record(room=(ops.clip(room, 0, size) & aligned).to(u32))
     else:
         base, clipped = c.scalar("base", i64), constant(boolean, 0)
         if family == "s_scratch":
@@ -34,7 +41,7 @@ def _record(c: Context, family: str, size: int) -> tuple[Value, Value]:
         if not targets.has(c, "smem_aligns_each_part"):
             address = base + immediate + register & ~3
         else:  # Each part loses its low bits, so those never carry into the sum.
-            address = (base & ~3) + (immediate & ~3) + (register & ~3)
+            address = (base & aligned) + (immediate & aligned) + (register & aligned)
     c.record(size=size, lanes=1, lds_lanes=0, swizzled=0, clipped=clipped, addresses=address)
     return address, clipped
 
@@ -59,6 +66,12 @@ def _load(family: str, count: int, c: Context) -> None:
         flow.usually(inside), whole, lambda: c.slowly(gather, [constant(u32.of(count), 0)])
     )
     c.set_scalar("dst", dwords)
+
+
+def _load_narrow(family: str, type: Type, c: Context) -> None:
+    _record(c, family, type.bits // 8)
+    c.require(lane_moves.move(c.wave, c.op, False, 0))
+    c.set_scalar("dst", ops.load(type, c.wave.access.data.address).to(i32))
 
 
 def _store(family: str, count: int, c: Context) -> None:
@@ -88,10 +101,12 @@ def _atomic(family: str, atomic: atomics.Atomic, c: Context) -> None:
 
 for family in ("s", "s_buffer", "s_scratch"):
     _define = functools.partial(define, uses_target=True, alike=_ALIKE)
-    for count in (1, 2, 4, 8, 16):
+    for count in (1, 2, 3, 4, 8, 16):
         width = f"{{dword{f'x{count}' if count > 1 else ''},b{32 * count}}}"
         _define(f"{family}_load_{width}", functools.partial(_load, family, count))
         _define(f"{family}_store_{width}", functools.partial(_store, family, count))
+    for narrow in (i8, u8, i16, u16):
+        _define(f"{family}_load_{narrow}", functools.partial(_load_narrow, family, narrow))
     for name, atomic in atomics.in_device_memory():
         if family != "s_scratch" and not atomic.type.is_float:
             _define(f"{family}_atomic_{name}", functools.partial(_atomic, family, atomic))

@@ -15,7 +15,7 @@ from wavetank.semantics.memory.images.state import Use, texture_of
 from wavetank.semantics.memory.widths import in_half
 from wavetank.semantics.registry import define
 
-_ALIKE = targets.agreeing_on(*buffer.ASKED, "format_numbers")
+_ALIKE = targets.agreeing_on(*buffer.ASKED, "format_numbers", "wide_lds_window")
 
 
 def _locate(c: Context, own_format: bool) -> tuple[places.Device, Format, list[Value]]:
@@ -49,7 +49,7 @@ def _load(own_format: bool, count: int, half: int | None, c: Context) -> None:
             component = select(selector == RED + index, candidate, component)
         components.append(component)
     if c.modifier("lds"):
-        flat.to_lds(place, components[0])
+        flat.to_lds(place, components)
     else:
         c.write(components if half is None else _pack(c, [format.to_half(x) for x in components], half))
 

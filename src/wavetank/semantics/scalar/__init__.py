@@ -1,3 +1,3 @@
 """Scalar arithmetic and program control."""
 
-from wavetank.semantics.scalar import alu, control, hardware_registers  # noqa: F401
+from wavetank.semantics.scalar import alu, barriers, control, float_alu, hardware_registers  # noqa: F401

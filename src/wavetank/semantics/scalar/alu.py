@@ -55,13 +55,24 @@ def _shift_add(shift: int, a: Value, b: Value) -> tuple[Value, Value]:
     return _with_carry((wide(a) << shift) + wide(b))
 
 
-salu("s_add_u32", "u32 mask <- u32 u32", lambda a, b: _with_carry(wide(a) + wide(b)))
-salu("s_sub_u32", "u32 mask <- u32 u32", lambda a, b: _with_carry(wide(a) - wide(b)))
-salu("s_addc_u32", "u32 mask <- u32 u32 mask", lambda a, b, c: _with_carry(wide(a) + wide(b) + c.to(i64)))
-salu("s_subb_u32", "u32 mask <- u32 u32 mask", lambda a, b, c: _with_carry(wide(a) - wide(b) - c.to(i64)))
-salu("s_add_i32 s_addk_i32", "i32 mask <- i32 i32", lambda a, b: _with_overflow(wide(a) + wide(b)))
-salu("s_sub_i32", "i32 mask <- i32 i32", lambda a, b: _with_overflow(wide(a) - wide(b)))
+salu("s_add{,_co}_u32", "u32 mask <- u32 u32", lambda a, b: _with_carry(wide(a) + wide(b)))
+salu("s_sub{,_co}_u32", "u32 mask <- u32 u32", lambda a, b: _with_carry(wide(a) - wide(b)))
+salu(
+    "s_{addc,add_co_ci}_u32",
+    "u32 mask <- u32 u32 mask",
+    lambda a, b, c: _with_carry(wide(a) + wide(b) + c.to(i64)),
+)
+salu(
+    "s_{subb,sub_co_ci}_u32",
+    "u32 mask <- u32 u32 mask",
+    lambda a, b, c: _with_carry(wide(a) - wide(b) - c.to(i64)),
+)
+salu("s_add{,k}{,_co}_i32", "i32 mask <- i32 i32", lambda a, b: _with_overflow(wide(a) + wide(b)))
+salu("s_sub{,_co}_i32", "i32 mask <- i32 i32", lambda a, b: _with_overflow(wide(a) - wide(b)))
 salu("s_mul_i32 s_mulk_i32", "i32 <- i32 i32", operator.mul)
+salu("s_add_nc_u64", "u64 <- u64 u64", operator.add)
+salu("s_sub_nc_u64", "u64 <- u64 u64", operator.sub)
+salu("s_mul_u64", "u64 <- u64 u64", operator.mul)
 salu("s_abs_i32", "i32 mask <- i32", abs)
 salu("s_absdiff_i32", "i32 mask <- i32 i32", lambda a, b: abs(a - b))
 for shift in (1, 2, 3, 4):

@@ -1,4 +1,4 @@
-"""Branches, calls, barriers and the instructions that only steer timing."""
+"""Branches, calls and the instructions that only steer timing."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from wavetank.isa import targets
 from wavetank.isa.instruction import Instruction, Scalar
 from wavetank.native import flow
-from wavetank.native.types import i64, u64
+from wavetank.native.types import boolean, i64, u64
 from wavetank.native.values import Value, constant, select
 from wavetank.semantics import mode
 from wavetank.semantics.context import Context
@@ -24,23 +24,33 @@ define(
     s_waitcnt{,_vscnt,_vmcnt,_expcnt,_lgkmcnt,_depctr} s_inst_prefetch s_set_inst_prefetch_distance
     s_{inc,dec}perflevel s_ttracedata{,_imm} s_icache_inv s_gl1_inv s_atc_probe{,_buffer}
     s_dcache_{inv,wb}{,_vol} s_dcache_discard{,_x2}
-    buffer_{gl0_inv,gl1_inv,wbinvl1,wbinvl1_vol,wbl2,invl2,inv}
+    buffer_{gl0_inv,gl1_inv,wbinvl1,wbinvl1_vol,wbl2,invl2,inv} global_{inv,wb,wbinv}
+    s_wait_{alu,loadcnt,storecnt,samplecnt,bvhcnt,expcnt,dscnt,kmcnt,loadcnt_dscnt,storecnt_dscnt}
+    s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data
     """,
     lambda c: None,
 )
 
 define("s_endpgm", lambda c: c.stop(Status.ENDED))
-define("s_barrier", lambda c: c.stop(Status.AT_BARRIER))
 define("v_illegal s_code_end", lambda c: c.fail(Fault.ILLEGAL))
 define("s_branch", lambda c: c.branch())
 define("s_getpc_b64", lambda c: c.set_scalar("dst", c.next_pc))
 define("s_setpc_b64", lambda c: c.jump(c.scalar("src0", u64)))
 
 
-@operation("s_sleep", static=("simm16",))
+# Only a wave that was launched with dynamic VGPRs gets any.
+define("s_alloc_vgpr", lambda c: c.set_scc(constant(boolean, 0)))
+
+
+def _sleeps_for_ever(instruction: Instruction, target: str) -> str | None:
+    for_ever = instruction.modifiers.get("simm16", 0) >> 15 and targets.target(target).has("sleep_for_ever")
+    return "a sleep that only another wave or the host ends is not simulated" if for_ever else None
+
+
+@operation("s_sleep s_sleep_var", static=("simm16",), refuse=_sleeps_for_ever)
 def _sleep(c: Context) -> None:
     """Without the timing model, this lets a wave that sleeps until some time get there in as few rounds."""
-    c.wave.clock = c.wave.clock + (c.modifier("simm16") & 127) * _SLEEP_CYCLES
+    c.wave.clock = c.wave.clock + ((c.scalar("src0") | c.modifier("simm16")) & 127).to(i64) * _SLEEP_CYCLES
     c.stop(Status.YIELDED)
 
 

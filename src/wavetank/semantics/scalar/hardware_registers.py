@@ -15,7 +15,8 @@ from wavetank.semantics.state import PRIVATE_BASE, SHARED_BASE, Status
 
 REAL_TIME_KHZ = 100_000  # The rate that the ISA defines for the constant clock.
 _FLAT_SCRATCH = {"FLAT_SCR_LO": Scalar.FLAT_SCRATCH, "FLAT_SCR_HI": Scalar.FLAT_SCRATCH + 1}
-_WRITABLE = ("MODE", *_FLAT_SCRATCH)
+# SCHED_MODE has software resolve some dependencies in the hardware's place, which changes no result.
+_WRITABLE = ("MODE", "SCHED_MODE", *_FLAT_SCRATCH)
 _ALIKE = targets.agreeing_on("hardware_registers")
 # TRAPSTS.MEM_VIOL, which gfx8 code clears and polls around a GWS instruction. It is always 0, since a
 # memory violation ends the launch.
@@ -48,7 +49,8 @@ def _real_time(c: Context) -> Value:
 
 def _status(c: Context) -> Value:
     valid = 1 << 16
-    return c.scc.to(u32) | (c.exec == 0).to(u32) << 9 | (c.vcc == 0).to(u32) << 10 | valid
+    has_scc = "WAVE_STATE_PRIV" not in targets.asking(c, "hardware_registers").table("hardware_registers")
+    return (c.scc & int(has_scc)).to(u32) | (c.exec == 0).to(u32) << 9 | (c.vcc == 0).to(u32) << 10 | valid
 
 
 _READERS: dict[str, Callable[[Context], Value]] = {
@@ -60,13 +62,18 @@ _READERS: dict[str, Callable[[Context], Value]] = {
     **dict.fromkeys(("HW_ID", "HW_ID1"), lambda c: c.wave.hardware_id),
     **dict.fromkeys(("XCC_ID", "HW_ID2"), lambda c: c.wave.hardware_id >> 32),
     "SHADER_CYCLES": lambda c: _read_clock(c) & 0xFFFFF,
+    "SHADER_CYCLES_LO": _read_clock,
+    "SHADER_CYCLES_HI": lambda c: _read_clock(c) >> 32,
+    "SCRATCH_BASE_LO": lambda c: c.sgpr(Scalar.FLAT_SCRATCH),
+    "SCRATCH_BASE_HI": lambda c: c.sgpr(Scalar.FLAT_SCRATCH + 1),
+    "STATE_PRIV": lambda c: c.scc.to(u32) << 9,
 }
 
 
 def _name(register: int, target: str | Target) -> str:
     """Empty if the target has no such register."""
     numbers = isa.target(target).numbers("hardware_registers")
-    return next((name for name, number in numbers.items() if number == register), "")
+    return next((name for name, number in numbers.items() if number == register), "").removeprefix("WAVE_")
 
 
 def _field(simm16: int) -> tuple[int, int, int]:
@@ -113,8 +120,8 @@ def _set_register(c: Context) -> None:
     name = _name(register, targets.asking(c, "hardware_registers"))
     if name == "MODE":
         return _set_mode(c, field, bits)
-    number = _FLAT_SCRATCH[name]
-    c.set_sgpr(number, c.sgpr(number) & ~field | bits & field)
+    if number := _FLAT_SCRATCH.get(name):
+        c.set_sgpr(number, c.sgpr(number) & ~field | bits & field)
 
 
 define("s_round_mode", lambda c: _set_mode(c, 0x0F, c.immediate("simm16")))

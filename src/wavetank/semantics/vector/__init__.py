@@ -7,6 +7,7 @@ from wavetank.semantics.vector import (  # noqa: F401
     cross_lane,
     division,
     dot,
+    extremes,
     fp8,
     integer,
     matrix,

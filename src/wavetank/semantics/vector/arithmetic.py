@@ -13,23 +13,6 @@ from wavetank.semantics.registry import define, operation
 from wavetank.semantics.vector import dpp, results, sources
 from wavetank.semantics.vector.valu import Trait, refuse_reserved_dpp, valu
 
-SELECTS = Trait.SELECTS | Trait.CONTEXT
-
-
-def _minimum(c: Context, *values: Value) -> Value:
-    return functools.reduce(lambda a, b: floats.extreme(a, b, False, bool(c.form.mode & mode.IEEE)), values)
-
-
-def _maximum(c: Context, *values: Value) -> Value:
-    return functools.reduce(lambda a, b: floats.extreme(a, b, True, bool(c.form.mode & mode.IEEE)), values)
-
-
-def _median(c: Context, x: Value, y: Value, z: Value) -> Value:
-    greatest = roomy(_maximum(c, x, y, z))
-    others = select(greatest == roomy(y), _maximum(c, x, z), _maximum(c, x, y))
-    middle = select(greatest == roomy(x), _maximum(c, y, z), others)
-    return select(floats.is_nan(x) | floats.is_nan(y) | floats.is_nan(z), _minimum(c, x, y, z), middle)
-
 
 def _fraction(x: Value) -> Value:
     below_one = 1 - 2.0 ** -(floats.mantissa_bits(x.type) + 1)
@@ -47,8 +30,6 @@ def _define_for(t: Type) -> None:
     packable: list[tuple[str, str, Callable[..., Value], Trait]] = [
         ("add", binary, lambda a, b: roomy(a) + roomy(b), Trait.NONE),
         ("mul", binary, lambda a, b: roomy(a) * roomy(b), Trait.NONE),
-        ("min", binary, _minimum, SELECTS),
-        ("max", binary, _maximum, SELECTS),
         ("fma", ternary, floats.fused, Trait.KEEPS_HIGH),
     ]
     for name, types, function, traits in packable:
@@ -69,10 +50,6 @@ def _define_for(t: Type) -> None:
     valu(f"v_fma{{mk,ak}}_{t}", ternary, floats.fused)
     for name in ("mad{,mk,ak}", "mac"):
         valu(f"v_{name}_{t}", ternary, _unfused, Trait.FLUSHES | Trait.KEEPS_HIGH)
-    for name, choice in (("min3", _minimum), ("max3", _maximum), ("med3", _median)):
-        valu(f"v_{name}_{t}", ternary, choice, SELECTS | Trait.KEEPS_HIGH)
-    valu(f"v_minmax_{t}", ternary, lambda c, x, y, z: _maximum(c, _minimum(c, x, y), z), SELECTS)
-    valu(f"v_maxmin_{t}", ternary, lambda c, x, y, z: _minimum(c, _maximum(c, x, y), z), SELECTS)
 
 
 for t in floats.FLOATS:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from wavetank.native import ops
-from wavetank.native.types import Type, f16, f32, f64, i16, i32, u8, u16, u32
+from wavetank.native.types import Type, f16, f32, f64, i8, i16, i32, u8, u16, u32
 from wavetank.native.values import Value, select
 from wavetank.semantics import bits, floats, mode
 from wavetank.semantics.context import Context
@@ -101,6 +101,13 @@ def _accumulate_byte(c: Context, x: Value, position: Value) -> Value:
     return _insert_byte(c, x, position, c.dword("dst"))
 
 
+def _shift_to_bytes(type: Type, a: Value, b: Value, count: Value) -> Value:
+    low, high = (_saturated(type, each >> count).unsigned.to(u16) for each in (a, b))
+    return low | high << 8
+
+
+for t in (i8, u8):
+    valu(f"v_ashr_pk_{t}_i32", "u16 <- i32 i32 u32", functools.partial(_shift_to_bytes, t), Trait.KEEPS_HIGH)
 valu("v_sat_pk_u8_i16", "u16 <- u32", _saturate_bytes)
 valu("v_cvt_pk_u8_f32", "u32 <- f32 u32 u32", _insert_byte, Trait.CONTEXT)
 valu("v_cvt_pkaccum_u8_f32", "u32 <- f32 u32", _accumulate_byte, Trait.CONTEXT)

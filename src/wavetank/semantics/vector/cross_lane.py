@@ -39,8 +39,11 @@ define("v_writelane_b32", lambda c: c.write([c.dword("src0")], c.exec.like(1) <<
 
 
 def _permute_rows(crosses: bool, c: Context) -> None:
-    selectors = join(c.scalar("src1"), c.scalar("src2")).splat(c.lanes)
-    lanes = (c.lane_ids ^ 16 * crosses) & ~15 | (selectors >> 4 * (c.lane_ids & 15)).to(u32) & 15
+    if c.is_vgpr("src1"):
+        columns = c.dword("src1")
+    else:
+        columns = (join(c.scalar("src1"), c.scalar("src2")).splat(c.lanes) >> 4 * (c.lane_ids & 15)).to(u32)
+    lanes = (c.lane_ids ^ 16 * crosses) & ~15 | columns & 15
     values, written = look_up(c, c.dword("src0"), lanes), c.exec
     if not c.modifier("fi"):
         valid = c.exec.splat(c.lanes) >> lanes & 1 != 0
@@ -49,8 +52,25 @@ def _permute_rows(crosses: bool, c: Context) -> None:
     c.write([values], written)
 
 
-define("v_permlane16_b32", functools.partial(_permute_rows, False))
-define("v_permlanex16_b32", functools.partial(_permute_rows, True))
+define("v_permlane16{,_var}_b32", functools.partial(_permute_rows, False))
+define("v_permlanex16{,_var}_b32", functools.partial(_permute_rows, True))
+
+
+def _swap_rows(distance: int, c: Context) -> None:
+    """The source's lanes change places with those of the destination that are `distance` higher."""
+    source, target = c.vgpr_offset("src0"), c.vgpr_offset("dst")
+    partners = [lane ^ distance for lane in range(c.lanes)]
+    higher = sum(1 << lane for lane in range(c.lanes) if lane & distance)
+    fetches_inactive, written = bool(c.modifier("fi")), c.exec
+    if not (fetches_inactive or c.modifier("bound_ctrl")):
+        written &= c.ballot(c.spread(c.exec).shuffle(partners))
+    first, second = (dpp.pull(c, c.vgpr(offset), partners, fetches_inactive) for offset in (source, target))
+    c.write([first], written & higher, target)
+    c.write([second], written & ~c.exec.like(higher), source)
+
+
+for distance in (16, 32):
+    define(f"v_permlane{distance}_swap_b32", functools.partial(_swap_rows, distance))
 
 
 @operation("v_permlane64_b32")

@@ -31,6 +31,20 @@ valu("v_and_or_b32", "u32 <- u32 u32 u32", lambda a, b, c: a & b | c)
 valu("v_bfi_b32", "u32 <- u32 u32 u32", lambda a, b, c: a & b | ~a & c)
 
 
+def _by_truth_table(c: Context, *inputs: Value) -> Value:
+    """The first input is the highest bit of an entry's number."""
+    result = inputs[0].like(0)
+    for entry in range(8):
+        if c.modifier("bitop3") >> entry & 1:
+            a, b, last = (each if entry >> 2 - index & 1 else ~each for index, each in enumerate(inputs))
+            result |= a & b & last
+    return result
+
+
+valu("v_bitop3_b16", "u16 <- u16 u16 u16", _by_truth_table, Trait.CONTEXT | KEEPS_HIGH)
+valu("v_bitop3_b32", "u32 <- u32 u32 u32", _by_truth_table, Trait.CONTEXT)
+
+
 def _add(c: Context, a: Value, b: Value, carry: Value | None = None) -> tuple[Value, Value]:
     total = a + b if carry is None else a + b + carry.to(u32)
     overflow = total < a if carry is None else (a & b | (a | b) & ~total).signed < 0
@@ -123,7 +137,7 @@ for t in (i32, u32):
     valu(f"v_mul_{t}_{short}", binary, _product_24)
     valu(f"v_mul_hi_{t}_{short}", binary, lambda a, b: _product_24(a, b) >> 32)
     valu(f"v_mad_{t}_{short}", ternary, lambda a, b, c: _product_24(a, b) + wide(c))
-    valu(f"v_mad_{long}_{t}", f"{long} mask <- {t} {t} {long}", _multiply_add_64, Trait.CONTEXT)
+    valu(f"v_mad{{,_co}}_{long}_{t}", f"{long} mask <- {t} {t} {long}", _multiply_add_64, Trait.CONTEXT)
     valu(f"v_bfe_{t}", f"{t} <- {t} u32 u32", lambda a, offset, width: bits.field(a, offset, width & 31))
     valu(f"v_minmax_{t}", ternary, lambda a, b, c: ops.maximum(ops.minimum(a, b), c))
     valu(f"v_maxmin_{t}", ternary, lambda a, b, c: ops.minimum(ops.maximum(a, b), c))

@@ -26,6 +26,7 @@ def finish(c: Context, value: Value, type: Type, flush: bool) -> Value:
 def modified(c: Context, result: Value, flush: bool) -> Value:
     """A rounded float after flushing, omod and clamp."""
     type = result.type.of(0)
+    flush = flush or bool(c.form.mode & mode.OMOD_ALWAYS)
     if flush:
         result = floats.flush(result)
     if c.modifier("omod") and flush and not c.form.mode & mode.IEEE:
@@ -57,7 +58,7 @@ def place(c: Context, value: Value, keeps_high: bool) -> list[Value]:
         return dwords_of(value)
     if c.modifier("sdwa"):
         return [_place_sdwa(c, value.unsigned.to(u32), target.select)]
-    if value.type.bits == 16 and (target.op_sel or _keeps_high_half(c, keeps_high)):
+    if value.type.bits == 16 and c.is_vgpr("dst") and (target.op_sel or _keeps_high_half(c, keeps_high)):
         return [insert(c.dword("dst"), value, 16 * target.op_sel, 16)]
     return [value.unsigned.to(u32)]
 

@@ -32,7 +32,7 @@ _ALIKE = targets.agreeing_on("keeps_high_half", "mad_keeps_high_half", "min_max_
 
 
 @dataclass(frozen=True)
-class _Operation:
+class Operation:
     types: signature.Signature
     function: Function
     traits: Trait
@@ -42,14 +42,14 @@ class _Operation:
         commits = [self.prepare(c)]
         if form := c.form.partner:
             partner = DEFINITIONS[form.name].emit
-            assert isinstance(partner, _Operation)
+            assert isinstance(partner, Operation)
             commits.append(partner.prepare(c.for_partner(form)))
         for commit in commits:
             commit()
 
     def prepare(self, c: Context) -> Callable[[], None]:
         lanes = dpp.written_lanes(c)
-        dwords, flags = self._packed(c) if Trait.PACKED in self.traits else self._plain(c)
+        dwords, flags = self.compute(c)
 
         def commit() -> None:
             if dwords:
@@ -60,6 +60,10 @@ class _Operation:
                 c.set_sgpr(Scalar.EXEC, c.ballot(flags) & lanes)
 
         return commit
+
+    def compute(self, c: Context) -> tuple[list[Value], Value | None]:
+        """The destination's dwords, and a flag for each lane if it gives a mask."""
+        return self._packed(c) if Trait.PACKED in self.traits else self._plain(c)
 
     def _plain(self, c: Context) -> tuple[list[Value], Value | None]:
         values = self._apply(c, lambda role, type: sources.fetch(c, role, type))
@@ -110,7 +114,7 @@ def valu(names: str, types: str, function: Function, traits: Trait = Trait.NONE)
     has_floats = any(type.is_float for type in parsed.results + parsed.sources)
     define(
         names,
-        _Operation(parsed, function, traits),
+        Operation(parsed, function, traits),
         uses_mode=has_floats,
         uses_target=(result.bits == 16 and Trait.PACKED not in traits)
         or bool(traits & (Trait.SELECTS | Trait.USES_TARGET)),

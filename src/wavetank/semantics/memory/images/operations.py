@@ -47,6 +47,15 @@ _ATOMICS = {
     **{"add": "add_u", "sub": "sub_u", "inc": "inc_u", "dec": "dec_u"},
     **{"smin": "min_i", "smax": "max_i", "umin": "min_u", "umax": "max_u"},
     **{"fmin": "min_f", "fmax": "max_f", "fcmpswap": "cmpswap_f"},
+    **{f"{action}_uint": f"{action}_u" for action in ("add", "sub", "inc", "dec", "min", "max")},
+    **{
+        "min_int": "min_i",
+        "max_int": "max_i",
+        "add_flt": "add_f",
+        "min_flt": "min_num_f",
+        "max_flt": "max_num_f",
+    },
+    **{"pk_add_f16": "pk_add_f16", "pk_add_bf16": "pk_add_bf16"},
 }
 
 
@@ -102,7 +111,8 @@ def _call(work: Callable[[Any, Any], bool], c: Context) -> None:
 
 def _atomic(name: str, c: Context) -> None:
     operands = 2 if "cmpswap" in name else 1
-    atomic = atomics.ATOMICS[f"{name}{32 * c.modifier('dmask').bit_count() // operands}"]
+    width = "" if name in atomics.ATOMICS else 32 * c.modifier("dmask").bit_count() // operands
+    atomic = atomics.ATOMICS[f"{name}{width}"]
     _describe(c)
     c.require(unfiltered.locate(c.wave, atomic.size))
     access = c.wave.access
@@ -123,6 +133,8 @@ def _refuse(instruction: Instruction, target: str) -> str | None:
         return "its descriptors do not lie in SGPRs"
     if "atomic" in mnemonic and data:
         legal = (3, 15) if "cmpswap" in mnemonic else (1, 3)
+        if mnemonic.endswith(("_flt", "f16")) and dmask != 1:
+            return "its dmask must be 0x1"
         if dmask not in legal or data.dwords != dmask.bit_count():
             return f"its dmask must be {legal[0]:#x} or {legal[1]:#x}, with a register for each bit"
     if "gather" in mnemonic and dmask.bit_count() != 1:
@@ -142,4 +154,10 @@ for names, work in _WORK.items():
         define(mnemonic, functools.partial(_call, work), uses_target=True, refuse=_refuse)
 for action, name in _ATOMICS.items():
     emit = functools.partial(_atomic, name)
-    define(f"image_atomic_{action}", emit, uses_target=True, uses_mode=name.endswith("f"), refuse=_refuse)
+    define(
+        f"image_atomic_{action}",
+        emit,
+        uses_target=True,
+        uses_mode=name.endswith(("f", "f16")),
+        refuse=_refuse,
+    )
