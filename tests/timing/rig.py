@@ -28,7 +28,7 @@ def assemble(gpu, bodies, *, wave=None, vgprs=128, lds=0, cu_mode=False):
         options = (
             f".amdhsa_wavefront_size32 {int(wave == 32)}\n.amdhsa_workgroup_processor_mode {int(not cu_mode)}"
         )
-    if chip.target in ("gfx90a", "gfx942"):
+    if chip.has("unified_register_file"):
         options = f".amdhsa_accum_offset {vgprs}"
     code = "".join(
         f"""

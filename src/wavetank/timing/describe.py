@@ -186,7 +186,7 @@ class Describer:
 
     def _invalidation(self, instruction: Instruction) -> Fields:
         effects, latency = instruction.effects, self.chip.vector_invalidate_latency
-        fields = {"action": Action.INVALIDATE, "hints": effects.invalidates}
+        fields: Fields = {"action": Action.INVALIDATE, "hints": effects.invalidates}
         if latency and instruction.pipe is Pipe.VMEM and effects.counters:
             fields |= self._counted(instruction) | {"latency": latency}
         return fields

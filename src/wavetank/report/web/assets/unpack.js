@@ -4,10 +4,10 @@ import { fileName } from "./format.js";
 import { grouped, range, sum } from "./numbers.js";
 
 const UNITS = [
-  [/^v_(mfma|smfmac|wmma)/, "matrix"],
+  [/^v_(mfma|smfmac|wmma|swmmac)/, "matrix"],
   [/^v_/, "VALU"],
   [/^ds_/, "LDS"],
-  [/^s_(load|store|buffer|scratch|atomic|dcache|mem)/, "scalar memory"],
+  [/^s_(load|store|buffer|scratch|atomic|dcache|mem|prefetch)/, "scalar memory"],
   [/^s_(c?branch|setpc|swappc|call)/, "branch"],
   [/^s_(wait|barrier|nop|sleep|endpgm|delay|clause|inst_pref|set_inst|setprio|sendmsg)/, "wait and control"],
   [/^s_/, "SALU"],
