@@ -33,15 +33,19 @@ def chip_file(tmp_path, text, name="my chip.toml"):
     return path
 
 
-def test_the_presets_cover_seven_targets():
+def test_the_presets_cover_eleven_targets():
     assert {name: chips.load(name).target for name in chips.presets()} == {
         "rx590": "gfx803",
         "vega64": "gfx900",
         "rx5700xt": "gfx1010",
         "rx6900xt": "gfx1030",
         "rx7900xtx": "gfx1100",
+        "radeon8060s": "gfx1151",
+        "rx9070xt": "gfx1201",
+        "mi100": "gfx908",
         "mi210": "gfx90a",
         "mi300x": "gfx942",
+        "mi355x": "gfx950",
     }
 
 

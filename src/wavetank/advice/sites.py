@@ -57,7 +57,7 @@ class Site:
 
     @property
     def is_alu(self) -> bool:
-        return self.pipe not in _NOT_ALU
+        return self.pipe not in _NOT_ALU and not self.effects.barrier
 
     @property
     def is_valu(self) -> bool:

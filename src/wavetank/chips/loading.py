@@ -20,7 +20,11 @@ LABELS = ("name", "description", "validation")
 CHANGED = "This chip is changed from a preset, and is not validated itself. Of the preset: "
 
 _FOLDER = Path(__file__).with_name("presets")
-_PRESETS = ("rx590", "vega64", "rx5700xt", "rx6900xt", "rx7900xtx", "mi210", "mi300x")
+_PRESETS = (
+    *("rx590", "vega64"),
+    *("rx5700xt", "rx6900xt", "rx7900xtx", "radeon8060s", "rx9070xt"),
+    *("mi100", "mi210", "mi300x", "mi355x"),
+)
 
 Keys = dict[str, Any]
 

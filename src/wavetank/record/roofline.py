@@ -36,7 +36,7 @@ def arithmetic(chip: Chip, code: Iterable[Executed]) -> list[Work]:
     for instruction, executions, lanes in code:
         if instruction.pipe is Pipe.MATRIX:
             operations, sparse = _matrix_operations(instruction.effects), instruction.effects.sparse
-            kind = f"{'sparse' if sparse else 'matrix'} {matrices.source_type(chip, instruction)}"
+            kind = f"{'sparse' if sparse else 'matrix'} {matrices.source_type(instruction.effects)}"
             amounts[kind] += operations * executions
             cycles, _ = matrices.cycles(chip, instruction)
             peaks[kind] = max(peaks.get(kind, 0), operations / cycles)

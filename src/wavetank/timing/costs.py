@@ -10,7 +10,8 @@ from wavetank.timing.reasons import REASONS
 MAX_REGISTERS = 128  # Sources and results together; the widest matrix instruction has 105.
 SGPR_BANKS_FROM = 16
 BANKS = 32
-NO_WAIT = 255
+NO_WAIT = NO_REGISTER = 255
+SLEEP_CYCLES, SLEEP_MASK = 64, 127  # The unit of s_sleep's operand, and the bits that count.
 MAX_COUNTERS = 5
 
 
@@ -25,15 +26,16 @@ class Action(IntEnum):
     SMEM = 5
     LDS = 6
     VMEM = 7
-    INVALIDATE = 8  # `hints` has the bits of `effects.Cache`.
-    BARRIER = 9
-    END = 10
-    WAIT = 11
-    IDLE = 12  # For `cycles`, of which the first are its issue.
-    PREFETCH = 13  # `cycles` is the number of lines ahead.
-    PRIORITY = 14  # `cycles` is the priority.
-    DELAY = 15  # `cycles` is the operand of s_delay_alu.
-    WAIT_ALU = 16  # For its `results`, and until no more than `cycles` VALU instructions are unfinished.
+    INVALIDATE = 8
+    WARM = 9  # `cycles` is its length, and `hints` has the bit of an `effects.Cache`.
+    BARRIER = 10
+    END = 11
+    WAIT = 12
+    IDLE = 13  # For `cycles`, of which the first are its issue.
+    PREFETCH = 14  # `cycles` is the number of lines ahead.
+    PRIORITY = 15  # `cycles` is the priority.
+    DELAY = 16  # `cycles` is the operand of s_delay_alu.
+    WAIT_ALU = 17  # For its `results`, and until no more than `cycles` VALU instructions are unfinished.
 
 
 class Issue(IntEnum):
@@ -109,6 +111,10 @@ class Cost(Struct):
     writes_memory: bool
     fills_lds: bool  # A load whose data goes there.
     transposes: bool
+    signals: bool  # It is the first half of a split barrier.
+    invalidates: U8  # The bits of `effects.Cache`.
+    base: U8  # The SGPRs of a prefetch's address, to which `offset` is added.
+    addend: U8  # The SGPR that adds to the length of a prefetch or a sleep.
     waits: U8  # For the first so many counters to fall to their `limits`.
     reads: U8  # The first entries of `registers`. The results follow.
     banked: U8  # The first of the reads, which go through a bank.
@@ -127,6 +133,7 @@ class Cost(Struct):
     latency: I32
     far_latency: I32
     side_cycles: I32
+    offset: I32
     code: int  # Its own address, as the caches see it.
     pc: int  # And within its code object.
     executions: int

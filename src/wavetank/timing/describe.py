@@ -13,19 +13,21 @@ from wavetank.timing import matrices
 from wavetank.timing.costs import (
     MAX_COUNTERS,
     MAX_REGISTERS,
+    NO_REGISTER,
     NO_WAIT,
     SGPR_BANKS_FROM,
+    SLEEP_CYCLES,
+    SLEEP_MASK,
     Action,
     Issue,
     Side,
     Transfer,
 )
-from wavetank.timing.cu import delays, texture
+from wavetank.timing.cu import delays, prefetch, texture
 from wavetank.timing.cu.waits import counter_names
 from wavetank.timing.memory.hierarchy import Hint
 from wavetank.timing.reasons import Reason
 
-SLEEP_CYCLES = 64  # The unit of s_sleep's operand.
 SCALAR_REGISTERS = Scalar.SCC + 1
 
 Fields = dict[str, Any]
@@ -71,6 +73,7 @@ class Describer:
     def fields(self, instruction: Instruction) -> Fields:
         """The fields of its `Cost`."""
         common = {"issue": Issue.NONE, "side": Side.NONE, "transfer": Transfer.NONE, "size": instruction.size}
+        common |= {"addend": NO_REGISTER, "signals": instruction.effects.barrier == Barrier.ARRIVE}
         own = self._by_pipe(instruction)
         if self.chip.alu_delays:
             own |= delays.fields(instruction, own["action"], self.chip.isa)
@@ -83,6 +86,10 @@ class Describer:
         effects = instruction.effects
         if _is_invalidation(effects):
             return self._invalidation(instruction)
+        if effects.operation is Operation.WARM:
+            return prefetch.fields(instruction)
+        if effects.control is Control.SLEEP:
+            return self._sleep(instruction)
         match instruction.pipe:
             case Pipe.SALU if effects.access is Access.NONE:
                 return {"action": Action.SALU, "issue": Issue.SALU, "latency": self._salu_latency(effects)}
@@ -108,19 +115,34 @@ class Describer:
 
     def _valu(self, instruction: Instruction) -> Fields:
         chip, rate = self.chip, _RATES[instruction.pipe]
-        cycles = getattr(chip, f"{rate}_cycles")
         effects = instruction.effects
-        one_pass = effects.operation in _ONE_LANE or (chip.dual_issue and effects.dual_issue)
+        # v_s_rcp_f32 and its like take one value through the transcendental unit.
+        is_scalar = instruction.pipe is Pipe.TRANS and any(
+            each.kind is Kind.SGPR for each in instruction.writes
+        )
+        extra = (self._passes(instruction) - 1) * chip.valu_cycles
+        cycles = chip.valu_cycles if is_scalar else getattr(chip, f"{rate}_cycles") + extra
+        one_pass = is_scalar or effects.operation in _ONE_LANE or (chip.dual_issue and effects.dual_issue)
         fields = {
             "action": Action.VALU,
             "issue": Issue.VALU,
             "cycles": cycles * 2 if instruction.partner and not chip.dual_issue else cycles,
-            "latency": getattr(chip, f"{rate}_latency"),
+            "latency": getattr(chip, f"{rate}_latency") + extra,
             "halves": self.wave > chip.default_wave and not one_pass,
         }
         if instruction.pipe is Pipe.TRANS and chip.trans_unit:
             fields |= {"cycles": chip.valu_cycles, "side": Side.TRANS, "side_cycles": cycles}
         return fields
+
+    def _passes(self, instruction: Instruction) -> int:
+        """Through the VALU, for an instruction with more operands than one pass can move."""
+        effects = instruction.effects
+        if effects.operation is Operation.SWAP_LANES:
+            return 2  # One for each register that it writes.
+        if effects.operation is not Operation.CONVERT or effects.elements <= 2:
+            return 1
+        dwords = max(sum(each.dwords for each in side) for side in (instruction.reads, instruction.writes))
+        return max(dwords // self.chip.convert_dwords, 1)
 
     def _matrix(self, instruction: Instruction) -> Fields:
         chip = self.chip
@@ -134,17 +156,18 @@ class Describer:
             "latency": cycles if chip.matrix_forwards else cycles + chip.valu_latency - chip.valu_cycles,
         }
 
+    def _sleep(self, instruction: Instruction) -> Fields:
+        source = instruction.operand("src0")
+        units = instruction.modifiers.get("simm16", 0) if source is None else source.value
+        cycles = max((units & SLEEP_MASK) * SLEEP_CYCLES, self.chip.issue_cycles)
+        return {"action": Action.IDLE, "cycles": cycles, "addend": prefetch.register(source)}
+
     def _control(self, instruction: Instruction) -> Fields:
         effects, operand = instruction.effects, instruction.modifiers.get("simm16", 0)
         if effects.control is Control.END:
             return {"action": Action.END} | self._limits(instruction, effects.waits)
-        if effects.barrier == Barrier.ARRIVE | Barrier.WAIT:
-            return {"action": Action.BARRIER}
-        if effects.control is Control.SLEEP:
-            return {
-                "action": Action.IDLE,
-                "cycles": max((operand & 127) * SLEEP_CYCLES, self.chip.issue_cycles),
-            }
+        if effects.barrier:
+            return {"action": Action.BARRIER if effects.barrier & Barrier.WAIT else Action.CONTROL}
         if effects.control is Control.TRAP or effects.access is Access.MESSAGE:
             return {"action": Action.CONTROL}
         match effects.operation:
@@ -186,7 +209,7 @@ class Describer:
 
     def _invalidation(self, instruction: Instruction) -> Fields:
         effects, latency = instruction.effects, self.chip.vector_invalidate_latency
-        fields: Fields = {"action": Action.INVALIDATE, "hints": effects.invalidates}
+        fields: Fields = {"action": Action.INVALIDATE, "invalidates": effects.invalidates}
         if latency and instruction.pipe is Pipe.VMEM and effects.counters:
             fields |= self._counted(instruction) | {"latency": latency}
         return fields
@@ -199,6 +222,8 @@ class Describer:
             "transfer": transfer,
             "hints": _hints(instruction.effects),
             "writes_memory": transfer not in (Transfer.LOAD, Transfer.NONE),
+            "invalidates": instruction.effects.invalidates,
+            "transposes": instruction.effects.transposed,
             "fills_lds": instruction.effects.direct_lds and transfer == Transfer.LOAD,
         }
 

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 
 from tests.timing import rig
-from wavetank import isa
+from wavetank import chips, isa
 from wavetank.isa import memory_model, opcodes
 from wavetank.isa.effects import Control
 from wavetank.semantics import left_out
 from wavetank.support.errors import UnsupportedInstruction
 from wavetank.timing.costs import Action
 from wavetank.timing.describe import Describer
-
-CHIPS = ("rx590", "vega64", "mi210", "mi300x", "rx5700xt", "rx6900xt", "rx7900xtx")
 
 
 def chase(wait):
@@ -46,7 +44,7 @@ def bare_instructions(target):
                 yield isa.Instruction(mnemonic, encoding, 4, form.pipe, effects, (), {})
 
 
-@pytest.mark.parametrize("name", CHIPS)
+@pytest.mark.parametrize("name", chips.presets())
 def test_every_opcode_is_timed_and_only_branches_as_branches(name):
     chip = rig.device(name).chip
     describer = Describer(chip, 64, 256)

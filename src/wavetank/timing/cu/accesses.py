@@ -231,7 +231,7 @@ class Router(Struct):
 
 @compiled
 def invalidate(timed: TimedWave, cost: Cost) -> None:
-    first, caches = timed.simd.vector.cache, cost.hints
+    first, caches = timed.simd.vector.cache, cost.invalidates
     array = first.below
     if caches & Caches.VECTOR:
         first.invalidate()

@@ -8,8 +8,8 @@ from wavetank.engine.interpreter import step
 from wavetank.isa.instruction import Scalar
 from wavetank.native import compiled
 from wavetank.semantics.state import OP_BYTES, Status, Wave
-from wavetank.timing.costs import Action, Cost, Issue, Side, Use
-from wavetank.timing.cu import dispatch, dozing, lookahead, usage
+from wavetank.timing.costs import NO_REGISTER, SLEEP_CYCLES, SLEEP_MASK, Action, Cost, Issue, Side, Use
+from wavetank.timing.cu import dispatch, dozing, lookahead, prefetch, usage
 from wavetank.timing.cu.accesses import invalidate
 from wavetank.timing.cu.grid import Grid
 from wavetank.timing.cu.machine import Machine, charge
@@ -177,6 +177,8 @@ def _issue(machine: Machine, timed: TimedWave) -> bool:
         charge(params, timed, now + params.branch_cycles, Reason.BRANCH)
         if not params.fetch_survives_branch:
             timed.window.flush()
+    elif cost.signals:
+        dispatch.release(machine, timed.place)
     elif cost.action == Action.BARRIER:
         dispatch.reach_barrier(machine, timed)
         return False
@@ -254,7 +256,9 @@ def _access(machine: Machine, timed: TimedWave) -> None:
         usage.meter_vector(timed, machine.dram, 1)
     elif cost.action == Action.SMEM:
         machine.grid.router.scalar(timed, cost, machine.now)
-    elif cost.action == Action.INVALIDATE:
+    elif cost.action == Action.WARM:
+        prefetch.warm(machine.grid, timed, cost, machine.now)
+    if cost.invalidates or cost.action == Action.INVALIDATE:
         invalidate(timed, cost)
 
 
@@ -272,10 +276,8 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
             return
         timed.cost = cost = machine.grid.costs[index]
         if cost.idealised & idealisations.FREEING and idealisations.is_free(timed, cost):
-            if not _execute(machine, timed):
+            if not _execute_free(machine, timed):
                 return
-            if cost.action == Action.VALU:
-                _record_for_delays(timed, 0)  # s_delay_alu still counts it.
             continue
         _fetch(machine, timed)
         _wait(machine, timed)
@@ -296,6 +298,19 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
         machine.calendar.add_wave(timed)
     else:
         timed.next, machine.waves = machine.waves, timed
+
+
+@compiled
+def _execute_free(machine: Machine, timed: TimedWave) -> bool:
+    """In a what-if run. s_delay_alu still counts such an instruction, but a barrier does not."""
+    group = timed.place.group
+    signals = group.signals
+    if not _execute(machine, timed):
+        return False
+    group.signals = signals
+    if timed.cost.action == Action.VALU:
+        _record_for_delays(timed, 0)
+    return True
 
 
 @compiled
@@ -329,8 +344,9 @@ def _wait(machine: Machine, timed: TimedWave) -> None:
 def _pass_through(machine: Machine, timed: TimedWave) -> None:
     cost, start, cycles = timed.cost, timed.cycle, machine.params.issue_cycles
     if cost.action == Action.IDLE:
+        more = timed.wave.sgpr[cost.addend] & SLEEP_MASK if cost.addend != NO_REGISTER else 0
         _spend(machine, timed, min(cycles, cost.cycles))
-        charge(machine.params, timed, start + cost.cycles, Reason.SLEEP)
+        charge(machine.params, timed, start + max(cost.cycles, more * SLEEP_CYCLES), Reason.SLEEP)
         return
     if cost.action == Action.DELAY:  # It issues together with the instruction before it.
         assert timed.delays is not None

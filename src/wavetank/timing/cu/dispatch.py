@@ -121,7 +121,7 @@ def end_wave(machine: Machine, timed: TimedWave) -> None:
     place.work += timed.executed
     place.alive -= 1
     if place.alive:
-        _release(machine, place)
+        release(machine, place)
     else:
         _end_group(machine, grid, place, timed.cycle)
 
@@ -146,17 +146,20 @@ def _end_group(machine: Machine, grid: Grid, place: Place, now: int) -> None:
 @compiled
 def reach_barrier(machine: Machine, timed: TimedWave) -> None:
     timed.wave.status = Status.AT_BARRIER
-    _release(machine, timed.place)
+    release(machine, timed.place)
 
 
 @compiled
-def _release(machine: Machine, place: Place) -> None:
-    """A group of one wave passes straight through."""
-    released = barrier.release(place.group)
-    until = machine.now + (machine.params.barrier_latency if place.group.wave_count > 1 else 0)
+def release(machine: Machine, place: Place) -> None:
+    """A group of one wave passes straight through. A split barrier's latency starts at its last signal."""
+    group = place.group
+    is_split, signals = group.signalled != 0, group.signals
+    released = barrier.release(group)
+    if group.signals < signals if is_split else released != 0:
+        place.barrier_ends = machine.now + (machine.params.barrier_latency if group.wave_count > 1 else 0)
     while released:
         timed = place.waves[lowest_bit(released)]
         released &= released - 1
-        charge(machine.params, timed, until, Reason.BARRIER)
+        charge(machine.params, timed, place.barrier_ends, Reason.BARRIER)
         timed.stage = Stage.PREPARE
         machine.calendar.add_wave(timed)

@@ -154,6 +154,7 @@ class Place(Struct):
     number: int  # Of the workgroup that is here.
     started: int
     filled: int
+    barrier_ends: int  # When the waves learn that their last barrier is complete.
     index: int
     work: int  # The instructions of its waves that have ended.
     cu: int  # The first, in WGP mode.
