@@ -16,7 +16,7 @@ from wavetank.sanitizer.findings.finding import Finding
 from wavetank.sanitizer.hazards import search as hazards
 from wavetank.sanitizer.hazards.search import Hazard
 from wavetank.sanitizer.intent import Intent
-from wavetank.sanitizer.shadow import footprint, instruction_info, loop, ordering
+from wavetank.sanitizer.shadow import channels, footprint, instruction_info, loop, ordering
 from wavetank.sanitizer.shadow.allocation import SPARE_BYTES, ShadowAllocation
 from wavetank.sanitizer.shadow.bounds_table import LaunchBounds
 from wavetank.sanitizer.shadow.footprint import Footprint
@@ -90,7 +90,7 @@ class CheckedRun(Resumable):
         kernel = execution.program.kernel
         checker.shares_cache = not (kernel.descriptor.wgp_mode or kernel.descriptor.split_groups)
         checker.counts_flat = execution.program.target.has("flat_counts_in_order")
-        for queue, limit in enumerate(instruction_info.counter_limits(execution.program.target)):
+        for queue, limit in enumerate(channels.capacities(execution.program.target)):
             checker.counter_limits[queue] = limit
         checker.has_dies = execution.program.target.has("scope_bits") and chip.dies > 1
         is_wide = execution.program.target.has("wave_wide_bpermute")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.sanitizer.shadow.instruction_info import counter_of
+from wavetank.sanitizer.shadow.channels import counter_of
 from wavetank.sanitizer.shadow.state import Channel
 
 _FIRST_AFFECTED = 18
@@ -50,7 +50,7 @@ def _blame(listing: Listing, barrier: int, channel: Channel) -> Blame:
     if not release or int(release[1]) < _FIRST_AFFECTED:
         return Blame.NONE
     if source and source.text:
-        space = "GLOBAL" if channel in (Channel.VM, Channel.VS) else "LOCAL"
+        space = "GLOBAL" if channel < Channel.LDS else "LOCAL"
         return Blame.COMPILER if re.search(_FENCED.format(space), source.text) else Blame.NONE
     return Blame.COMPILER if _acquires(listing, barrier) else Blame.POSSIBLE
 

@@ -10,7 +10,7 @@ from wavetank.sanitizer.findings.dropped_waits import Blame, blame
 from wavetank.sanitizer.findings.finding import Finding, Site
 from wavetank.sanitizer.findings.places import Names, Place
 from wavetank.sanitizer.shadow import undefined
-from wavetank.sanitizer.shadow.instruction_info import counter_of
+from wavetank.sanitizer.shadow.channels import counter_of
 from wavetank.sanitizer.shadow.log import Entry, Problem
 from wavetank.sanitizer.shadow.state import Channel
 from wavetank.semantics.state import PRIVATE_BASE, SCRATCH_MEMORY, SCRATCH_MEMORY_SIZE, SHARED_BASE, Fault
@@ -53,6 +53,23 @@ _STALE = {
     ),
 }
 _BARRIER_FIX = "Move the barrier out of the divergent branch, so that every work-item reaches the same one."
+_UNPAIRED = {
+    Problem.WAIT_WITHOUT_SIGNAL: (
+        "wait",
+        "a wave waits for a barrier that it has not signalled, so the barrier cannot complete",
+        "Put {signal} before the wait, on every path to it.",
+    ),
+    Problem.SIGNAL_WITHOUT_WAIT: (
+        "signal",
+        "a wave signals the barrier twice with no wait between, and may be counted in place of another",
+        "Put {wait} between the two, on every path.",
+    ),
+    Problem.END_WITHOUT_WAIT: (
+        "end",
+        "a wave signals the barrier and ends without waiting for it, which can leave the barrier unusable",
+        "Put {wait} after the signal, or end the wave before it.",
+    ),
+}
 _DROPPED_FIX = (
     "The source is right, but LLVM 18 to 22 can lose a barrier's wait in a loop. Build with a newer compiler "
     'or with wavetank\'s, or put asm volatile("{wait}" ::: "memory") before the barrier.'
@@ -85,6 +102,7 @@ class Wording:
             Problem.SPLIT_BARRIER: self._split_barrier,
             Problem.SKIPPED_BARRIER: self._skipped_barrier,
             Problem.PARTIAL_BARRIER: self._partial_barrier,
+            **dict.fromkeys(_UNPAIRED, self._unpaired),
         }.get(problem, self._race)(entry)
 
     def _make(
@@ -208,7 +226,10 @@ class Wording:
         verb = "read" if entry.problem is Problem.EARLY_READ else "overwritten"
         message = f"{self._names.register(entry.where)} is {verb} while its load may still be in flight"
         wait = self._wait(*(channel for channel in Channel if entry.detail >> channel & 1))
-        if entry.detail > 1 and self._listing.lines[entry.other_index].effects.space is Space.FLAT:
+        load = self._listing.lines[entry.other_index]
+        if load.action is Action.BARRIER:
+            message = message.replace("its load", "the barrier's answer")
+        elif entry.detail >> Channel.LDS and load.effects.space is Space.FLAT:
             message += f"; this flat load went to LDS, so {self._counter(Channel.LDS)} counts it"
         elif entry.detail >> Channel.UNORDERED & 1:
             message += "; scalar loads return in any order, so only a count of 0 is safe"
@@ -294,6 +315,13 @@ class Wording:
         sites = [self._names.site(*each, whole_wave=True) for each in pairs]
         message = f"wave {sites[0].wave} waits at a barrier that wave {sites[1].wave} goes round"
         return self._make(entry, "barrier-divergence", message, _BARRIER_FIX, sites)
+
+    def _unpaired(self, entry: Entry) -> Finding:
+        role, message, fix = _UNPAIRED[entry.problem]
+        pairs = (role, entry.index), ("earlier signal", entry.other_index)
+        sites = [self._names.site(*each, entry.who, whole_wave=True) for each in pairs if each[1] >= 0]
+        signal, wait = memory_model.of(self._listing.target).barrier()
+        return self._make(entry, "barrier-divergence", message, fix.format(signal=signal, wait=wait), sites)
 
     def _partial_barrier(self, entry: Entry) -> Finding:
         sites = [self._own(entry, "barrier"), self._other(entry, "access beyond it")]

@@ -68,7 +68,7 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) ->
         c.in_lds, c.floor, c.settled, c.store_node = (
             True,
             wave_shadow.group_shadow.started,
-            wave_shadow.group_shadow.settled,
+            wave_shadow.meeting.settled,
             0,
         )
         for part in range(access.lds_parts):

@@ -28,11 +28,11 @@ def maintain(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None
         wave_shadow.past_l0, wave_shadow.past_both, wave_shadow.met_at_l0 = (
             wave_shadow.known,
             wave_shadow.past_l1,
-            wave_shadow.group_shadow.met,
+            wave_shadow.meeting.time,
         )
         wave_shadow.misordered = False
     if info.traits & Trait.INVALIDATES_SCALAR:
-        wave_shadow.past_scalar, wave_shadow.met_at_scalar = wave_shadow.known, wave_shadow.group_shadow.met
+        wave_shadow.past_scalar, wave_shadow.met_at_scalar = wave_shadow.known, wave_shadow.meeting.time
     if info.traits & Trait.WRITES_BACK:
         wave_shadow.writing_back = c.now + 1  # The time that it is about to get in its queue.
 
@@ -40,7 +40,7 @@ def maintain(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None
 @compiled
 def note_wait(wave_shadow: WaveShadow) -> None:
     group_shadow = wave_shadow.group_shadow
-    if 0 < wave_shadow.writing_back <= wave_shadow.queues[Channel.VM].done:
+    if 0 < wave_shadow.writing_back <= wave_shadow.queues[Channel.LOAD].done:
         group_shadow.written_back = max(group_shadow.written_back, wave_shadow.writing_back)
         wave_shadow.writing_back = 0
 

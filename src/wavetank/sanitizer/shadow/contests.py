@@ -6,18 +6,21 @@ places, and a replay follows what the racing loads read there, as if it were und
 """
 
 from wavetank.native import compiled
-from wavetank.sanitizer.shadow import undefined
+from wavetank.sanitizer.shadow import barriers, ordering, undefined
 from wavetank.sanitizer.shadow.cells import cell_at, width_of_cell
-from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, WaveShadow
+from wavetank.sanitizer.shadow.state import WAVE_BITS, WAVE_MASK, Checker, InstructionInfo, WaveShadow
 
 SLOTS = 1 << 24
 _SEVERAL = -1
 
 
 @compiled
-def _key(wave_shadow: WaveShadow, position: int, is_far: bool) -> int:
-    """Within a group, a place is contested only between two barriers. Neighbours stay close in the table."""
-    interval = 0 if is_far else wave_shadow.group_shadow.number << 32 ^ wave_shadow.barriers
+def _key(wave_shadow: WaveShadow, position: int, is_far: bool, signals: int) -> int:
+    """Within a group, a place is contested only between two of the reader's signals of the barrier.
+
+    Neighbours stay close in the table.
+    """
+    interval = 0 if is_far else wave_shadow.group_shadow.number << 32 ^ signals
     mixed = ((position >> 8) * 0x1E3779B97F4A7C15 ^ interval) * 0x2545F4914F6CDD1D
     return ((mixed ^ mixed >> 32) | 1 << 62) & ~63 | position >> 2 & 63
 
@@ -36,11 +39,14 @@ def _party(c: Checker, wave: int, is_far: bool) -> int:
 
 
 @compiled
-def record(c: Checker, wave_shadow: WaveShadow, position: int, writer: int, is_far: bool) -> None:
-    """A load races with a write by the wave `writer`."""
+def record(c: Checker, wave_shadow: WaveShadow, position: int, load: int, writer: int, is_far: bool) -> None:
+    """The load with that stamp races with a write by the wave `writer`."""
     if c.is_replay or c.contest_count == SLOTS // 2:
         return
-    key, party = _key(wave_shadow, position, is_far), _party(c, writer, is_far)
+    signals = 0
+    if not is_far:
+        signals = barriers.count_at(ordering.neighbour(c, wave_shadow, load & WAVE_MASK), load >> WAVE_BITS)
+    key, party = _key(wave_shadow, position, is_far, signals), _party(c, writer, is_far)
     contest = c.contests[_slot(c, key)]
     if not contest.key:
         contest.key = key
@@ -61,7 +67,8 @@ def taint(
         length, loads = min(size - 4 * dword, 4), 0
         for far in range(2):
             for position in range(start + 4 * dword, start + 4 * dword + length):
-                writer = c.contests[_slot(c, _key(wave_shadow, position, far != 0))].writers[position & 3]
+                key = _key(wave_shadow, position, far != 0, wave_shadow.barriers)
+                writer = c.contests[_slot(c, key)].writers[position & 3]
                 if writer and writer != _party(c, wave_shadow.number, far != 0):
                     loads |= 1 << 2 * (info.suspect - 1) + far
         if loads:

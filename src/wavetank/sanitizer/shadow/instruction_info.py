@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.code.listing import Action, Line, Listing
-from wavetank.isa import Target, counters, memory_model
+from wavetank.isa import Target
 from wavetank.isa.effects import (
     Access,
     Atomic,
     Cache,
     Control,
     Effects,
-    Event,
     Logic,
     Operation,
     Scope,
@@ -23,9 +22,8 @@ from wavetank.isa.effects import (
 from wavetank.isa.instruction import Kind, Pipe, Scalar, Select
 from wavetank.isa.registers import EXEC, numbers
 from wavetank.native import Array
-from wavetank.sanitizer.shadow import idioms, single_accesses
-from wavetank.sanitizer.shadow.state import MAX_OPERANDS, NO_WAIT, QUEUES, Channel, InstructionInfo, Trait
-from wavetank.support.errors import UnsupportedInstruction
+from wavetank.sanitizer.shadow import channels, idioms, single_accesses
+from wavetank.sanitizer.shadow.state import MAX_OPERANDS, InstructionInfo, Trait
 
 DEVICE, LDS = 1, 2  # The bits of `Checker.stores_release`.
 
@@ -42,13 +40,6 @@ _ARITHMETIC = frozenset(
 )
 _MIXING = frozenset({Logic.XOR, Logic.XNOR, Logic.NAND, Logic.NOR})  # Compilers mask bits with the others.
 _USES_STATE = frozenset({Operation.GET_PC, Operation.GET_REGISTER, Operation.SET_MODE, Operation.SET_INDEX})
-_EVENTS = {
-    Channel.VM: Event.LOAD,
-    Channel.VS: Event.STORE,
-    Channel.LDS: Event.LDS,
-    Channel.UNORDERED: Event.SCALAR,
-    Channel.TO_LDS: Event.LOAD,
-}
 _ADDRESS_ROLES = ("addr", "base", "soffset", "sampler", *(f"addr{number}" for number in range(1, 13)))
 
 
@@ -99,64 +90,26 @@ def _row(line: Line, target: Target) -> tuple[object, ...]:
     groups = [list(numbers(mask)) for mask in (address, sources & ~address, line.writes)]
     registers = [number for group in groups for number in group]
     dst = line.role("dst") if line.action is not Action.NOTHING else 0
+    if line.action is Action.BARRIER:
+        dst = line.writes
     traits = _access_traits(line, target) if is_access else _other_traits(line, target)
     traits |= Trait.TIMER if line.effects.reads_timer else 0
     data = line.role("data")
     if traits & Trait.SHUFFLE:
         data = line.role("addr", "src1")
     return (
-        *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *_channels(line, target)),
+        *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *channels.of(line, target)),
+        *(channels.followed(line, target), line.effects.barrier),
         *(len(groups[0]), len(groups[0]) + len(groups[1]), len(registers), dst.bit_count(), data.bit_count()),
         *(0, 0, _lane_offset(line) if traits & Trait.SHUFFLE else 0),
         *(max(_first(dst), 0), _first(data), _first(line.role("data1"))),
-        *(0, 0, 0, 0, _limits(line, target)),
+        *(0, 0, 0, 0, channels.left_by(line, target)),
         np.array(registers + [0] * (MAX_OPERANDS - len(registers)), np.uint16),
     )
 
 
 def _first(mask: int) -> int:
     return next(numbers(mask), -1)
-
-
-def _channels(line: Line, target: Target) -> tuple[Channel, Channel]:
-    """Those of its accesses to device memory and to LDS."""
-    if line.is_lds:
-        return Channel.LDS, Channel.LDS
-    if not line.is_vmem:
-        return Channel.UNORDERED, Channel.UNORDERED
-    model, effects = memory_model.of(target), line.effects
-    if effects.direct_lds and line.action is Action.LOAD:
-        return Channel.VM, Channel.TO_LDS
-    # A cache operation that nothing counts gets VS, in which the main loop does not queue it.
-    channels = {
-        None: Channel.VS,
-        model.counter(Event.STORE): Channel.VS,
-        model.counter(Event.LOAD): Channel.VM,
-    }
-    if (counter := model.counter(effects.events[0])) not in channels:
-        raise UnsupportedInstruction(f"cannot check {line.name}: the counter {counter} has no channel")
-    return channels[counter], Channel.LDS if model.is_in_order(Event.FLAT_LDS) else Channel.UNORDERED
-
-
-def counter_of(channel: Channel, target: Target) -> str:
-    """The wait counter that counts a channel's accesses."""
-    counter = memory_model.of(target).counter(_EVENTS[channel])
-    assert counter is not None
-    return counter
-
-
-def counter_limits(target: Target) -> list[int]:
-    return [counters.limit(counter_of(Channel(queue), target), target) for queue in range(QUEUES)]
-
-
-def _limits(line: Line, target: Target) -> tuple[int, ...]:
-    """How many accesses a wait leaves in each queue. Only 0 proves anything of the unordered one."""
-    if line.action is not Action.WAIT:
-        return (NO_WAIT,) * QUEUES
-    *ordered, unordered = (
-        line.effects.waits.get(counter_of(Channel(n), target), NO_WAIT) for n in range(QUEUES)
-    )
-    return *ordered, NO_WAIT if unordered else 0
 
 
 def _compared(line: Line) -> int:
@@ -184,6 +137,7 @@ def _cache_traits(effects: Effects) -> int:
             Trait.INVALIDATES_L1: effects.invalidates & Cache.ARRAY
             or (own and effects.scope >= Scope.DEVICE),
             Trait.INVALIDATES_SCALAR: effects.invalidates & Cache.SCALAR,
+            Trait.UNCOUNTED: not effects.counters,
             Trait.WRITES_BACK: effects.writes_back & Cache.L2 and effects.scope >= Scope.DEVICE,
         }
     )
@@ -193,6 +147,8 @@ def _other_traits(line: Line, target: Target) -> int:
     effects = line.effects
     if line.action is Action.CACHE:
         return _cache_traits(effects)
+    if line.action is Action.BARRIER:
+        return Trait.SCALAR
     if line.instruction.pipe is Pipe.BRANCH:
         return Trait.JUMP
     if effects.operation is Operation.WAIT_ALU:

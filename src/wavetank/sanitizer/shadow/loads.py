@@ -108,7 +108,7 @@ def _read_cell(
 def _is_filling(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> bool:
     """Whether the wave's own write is a load straight to LDS that it has not waited for."""
     is_direct = ordering.channel_of(c, site) == Channel.TO_LDS
-    return is_direct and stamp >> WAVE_BITS > wave_shadow.queues[Channel.VM].done
+    return is_direct and stamp >> WAVE_BITS > wave_shadow.queues[Channel.LOAD].done
 
 
 @compiled

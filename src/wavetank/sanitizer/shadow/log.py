@@ -25,6 +25,9 @@ class Problem(IntEnum):
     PARTIAL_BARRIER = 10
     LOW_BITS = 11  # `where` is what the address loses, and `detail` the low bits of the base and the offset.
     DROPPED_ATOMIC = 12  # `where` is the address.
+    WAIT_WITHOUT_SIGNAL = 13
+    SIGNAL_WITHOUT_WAIT = 14  # For this one and the next, the other instruction is the earlier signal.
+    END_WITHOUT_WAIT = 15
     OVERRUN = 20  # `where` is the array and distance, `detail` the place, and `other_who` the size.
     # A descriptor dropped the lane. `where` is its base, and `detail` the offset and the size. For the last
     # two, the other instruction is a select whose arms were equal, and the lane took the one that is named.

@@ -27,7 +27,6 @@ from wavetank.sanitizer.shadow.state import (
     BEFORE,
     QUEUES,
     WAVE_BITS,
-    Channel,
     Checker,
     InstructionInfo,
     Register,
@@ -54,7 +53,7 @@ def advance(c: Checker, until: int, only: Wave | None) -> Wave | None:
             return None
         wave_shadow, limit = _shadow_of(c, wave), until - scheduler.executed
         if wave_shadow.waiting:
-            barriers.meet(c, wave_shadow)
+            barriers.leave(c, wave_shadow)
         stalls.look(c, wave_shadow)
         scheduler.charge(
             wave, _run_wave(c, wave_shadow, min(scheduler.wave_left, limit) if only is None else limit)
@@ -74,9 +73,10 @@ def _shadow_of(c: Checker, wave: Wave) -> WaveShadow:
     if group_shadow.number != group.number + 1:
         c.now += 1
         c.changes += 1
-        group_shadow.number, group_shadow.met, group_shadow.node = group.number + 1, 0, 0
-        group_shadow.written_back = 0
-        group_shadow.started = group_shadow.settled = c.now << WAVE_BITS
+        group_shadow.number, group_shadow.barriers, group_shadow.written_back = group.number + 1, 0, 0
+        start = group_shadow.meetings[0]
+        start.place = start.time = start.node = 0
+        group_shadow.started = start.settled = c.now << WAVE_BITS
         group_shadow.wave_shadows = Array.at(WaveShadow, c.wave_shadows[slot * plan.waves_per_group].address)
         group_shadow.lds = slot * (plan.lds_bytes + LDS_MARGIN)
         _undefine(c, group_shadow.lds, plan.lds_bytes)
@@ -85,6 +85,7 @@ def _shadow_of(c: Checker, wave: Wave) -> WaveShadow:
             assert member is not None
             _start(c, member, slot * plan.waves_per_group + index)
             group_shadow.wave_shadows[index].group_shadow = group_shadow
+            group_shadow.wave_shadows[index].meeting = start
     return group_shadow.wave_shadows[wave.index]
 
 
@@ -202,15 +203,16 @@ def _after(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) -
         if info.traits & Trait.NEEDS_COARSE_GRAIN:
             single_accesses.check_grain(c, wave_shadow)
     elif info.action == Action.BARRIER:
-        barriers.arrive(c, wave_shadow)
+        barriers.execute(c, wave_shadow, info)
     elif info.action == Action.END:
+        barriers.end(c, wave_shadow)
         waits.finish(wave_shadow)
         c.changes += 1
     elif info.action == Action.GRID_SYNC:
         _sync_grid(c, wave_shadow)
     else:
         caches.maintain(c, wave_shadow, info)
-        if info.channel != Channel.VS:  # RDNA counts no cache operation.
+        if not info.traits & Trait.UNCOUNTED:
             waits.issue(c, wave_shadow, info)
 
 

@@ -56,7 +56,7 @@ def publish(c: Checker, wave_shadow: WaveShadow, in_group: bool, through_lds: bo
     """Bring `published` up to date. Accesses that share a queue with the release need no wait."""
     for channel in range(CHANNELS):
         in_order = (
-            through_lds if channel == Channel.LDS else in_group and c.shares_cache and channel <= Channel.VS
+            through_lds if channel == Channel.LDS else in_group and c.shares_cache and channel < Channel.LDS
         )
         time = c.now if in_order else waits.completed(c, wave_shadow, channel)
         if channel == Channel.LDS and in_group and c.shares_cache:  # One CU's LDS serves them in order.
@@ -66,16 +66,16 @@ def publish(c: Checker, wave_shadow: WaveShadow, in_group: bool, through_lds: bo
 
 @compiled
 def _barrier_node(c: Checker, wave_shadow: WaveShadow) -> int:
-    group_shadow = wave_shadow.group_shadow
-    if group_shadow.met and not group_shadow.node:
+    group_shadow, meeting = wave_shadow.group_shadow, wave_shadow.meeting
+    if meeting.time and not meeting.node:
         for index in range(wave_shadow.wave.group.wave_count):
             other = group_shadow.wave_shadows[index]
-            group_shadow.node = _new_node(c, other.number, group_shadow.node, 0)
-            c.nodes[group_shadow.node].issued = group_shadow.met
-            c.nodes[group_shadow.node].written_back = group_shadow.written_back
+            meeting.node = _new_node(c, other.number, meeting.node, 0)
+            node, arrival = c.nodes[meeting.node], other.arrivals[meeting.place]
+            node.issued, node.written_back = arrival.time, group_shadow.written_back
             for channel in range(CHANNELS):
-                c.nodes[group_shadow.node].done[channel] = other.passed[channel]
-    return group_shadow.node
+                node.done[channel] = arrival.done[channel]
+    return meeting.node
 
 
 @compiled
@@ -133,7 +133,7 @@ def acquire(c: Checker, wave_shadow: WaveShadow, head: int) -> None:
     source, c.nodes[head].is_private = c.nodes[head].wave, False
     wave_shadow.known, wave_shadow.acquired = join(c, wave_shadow.known, head), head
     if head != EVERYTHING and source != wave_shadow.number and in_one_group(c, source, wave_shadow.number):
-        other = wave_shadow.group_shadow.wave_shadows[source & (1 << c.wave_shift) - 1]
+        other = neighbour(c, wave_shadow, source)
         wave_shadow.past_l1 = join(c, wave_shadow.past_l1, other.past_l1)
         if c.shares_cache:
             wave_shadow.past_both = join(c, wave_shadow.past_both, other.past_both)
@@ -152,6 +152,12 @@ def from_outside(c: Checker) -> int:
 @compiled
 def in_one_group(c: Checker, wave: int, other: int) -> bool:
     return wave >> c.wave_shift == other >> c.wave_shift
+
+
+@compiled
+def neighbour(c: Checker, wave_shadow: WaveShadow, wave: int) -> WaveShadow:
+    """The wave with that number, which must be of the same group."""
+    return wave_shadow.group_shadow.wave_shadows[wave & (1 << c.wave_shift) - 1]
 
 
 @compiled
@@ -214,9 +220,10 @@ def order(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> int:
         return ORDERED
     channel, is_near, verdict = channel_of(c, site), in_one_group(c, wave, wave_shadow.number), UNORDERED
     if is_near:
-        if time <= wave_shadow.group_shadow.wave_shadows[wave & (1 << c.wave_shift) - 1].passed[channel]:
+        arrival = neighbour(c, wave_shadow, wave).arrivals[wave_shadow.meeting.place]
+        if time <= arrival.done[channel]:
             return ORDERED
-        if time <= wave_shadow.group_shadow.met:
+        if time <= arrival.time:
             verdict = ORDERED if site & OBSERVED else IN_FLIGHT
     number = acquired(c, wave_shadow, stamp)
     if not number:
@@ -224,6 +231,6 @@ def order(c: Checker, wave_shadow: WaveShadow, stamp: int, site: int) -> int:
     c.has_lapsed = c.has_lapsed or number == EVERYTHING
     if number == EVERYTHING or time <= c.nodes[number].done[channel] or site & OBSERVED:
         return ORDERED
-    if time == c.nodes[number].issued or (is_near and c.shares_cache and channel <= Channel.VS):
+    if time == c.nodes[number].issued or (is_near and c.shares_cache and channel < Channel.LDS):
         return ORDERED
     return ORDERED if c.infos[site >> SITE_BITS].action == Action.ATOMIC else IN_FLIGHT

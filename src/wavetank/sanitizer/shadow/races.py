@@ -36,9 +36,9 @@ def is_ordered(c: Checker, wave_shadow: WaveShadow, position: int, lane: int, st
         is_far = not ordering.in_one_group(c, stamp & WAVE_MASK, wave_shadow.number)
         report(c, wave_shadow, Problem.RACE + is_far, position, lane, stamp, site)
         if c.infos[c.index].action == Action.LOAD:
-            contests.record(c, wave_shadow, position, stamp & WAVE_MASK, is_far)
+            contests.record(c, wave_shadow, position, c.stamp, stamp & WAVE_MASK, is_far)
         elif c.infos[site >> SITE_BITS].action == Action.LOAD:
-            contests.record(c, wave_shadow, position, wave_shadow.number, is_far)
+            contests.record(c, wave_shadow, position, stamp, wave_shadow.number, is_far)
     return verdict == ORDERED
 
 

@@ -22,17 +22,23 @@ BEFORE, AFTER_FIRST = 1, 2  # When the debugger pauses at an instruction.
 
 
 class Channel(IntEnum):
-    """The ways that accesses take. Each but UNORDERED completes in order."""
+    """The ways that accesses take. Each but UNORDERED completes in order.
 
-    VM = 0  # vmcnt
-    VS = 1  # vscnt
-    LDS = 2  # lgkmcnt
-    UNORDERED = 3  # lgkmcnt too: scalar accesses, and GCN's flat ones to LDS.
-    TO_LDS = 4  # A load that goes straight to LDS. It queues in VM.
+    The target's memory model says which counter counts each. Vector accesses that share a counter also share
+    the first of their channels.
+    """
+
+    LOAD = 0
+    STORE = 1
+    SAMPLE = 2
+    LDS = 3  # Those before it go to device memory.
+    UNORDERED = 4  # Scalar accesses, and GCN's flat ones to LDS.
+    TO_LDS = 5  # A load that goes straight to LDS. It queues in LOAD.
 
 
-QUEUES = 4
-CHANNELS = 5
+QUEUES = 5
+CHANNELS = 6
+MEETINGS = 4  # Those that are kept. A wave's signal can be two barriers ahead of another's last wait.
 
 
 class Trait:
@@ -84,6 +90,7 @@ class Trait:
     UPDATES = 1 << 43  # A swap that computes its value from the old one, as no lock does; or its first load.
     AWAITS = 1 << 44  # A loop repeats it until its value changes, with or without invalidating.
     RETRIES = 1 << 45  # The test of whether a swap that UPDATES must be tried again.
+    UNCOUNTED = 1 << 46  # A cache operation that no wait counter counts.
 
 
 class InstructionInfo(Struct):
@@ -98,6 +105,8 @@ class InstructionInfo(Struct):
     size: U8
     channel: U8
     lds_channel: U8
+    follows: U8  # The channels whose loads are sure to fill a register before this instruction does.
+    halves: U8  # A `Barrier`.
     address_count: U8  # `registers` starts with those that form an address,
     read_count: U8  # goes on with the others that it reads,
     register_count: U8  # and ends with those that it writes.
@@ -132,6 +141,29 @@ class Queue(Struct):
     times: Annotated[Array[int], Length(QUEUE_DEPTH)]
 
 
+class Arrival(Struct):
+    """What a wave had done when it signalled a barrier."""
+
+    index: int  # Of the instruction.
+    time: int
+    known: int  # These three as in its `WaveShadow`.
+    past_l1: int
+    past_both: int
+    done: Annotated[Array[int], Length(CHANNELS)]  # Up to these times, the barrier covers its accesses.
+
+
+class Meeting(Struct):
+    """A barrier that the whole group has signalled, or the group's start."""
+
+    place: int  # Among each wave's `arrivals`.
+    time: int  # 0 for the start.
+    settled: int  # A stamp: those in LDS below it are ordered by this barrier.
+    node: int  # What it ordered, or 0 if no release has needed that.
+    known: int  # The unions of the arrivals' nodes.
+    past_l1: int
+    past_both: int
+
+
 class GroupShadow(Struct):
     """The shadow of a resident workgroup."""
 
@@ -139,10 +171,9 @@ class GroupShadow(Struct):
     wave_shadows: Array["WaveShadow"]
     lds: int  # Its position in the shadow.
     started: int  # A stamp: those in LDS below it are an earlier group's.
-    settled: int  # And those below this one are ordered by a barrier.
-    met: int  # The time of its last barrier.
-    node: int  # What that barrier ordered, or 0 if no release has needed it.
     written_back: int  # The time of its last write-back of L2 that has been waited for.
+    barriers: int  # How many it has completed.
+    meetings: Annotated[Array[Meeting], Length(MEETINGS)]  # By their numbers, in a ring.
 
 
 class WaveShadow(Struct):
@@ -162,7 +193,9 @@ class WaveShadow(Struct):
     waiting: bool
     syncing: bool  # At the global wave barrier.
     barrier: int  # The one that it reached last.
-    barriers: int  # How many it has reached.
+    barriers: int  # The number in its group of the last one that it has signalled.
+    has_signalled: bool  # It has yet to wait for that one.
+    meeting: Meeting  # The last that it has waited for.
     alive: int  # Lanes that have a work-item.
     absent: int  # Lanes that were switched off at the barrier `missed`.
     missed: int
@@ -203,7 +236,7 @@ class WaveShadow(Struct):
     polled_at: int  # `Checker.changes` at its last atomic on device memory, which LDS may only pass on.
 
     published: Annotated[Array[int], Length(CHANNELS)]  # Up to these times, a release covers its accesses.
-    passed: Annotated[Array[int], Length(CHANNELS)]  # And up to these, the last barrier does.
+    arrivals: Annotated[Array[Arrival], Length(MEETINGS)]  # As its group's `meetings`.
     queues: Annotated[Array[Queue], Length(QUEUES)]
 
 

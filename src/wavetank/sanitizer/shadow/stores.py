@@ -132,7 +132,7 @@ def _check_write(
         report(
             c, wave_shadow, Problem.OVERTAKING, position, lane, shadow.reads[cell], shadow.read_sites[cell]
         )
-    flags = site & AGREED if is_same and written >= wave_shadow.group_shadow.met << WAVE_BITS else 0
+    flags = site & AGREED if is_same and written >= wave_shadow.meeting.time << WAVE_BITS else 0
     if may_be_atomic(c, wave_shadow, info, written) and may_be_atomic(
         c, wave_shadow, c.infos[site >> SITE_BITS], written
     ):
@@ -167,7 +167,7 @@ def _check_write(
 def _is_own_read(c: Checker, wave_shadow: WaveShadow, cell: int) -> bool:
     """Whether the cell's newest read is the wave's, with no barrier since."""
     stamp = c.shadow.reads[cell]
-    is_recent = stamp >= max(c.floor, wave_shadow.group_shadow.met + 1 << WAVE_BITS)
+    is_recent = stamp >= max(c.floor, wave_shadow.meeting.time + 1 << WAVE_BITS)
     return is_recent and stamp & WAVE_MASK == wave_shadow.number
 
 

@@ -1,6 +1,5 @@
 """The wait counters: what is certain to have completed, whatever the memory system does."""
 
-from wavetank.code.listing import Action
 from wavetank.isa.registers import FIRST_VGPR
 from wavetank.native import compiled
 from wavetank.native.primitives import lowest_bit
@@ -31,14 +30,14 @@ def _check_register(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, 
     number = info.registers[position]
     register = wave_shadow.registers[number]
     pending = 0
-    for channel in (0, 2, 3):  # Nothing returns through VS.
+    for channel in range(QUEUES):
         if register.channels >> channel & 1 and wave_shadow.queues[channel].done < register.time:
             pending |= 1 << channel
     register.channels = pending
     if not pending:
         return
     is_write = position >= info.read_count
-    if is_write and info.action != Action.NOTHING and not pending & ~_in_order_with(c, info):
+    if is_write and not pending & ~info.follows:
         return
     lanes = register.lanes
     if number >= FIRST_VGPR and not info.traits & Trait.ANY_LANE:
@@ -48,14 +47,6 @@ def _check_register(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, 
         entry = c.log.add(Problem.EARLY_READ + is_write, c.index, user, register.index, user, number)
         entry.detail |= pending
         register.channels = 0
-
-
-@compiled
-def _in_order_with(c: Checker, info: InstructionInfo) -> int:
-    """The channels whose loads are sure to return before this one."""
-    if info.traits & Trait.FLAT:
-        return -1
-    return 1 << info.channel & ~(1 << Channel.UNORDERED)
 
 
 @compiled
@@ -107,8 +98,10 @@ def finish(wave_shadow: WaveShadow) -> None:
 @compiled
 def completed(c: Checker, wave_shadow: WaveShadow, channel: int) -> int:
     """The time up to which the wave's accesses in a channel are known to be complete."""
-    if channel == Channel.TO_LDS:
-        done, last = wave_shadow.queues[Channel.VM].done, wave_shadow.last_to_lds
-    else:
-        done, last = wave_shadow.queues[channel].done, wave_shadow.queues[channel].last
-    return c.now if done >= last else done
+    done = wave_shadow.queues[Channel.LOAD if channel == Channel.TO_LDS else channel].done
+    return c.now if done >= last_issue(wave_shadow, channel) else done
+
+
+@compiled
+def last_issue(wave_shadow: WaveShadow, channel: int) -> int:
+    return wave_shadow.last_to_lds if channel == Channel.TO_LDS else wave_shadow.queues[channel].last
