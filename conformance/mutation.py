@@ -18,7 +18,7 @@ _SCRIPTS = (Path(__file__).parents[1] / "examples").glob("*.py")
 EXAMPLES = sorted(path for path in _SCRIPTS if path.with_suffix(".hip").exists())
 NOP = 0xBF800000  # s_nop 0, which keeps every address and wait state.
 _WIDE = 704  # Work-items: enough waves for unrolled loops over them, and some left over.
-_MUTATED = ("s_waitcnt", "s_barrier")
+_MUTATED = re.compile(r"s_waitcnt|s_wait_(?:[a-z]+cnt|alu)|s_barrier")
 
 
 class Call(NamedTuple):
@@ -60,7 +60,7 @@ def _instructions(kernel):
 def mutants(kernel):
     """The address, text and kernel of each."""
     for address, instruction in _instructions(kernel):
-        if instruction.mnemonic.startswith(_MUTATED):
+        if _MUTATED.match(instruction.mnemonic):
             yield address, kernel.program.text(address), _patched(kernel, address, NOP)
 
 
@@ -79,20 +79,29 @@ def widened(made):
                 yield Call(wide, arguments, [])
 
 
-def _counters(text, has_vscnt):
+def _counter_names(chip):
+    if chip.has("split_barriers"):
+        return {"load": "loadcnt", "store": "storecnt", "lds": "dscnt", "scalar": "kmcnt"}
+    store = "vscnt" if chip.has("vscnt") else "vmcnt"
+    return {"load": "vmcnt", "store": store, "lds": "lgkmcnt", "scalar": "lgkmcnt"}
+
+
+def _counters(text, names):
     """Those that an instruction adds to, by its name. The examples' flat accesses never go to LDS."""
     name = text.split()[0]
     if name.startswith(("ds_", "s_load")):
-        return ["lgkmcnt"]
+        return [names["lds" if name.startswith("ds_") else "scalar"]]
     if not name.startswith(("global_", "flat_", "buffer_", "scratch_")) or "_inv" in name:
         return []
-    returns = "load" in name or "glc" in text
-    return ["vmcnt" if returns or not has_vscnt else "vscnt", "vm_vsrc"]
+    returns = "load" in name or "glc" in text or "_RETURN" in text
+    return [names["load" if returns else "store"], "vm_vsrc"]
 
 
 def _limits(text):
-    if text.startswith("s_waitcnt_vscnt"):
-        return {"vscnt": int(text.split()[-1], 0)}
+    name, *_, last = text.split() * 2
+    if name == "s_waitcnt_vscnt" or re.fullmatch(r"s_wait_\w+cnt", name):
+        named = reversed(name.split("_")[2:])  # Of two, the first has the upper byte.
+        return {each: int(last, 0) >> 8 * place & 0xFF for place, each in enumerate(named)}
     return {name: int(limit) for name, limit in re.findall(r"(vmcnt|lgkmcnt|vm_vsrc)\((\d+)\)", text)}
 
 
@@ -103,7 +112,7 @@ def activity(made):
     """
     ran, needed = set(), set()
     for launch, arguments, _ in made:
-        outstanding, has_vscnt = defaultdict(Counter), launch.device.chip.has("vscnt")
+        outstanding, names = defaultdict(Counter), _counter_names(launch.device.chip)
         with launch.debug(*copy.deepcopy(arguments)) as debugger:
             trace = debugger.trace(10**7)
             assert debugger.stop.reason == "finished"
@@ -112,8 +121,8 @@ def activity(made):
             counts, text = outstanding[site.workgroup, site.wave], site.instruction
             if text.startswith("v_"):
                 counts["vm_vsrc"] = 0
-            elif not text.startswith(_MUTATED):
-                counts.update(_counters(text, has_vscnt))
+            elif not _MUTATED.match(text):
+                counts.update(_counters(text, names))
             elif limits := _limits(text):
                 for name, limit in limits.items():
                     needed |= {site.pc} if counts[name] > limit else set()

@@ -13,8 +13,7 @@ from wavetank.code.graph import Decoder
 from wavetank.code.listing import Line, Listing
 from wavetank.sanitizer.hazards import search
 
-_PRESETS = ("rx590", "vega64", "mi210", "mi300x", "rx5700xt", "rx6900xt", "rx7900xtx")
-CHIPS = {chip.target: chip for chip in map(chips.load, _PRESETS)}
+CHIPS = {chip.target: chip for chip in map(chips.load, chips.presets())}
 # With the VGPR after each eighth in use, llc has no cause to move the amount of a 64-bit shift.
 _USES_VGPRS = tuple(f"$vgpr{number} = V_MOV_B32_e32 0, implicit $exec" for number in range(8, 256, 8))
 

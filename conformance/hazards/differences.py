@@ -9,7 +9,8 @@ from wavetank.code.listing import Line
 from wavetank.isa.effects import Operation, Space
 from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
 
-CDNA = ("gfx90a", "gfx942")
+CDNA3_ON, GFX11 = ("gfx942", "gfx950"), ("gfx1100", "gfx1151")
+CDNA = ("gfx908", "gfx90a", *CDNA3_ON)
 BEFORE_RDNA = ("gfx803", "gfx900", *CDNA)
 # The fields of s_waitcnt_depctr.
 SALU_RESULTS, VCC_RESULTS, MEMORY_SOURCES, SGPR_RESULTS, VGPR_RESULTS = 0x1, 0x2, 0x1C, 0xE00, 0xF000
@@ -77,14 +78,14 @@ def _(miss):
     return any(not x.is_valu and x.results & read for x in _near(miss, 2))
 
 
-@listed(LAXER, "A carry", "gfx942")
+@listed(LAXER, "A carry", *CDNA3_ON)
 def _(miss):
     """The CDNA3 manual gives 0 wait states before a carry-in."""
     carry = miss.second.role("src2") if miss.second.name.startswith(("v_addc", "v_subb")) else 0
     return any(x.is_valu and x.writes & carry for x in _near(miss, 2))
 
 
-@listed(LAXER, "A packed result", "gfx942")
+@listed(LAXER, "A packed result", *CDNA3_ON)
 def _(miss):
     """LLVM takes op_sel_hi of src0 for the op_sel of the result. The manual asks for a change of position."""
     packed = (x for x in _near(miss, 1) if x.instruction.encoding == "VOP3P" and "mixhi" not in x.name)
@@ -92,7 +93,7 @@ def _(miss):
     return any(x.instruction.reads[0].op_sel_hi and x.results & used for x in packed)
 
 
-@listed(LAXER, "A moved result that is replaced whole", "gfx942")
+@listed(LAXER, "A moved result that is replaced whole", *CDNA3_ON)
 def _(miss):
     """LLVM's own comment says that only a write of a part needs the wait state."""
     second = miss.second
@@ -100,7 +101,7 @@ def _(miss):
     return any((x.effects.partial or "sdwa" in x.modifiers) and x.results & replaced for x in _near(miss, 1))
 
 
-@listed(LAXER, "A load to LDS as a VALU instruction", "gfx942")
+@listed(LAXER, "A load to LDS as a VALU instruction", *CDNA3_ON)
 def _(miss):
     """LLVM flags it as one. The manual's rules for the VALU do not name it."""
     address = miss.second.sources & VGPRS if miss.second.effects.direct_lds else 0
@@ -138,20 +139,20 @@ def _(miss):
     return "VSCNT" in miss.guard and any(x.direct_lds or x.space is Space.FLAT for x in effects)
 
 
-@listed(LAXER, "v_nop before v_permlane", "gfx1100")
+@listed(LAXER, "v_nop before v_permlane", *GFX11, "gfx1201")
 def _(miss):
     """The RDNA3 manual gives v_nop as the guard, and Mesa uses it."""
     return "V_MOV" in miss.guard and any(x.name == "v_nop" for x in miss.before)
 
 
-@listed(LAXER, "A destination that keeps some lanes", "gfx1100")
+@listed(LAXER, "A destination that keeps some lanes", *GFX11)
 def _(miss):
     """LLVM takes that of DPP and of v_permlane16 for a source, and Mesa does not."""
     kept = miss.second.results if miss.second.is_dpp or "16_b32" in miss.second.name else 0
     return _waits(miss, VGPR_RESULTS) and any(x.results & kept for x in miss.before)
 
 
-@listed(LAXER, "Other forms of VALUMaskWrite", "gfx1100")
+@listed(LAXER, "Other forms of VALUMaskWrite", *GFX11)
 def _(miss):
     """LLVM guards each write of a former mask. Mesa 22.3 does only if the SALU writes it and then reads it.
 
@@ -182,7 +183,7 @@ def _(extra):
     return "VMEMtoScalarWrite" in extra.message and any("_LDS_" in line for line in extra.program)
 
 
-@listed(STRICTER, "LLVM's own guard", "gfx1100")
+@listed(STRICTER, "LLVM's own guard", *GFX11)
 def _(extra):
     """The v_mov that it puts before v_permlane may read a result too soon, and it does not look at that."""
     is_guarded = any(line.startswith("$vgpr") and "V_MOV_B32_e32 killed" in line for line in extra.program)
@@ -201,7 +202,7 @@ def _(extra):
     return "vskip" in extra.message.lower()
 
 
-@listed(STRICTER, "A wide store with an SGPR offset", "gfx942")
+@listed(STRICTER, "A wide store with an SGPR offset", *CDNA3_ON)
 def _(extra):
     """The manual exempts it, but llvm-project 197267 measured the fault on gfx950, and guards gfx942 too."""
     return "with an SGPR offset" in extra.message
@@ -221,7 +222,7 @@ def _(extra):
     return extra.first.effects.operation is Operation.DOT and extra.second.is_matrix
 
 
-@listed(STRICTER, "v_fma_mixhi_f16 of an f32", "gfx942")
+@listed(STRICTER, "v_fma_mixhi_f16 of an f32", *CDNA3_ON)
 def _(extra):
     """It changes its result's position, as the manual has it. LLVM guards it only if src0 is an f16."""
     return "mixhi" in extra.first.name and not extra.first.instruction.reads[0].op_sel_hi

@@ -119,7 +119,7 @@ def guarded(machine: Machine, programs: Sequence[Program]) -> list[Program]:
                 lines.append(f"bb.{count}:")
                 count += 1
         body += lines
-    output = llc(machine, body, "-run-pass=post-RA-hazard-rec")
+    output = llc(machine, body, "-run-pass=post-RA-hazard-rec,amdgpu-wait-sgpr-hazards")
     found: list[Program] = []
     lines = []
     for line in map(str.strip, output.partition("\nbody:")[2].splitlines()[1:-1]):
@@ -139,7 +139,7 @@ def encodings(machine: Machine, instructions: Iterable[str]) -> dict[str, bytes]
     Those that it refuses, such as a load into EXEC, are left out.
     """
     lines = sorted(set(instructions) - {LABEL, *BRANCHES, END})
-    options = "-start-after=post-RA-hazard-rec", "-amdgpu-enable-delay-alu=0", "-show-mc-encoding"
+    options = "-start-after=amdgpu-wait-sgpr-hazards", "-amdgpu-enable-delay-alu=0", "-show-mc-encoding"
     try:
         output = llc(machine, ["bb.0:", *lines, END], *options)
     except Invalid as invalid:

@@ -32,11 +32,11 @@ class Action(IntEnum):
 
 
 def _action(effects: Effects, returns: bool) -> Action:
+    if effects.barrier:
+        return Action.GRID_SYNC if effects.access is Access.GWS else Action.BARRIER
     match effects.access:
         case Access.NONE if effects.operation in (Operation.WAIT, Operation.WAIT_ALU):
             return Action.WAIT
-        case Access.NONE if effects.barrier:
-            return Action.BARRIER
         case Access.NONE:
             return Action.END if effects.control is Control.END else Action.NOTHING
         case Access.LOAD:
@@ -51,10 +51,8 @@ def _action(effects: Effects, returns: bool) -> Action:
         case Access.QUERY:
             # One about an image takes a descriptor and coordinates as a load does, though it reads no texel.
             return Action.LOAD if effects.space is Space.IMAGE else Action.RETURN
-        case Access.CROSSBAR:
+        case Access.CROSSBAR | Access.GWS:
             return Action.RETURN
-        case Access.GWS:
-            return Action.GRID_SYNC if effects.barrier else Action.RETURN
         case Access.MESSAGE | Access.EXPORT:
             return Action.RETURN if returns else Action.NOTHING
 

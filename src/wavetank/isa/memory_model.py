@@ -56,12 +56,20 @@ class MemoryModel:
         return event not in self._unordered
 
     def wait_for(self, *counters: str) -> str:
+        """`waits`, as words for a message."""
+        return " and ".join(self.waits(*counters))
+
+    def waits(self, *counters: str) -> list[str]:
         """The assembly that waits until these are 0, with one instruction for those that can share it."""
         operands: dict[str, list[str]] = {}
         for counter in dict.fromkeys(counters):
             ((mnemonic, *own),) = self._spelled(counter)
             operands.setdefault(mnemonic, []).extend(own)
-        return " and ".join(" ".join([mnemonic, *own]) for mnemonic, own in operands.items())
+        return [" ".join([mnemonic, *own]) for mnemonic, own in operands.items()]
+
+    def barrier(self) -> list[str]:
+        """The assembly of the workgroup's barrier: one instruction, or its signal and its wait."""
+        return [" ".join(words) for words in self._spelled("barrier")]
 
     def acquire(self, scope: Scope) -> list[str]:
         """The assembly after which a load sees what others in a scope have released."""

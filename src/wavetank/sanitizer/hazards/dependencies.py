@@ -5,7 +5,7 @@ import functools
 from wavetank.code.listing import Line
 from wavetank.isa import Target
 from wavetank.isa.effects import Operation
-from wavetank.isa.registers import NUMBERED_SGPRS, VCC
+from wavetank.isa.registers import M0, NUMBERED_SGPRS, VCC
 
 
 class Waits:
@@ -26,8 +26,12 @@ def _implied(line: Line) -> frozenset[str]:
     """What Mesa counts on an instruction to wait for by itself."""
     writes_sgpr = line.is_valu and line.results & (NUMBERED_SGPRS | VCC)
     tests_flag = line.effects.condition.startswith(("vcc", "scc"))
+    is_access = line.is_vmem or line.is_smem
+    scalars = 0 if line.is_valu or line.is_lds else line.reads | line.writes
     waits = {
         "va_vdst": line.is_vmem or line.is_lds,
-        "sa_sdst": line.is_vmem or line.is_smem or writes_sgpr or tests_flag,
+        "sa_sdst": is_access or writes_sgpr or tests_flag,
+        "va_sdst": is_access or scalars & (M0 - 1) & ~VCC,
+        "va_vcc": is_access or scalars & VCC,
     }
     return frozenset(name for name, holds in waits.items() if holds)

@@ -126,10 +126,14 @@ def _lds_branch_vmem(target: Target) -> Erratum:
 
 
 def _wmma(target: Target) -> Erratum:
+    def factors(line: Line) -> int:
+        """A sparse instruction has the indices of A where others have C."""
+        return line.role("src0", "src1") | (line.role("src2") if line.effects.sparse else 0)
+
     return Erratum(
         "a WMMA takes the result of the one before as A or B",
         lambda line: line.results if line.is_matrix else 0,
-        lambda result, line: line.is_matrix and line.role("src0", "src1") & result,
+        lambda result, line: line.is_matrix and factors(line) & result,
         lambda result, line: 0 if line.is_valu else result,
         "Put v_nop between the two.",
     )
@@ -172,6 +176,11 @@ _SINGLES: dict[str, tuple[Callable[[Line, Listing], object], str, str]] = {
         lambda line, _: line.instruction.encoding == "FLAT" and line.modifiers.get("offset"),
         "{} ignores a flat offset in device memory (FlatSegmentOffsetBug)",
         "Add the offset to the address, or use a global instruction.",
+    ),
+    "mfma_inline_literal_bug": (
+        lambda line, _: line.is_matrix and not line.role("src2"),
+        "a matrix instruction with a constant as C goes wrong on {} (MFMAInlineLiteralBug)",
+        "Write the constant to AGPRs first.",
     ),
     "shift64_high_reg_bug": (
         _shifts_by_last_vgpr,

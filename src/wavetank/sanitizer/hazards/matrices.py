@@ -14,9 +14,11 @@ _UNITS = ("xdl", "sgemm", "dgemm")
 class _Waits(NamedTuple):
     """A row of a target's `mfma_wait_states`."""
 
-    read: int  # The result is read by a VALU instruction, or as A or B.
+    read: int  # The result is read by a VALU instruction,
+    factor: int  # or as A or B.
     write: int
     memory_read: int
+    memory_write: int
     xdl_c: int  # It overlaps the C of a matrix instruction in that unit.
     sgemm_c: int
     dgemm_c: int
@@ -38,7 +40,8 @@ def rules(target: Target) -> list[WaitRule]:
     def kind_of(line: Line) -> _Kind:
         shape, unit = line.effects.shape, units[line.effects.type]
         assert shape
-        count = passes[f"{unit}_{shape.m}{'_blocks' if shape.blocks > 1 else ''}"]
+        form = "_blocks" if shape.blocks > 1 else "_bytes" if _has_chosen_bytes(line) else ""
+        count = passes[f"{unit}_{shape.m}{form}"]
         return _Kind(unit, count, rows[f"{unit}_{count}"])
 
     def result(first: Line, second: Line, replaced: int) -> int:
@@ -48,7 +51,7 @@ def rules(target: Target) -> list[WaitRule]:
         read, written = (_meets(first, each, replaced) for each in _operands(second))
         return max(
             (waits.read if second.is_valu else waits.memory_read) if read else 0,
-            waits.write if written else 0,
+            (waits.write if second.is_valu else waits.memory_write) if written else 0,
         )
 
     def overwrite(first: Line, second: Line, taken_over: int) -> int:
@@ -75,6 +78,11 @@ def rules(target: Target) -> list[WaitRule]:
             outlasts_calls=True,
         ),
     ]
+
+
+def _has_chosen_bytes(line: Line) -> bool:
+    """Whether it is one whose bits choose its formats, and A or B is then of 8 bits and not of 6 or 4."""
+    return line.name.endswith("_f8f6f4") and 8 in (line.role(x).bit_count() for x in ("src0", "src1"))
 
 
 def _noting(registers: Callable[[Line], int]) -> Callable[[Line, Line, int], int | None]:
@@ -105,9 +113,10 @@ def _meets(first: Line, operands: list[int], replaced: int) -> bool:
 
 
 def _for_matrix(first: Line, kind: _Kind, second: Line, other: _Kind, replaced: int) -> int:
-    factors = [second.role(role) for role in ("src0", "src1", "src2")[: 3 if second.effects.sparse else 2]]
+    roles = "src0", "src1", "scale0", "scale1", *(["src2"] if second.effects.sparse else [])
+    factors = [second.role(role) for role in roles]
     if _meets(first, factors, replaced):
-        return kind.waits.read
+        return kind.waits.factor
     c = _accumulator(second)
     if not _meets(first, [c], replaced):
         return 0

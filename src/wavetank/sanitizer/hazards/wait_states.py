@@ -7,6 +7,7 @@ from wavetank.code.listing import Action, Line
 from wavetank.isa.effects import Access, Operation, Space
 from wavetank.isa.instruction import Kind, Select, Special
 from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
+from wavetank.sanitizer.hazards import agprs
 from wavetank.sanitizer.hazards.paths import Paths
 from wavetank.sanitizer.hazards.rules import WaitRule
 from wavetank.support.errors import ChipError
@@ -14,7 +15,7 @@ from wavetank.support.errors import ChipError
 # What an instruction makes or uses: a set of registers, or else just whether it does.
 Registers = Callable[[Line], int]
 
-_MODE, _TRAP_STATUS = 1, 3  # Hardware registers.
+_MODE, _STATUS, _TRAP_STATUS, _PRIVILEGED_STATE = 1, 2, 3, 4  # Hardware registers.
 _VSKIP = 28  # A bit of MODE.
 _LANE_READS = (Operation.READ_LANE, Operation.READ_FIRST_LANE)
 _LANE_SELECTS = (Operation.READ_LANE, Operation.WRITE_LANE)
@@ -69,6 +70,12 @@ def _sets_vskip(line: Line) -> bool:
     return width == 1 or bool(line.instruction.reads[0].value >> _VSKIP - first & 1)
 
 
+def _changed_state(line: Line) -> int:
+    """The hardware registers that show a new priority, or a halt."""
+    state = 1 << _PRIVILEGED_STATE
+    return {"s_setprio": state, "s_sethalt": state | 1 << _STATUS}.get(line.name, 0)
+
+
 def _wide_data(line: Line) -> int:
     """An image's store has read its data by the time that it has read a descriptor of eight SGPRs."""
     data = line.role("data") if line.is_vmem else 0
@@ -111,6 +118,8 @@ def _shifted(line: Line) -> int:
     if not (line.is_valu and dst):
         return 0
     is_shifted = dst.select is not Select.DWORD or dst.op_sel or line.modifiers.get("op_sel2")
+    # Those that round at random to fp4 need it even for the lowest byte.
+    is_shifted = is_shifted or (line.effects.result == "fp4" and "_sr_" in line.name)
     return line.results & VGPRS if is_shifted or (_is_mix_high(line) and _has_half_source(line)) else 0
 
 
@@ -126,7 +135,7 @@ def _consumed(line: Line) -> int:
 
 def _merged_into(line: Line) -> int:
     """The destination, if the instruction takes it as a source in which to place a field or a lane."""
-    is_field = "_mix" in line.name or line.effects.result in ("fp8", "bf8")
+    is_field = "_mix" in line.name or line.effects.result in ("fp8", "bf8", "fp4")
     return (
         line.results
         if (is_field and line.effects.partial) or line.effects.operation is Operation.WRITE_LANE
@@ -158,6 +167,11 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
         "s_rfe follows a write of TRAPSTS",
         lambda line: _hardware_register(line, "s_setreg") == 1 << _TRAP_STATUS,
         lambda line: line.name.startswith("s_rfe"),
+    ),
+    "state_to_getreg": (
+        "the wave's state is read just after it was set",
+        _changed_state,
+        lambda line: _hardware_register(line, "s_getreg"),
     ),
     "vskip_to_getreg": (
         "MODE is read just after s_setvskip",
@@ -241,6 +255,18 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
         _by_valu(VGPRS),
         lambda line: line.role("src0") if line.effects.operation in _LANE_READS else 0,
     ),
+    "vgpr_to_lane_swap": (
+        "lanes are swapped in a VGPR that a VALU instruction has just written",
+        _by_valu(VGPRS),
+        lambda line: line.sources if line.effects.operation is Operation.SWAP_LANES else 0,
+    ),
+    "exec_to_lane_swap": (
+        "lanes are swapped just after v_cmpx",
+        lambda line: (
+            line.is_valu and line.effects.operation is Operation.COMPARE and bool(line.writes & EXEC)
+        ),
+        lambda line: line.effects.operation is Operation.SWAP_LANES,
+    ),
     "trans": (
         "a VALU instruction reads a transcendental result",
         lambda line: line.results if line.is_trans else 0,
@@ -257,6 +283,7 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
             and bool(line.modifiers.get("offset", 0) & _NSA_OFFSET_BITS)
         ),
     ),
+    **agprs.DEPENDENCIES,
 }
 
 
@@ -278,6 +305,10 @@ def _dot(count: int, paths: Paths) -> WaitRule:
 def _vgpr_to_matrix(count: int, paths: Paths) -> WaitRule:
     """Tensile's kernels count on a matrix instruction between to hold the next one up for its passes."""
     has_matrices = any(line.is_matrix for line in paths.listing.distinct)
+    starts, is_unified = (
+        _by_valu(VGPRS if has_matrices else 0),
+        paths.listing.target.has("unified_register_file"),
+    )
 
     def needs(first: Line, second: Line, _: int) -> int:
         read = second.sources | (second.results if second.effects.sparse else 0)
@@ -285,26 +316,26 @@ def _vgpr_to_matrix(count: int, paths: Paths) -> WaitRule:
 
     return WaitRule(
         "a matrix instruction reads a VGPR that a VALU instruction has just written",
-        _by_valu(VGPRS if has_matrices else 0),
+        lambda line: starts(line) and (is_unified or not agprs.written(line)),
         needs,
         count,
         lambda first, line, _: None if line.is_matrix and paths.is_compiled else 0,
     )
 
 
-def _past_double_matrix(count: int, paths: Paths) -> WaitRule:
-    """The hardware inserts these wait states itself, unless an f64 matrix instruction stands between."""
+def _past(kind: Callable[[Line], bool], noun: str, count: int, paths: Paths) -> WaitRule:
+    """The hardware inserts these wait states itself, unless an instruction of that kind stands between."""
 
     def needs(first: Line, second: Line, is_past: int) -> int:
         is_read = (second.is_vmem or second.is_lds) and first.results & second.sources & VGPRS
         return count if is_past and is_read else 0
 
     return WaitRule(
-        "a memory instruction reads a VALU result, with only an f64 matrix instruction between",
-        _by_valu(VGPRS if any(map(_is_double_matrix, paths.listing.distinct)) else 0),
+        f"a memory instruction reads a VALU result, with only {noun} between",
+        _by_valu(VGPRS if any(map(kind, paths.listing.distinct)) else 0),
         needs,
         count,
-        lambda first, line, _: _is_double_matrix(line) or None,
+        lambda first, line, _: kind(line) or None,
     )
 
 
@@ -318,9 +349,10 @@ def _float_atomic(count: int, paths: Paths) -> WaitRule:
     )
 
 
-_OTHERS = {
+_OTHERS: dict[str, Callable[[int, Paths], WaitRule]] = {
     "dot": _dot,
     "vgpr_to_matrix": _vgpr_to_matrix,
-    "vgpr_past_double_matrix": _past_double_matrix,
+    "vgpr_past_double_matrix": functools.partial(_past, _is_double_matrix, "an f64 matrix instruction"),
+    "vgpr_past_agpr_move": functools.partial(_past, agprs.is_move, "a move of an AGPR"),
     "float_atomic_to_denorm_mode": _float_atomic,
 }

@@ -35,7 +35,7 @@ def of(line: Line, target: Target) -> tuple[Channel, Channel]:
     if line.is_lds:
         return Channel.LDS, Channel.LDS
     model, effects = memory_model.of(target), line.effects
-    if not (line.is_vmem and effects.counters):
+    if not (line.is_vmem and effects.counters) or effects.traces_rays:  # A wave that traces rays is stopped.
         return Channel.UNORDERED, Channel.UNORDERED
     if effects.direct_lds and line.action is Action.LOAD:
         return Channel.LOAD, Channel.TO_LDS
@@ -51,6 +51,8 @@ def followed(line: Line, target: Target) -> int:
     if line.action is Action.NOTHING:
         return 0
     own = set(_QUEUED) if line.effects.space is Space.FLAT else {of(line, target)[0]} - {Channel.UNORDERED}
+    if not target.has("vmem_write_vgpr_in_order"):
+        own -= set(_TO_DEVICE)
     return sum(1 << channel for channel in own)
 
 

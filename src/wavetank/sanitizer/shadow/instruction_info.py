@@ -27,11 +27,19 @@ from wavetank.sanitizer.shadow.state import MAX_OPERANDS, InstructionInfo, Trait
 
 DEVICE, LDS = 1, 2  # The bits of `Checker.stores_release`.
 
-_ANY_LANE = frozenset({Operation.READ_LANE, Operation.WRITE_LANE, Operation.SWIZZLE_LANES, Operation.MATRIX})
+_ANY_LANE = frozenset(
+    {
+        Operation.READ_LANE,
+        Operation.WRITE_LANE,
+        Operation.SWIZZLE_LANES,
+        Operation.SWAP_LANES,
+        Operation.MATRIX,
+    }
+)
 _MOVES = frozenset(
     {Operation.MOVE, Operation.SELECT, Operation.SWAP, Operation.PACK, Operation.SHIFT}
     | {Operation.READ_LANE, Operation.READ_FIRST_LANE, Operation.WRITE_LANE}
-    | {Operation.PULL_LANES, Operation.PUSH_LANES, Operation.SWIZZLE_LANES}
+    | {Operation.PULL_LANES, Operation.PUSH_LANES, Operation.SWIZZLE_LANES, Operation.SWAP_LANES}
 )
 _ARITHMETIC = frozenset(
     {Operation.ADD, Operation.SUBTRACT, Operation.MULTIPLY, Operation.MULTIPLY_ADD, Operation.TRANSCENDENTAL}

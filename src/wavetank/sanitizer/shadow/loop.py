@@ -36,6 +36,7 @@ from wavetank.sanitizer.shadow.state import (
     values_of,
     who,
 )
+from wavetank.semantics.scalar.barriers import signal
 from wavetank.semantics.state import OP_BYTES, Fault, Op, Status, Wave
 
 LDS_MARGIN = 64  # After each group's LDS in the shadow, for widened reads.
@@ -233,6 +234,10 @@ def _sync_grid(c: Checker, wave_shadow: WaveShadow) -> None:
 def _recover(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> bool:
     """Report each lane whose access faults, and execute the instruction without those. They read zero."""
     wave = wave_shadow.wave
+    if wave.status == Status.FAULTED and wave.fault == Fault.UNSIGNALLED_WAIT:
+        wave.status = Status.READY
+        signal(wave)  # `barriers` reports it. With the signal made up for, the group goes on.
+        return step(wave)
     if wave.status != Status.FAULTED or wave.fault > Fault.MISALIGNED_ATOMIC:
         return False
     active = left = exec_of(wave)

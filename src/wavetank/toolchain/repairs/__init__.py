@@ -22,7 +22,7 @@ Generate = Callable[[list[str], Sequence[OutputFilter]], Result]  # Runs the com
 _DUMP = re.compile(r"# \*\*\* IR Dump (Before|After) .*\((\S+)\) \*\*\*:\n# Machine code for function (\S*):")
 _UNNAMED = re.compile(r"\.type\s+(\S*__unnamed_\d+),@function")
 _DUMP_END = re.compile(r"\n# End machine code for function .*\n\n?")
-# A generation's targets all count alike. We can neither run nor mend code for gfx12.
+# The targets of these generations all count alike, also those that we cannot run.
 _COUNTS_LIKE = {6: "gfx803", 7: "gfx803", 8: "gfx803", 9: "gfx900", 10: "gfx1010", 11: "gfx1100"}
 
 
@@ -30,7 +30,8 @@ class Audit:
     """The repairs of one compilation."""
 
     def __init__(self, target: str) -> None:
-        alike = _COUNTS_LIKE.get(targets.generation_of(target.partition(":")[0]))
+        name = target.partition(":")[0]
+        alike = _COUNTS_LIKE.get(targets.generation_of(name), name if name in targets.NAMES else None)
         self._target = targets.target(alike) if alike else None
         # By name. A function of the device libraries may have none, and goes by its place among such.
         self._losses: dict[str | int, fence_waits.DroppedWaits] = {}
@@ -84,7 +85,9 @@ class Audit:
         text = os.fsdecode(assembly.read_bytes())
         unnamed = _UNNAMED.findall(text)
         for name, losses in self._losses.items():
-            text = fence_waits.mended(text, name if isinstance(name, str) else unnamed[name], losses)
+            assert self._target
+            function = name if isinstance(name, str) else unnamed[name]
+            text = fence_waits.mended(text, function, losses, self._target)
         if self._splits_addresses:
             text = scalar_offsets.mended(text)
         assembly.write_bytes(os.fsencode(text))

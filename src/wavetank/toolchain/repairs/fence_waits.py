@@ -12,32 +12,43 @@ from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import NamedTuple
 
-from wavetank.isa import counters, targets
+from wavetank.isa import counters, memory_model, targets
+from wavetank.isa.effects import Event
 from wavetank.toolchain.tools import ToolFailed
 
 PASS = "si-insert-waitcnts"
 
 # Both the dumps and the assembly have the same anchors in the same order: the instructions that touch memory,
 # barriers, calls and inline assembly. A wait does its job anywhere before the next one.
-_ANCHOR = r"(?:DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_\w+|S_BARRIER"
+_ANCHOR = r"(?:DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_\w+|S_BARRIER\w*"
 _DUMP_LINE = re.compile(
     r"\nbb\.(?P<block>\d+)|\n  successors: (?P<successors>.*)"
     rf"|\n +(?:[^=\n&;]* = )?(?:[a-z][\w-]* )*"
-    rf"(?P<name>{_ANCHOR}|SI_CALL|INLINEASM\w*|S_WAITCNT\w*)\b(?P<rest>.*)"
+    rf"(?P<name>{_ANCHOR}|SI_CALL|INLINEASM\w*|S_WAIT(?:CNT|_[A-Z]+CNT)\w*)\b(?P<rest>.*)"
 )
 _ASSEMBLY_ANCHOR = re.compile(rf"(?i)^\t(?:(?:{_ANCHOR}|s_swappc_b64)\b|;;#ASMSTART(?s:.*?);;#ASMEND)", re.M)
-_NO_MEMORY = re.compile(r"DS_(B?PERMUTE|SWIZZLE|NOP)|SCRATCH_|BUFFER_(WBINV|INV|GL)")
+_NO_MEMORY = re.compile(r"DS_(B?PERMUTE|SWIZZLE|NOP)|SCRATCH_|BUFFER_(WBINV|INV|GL)|GLOBAL_INV")
 
 
 class _Counter(IntFlag):
+    """What can be in flight. The target's memory model says which wait counter counts each."""
+
     NONE = 0
-    VM = 1
-    LGKM = 2
-    VS = 4
-    TO_LDS = 8  # Loads straight to LDS. vmcnt counts them, but a fence may wait for these alone.
+    LOAD = 1
+    LDS = 2
+    STORE = 4
+    SAMPLE = 8
+    TO_LDS = 16  # Loads straight to LDS. They count as loads, but a fence may wait for these alone.
 
 
-_BY_NAME = {"vmcnt": _Counter.VM | _Counter.TO_LDS, "lgkmcnt": _Counter.LGKM}
+_EVENTS = {
+    _Counter.LOAD: Event.LOAD,
+    _Counter.TO_LDS: Event.LOAD,
+    _Counter.LDS: Event.LDS,
+    _Counter.STORE: Event.STORE,
+    _Counter.SAMPLE: Event.SAMPLE,
+}
+_COUNT_BITS = 8  # Of each count, where an instruction names two.
 
 
 @dataclass
@@ -69,7 +80,7 @@ def find(before: str, after: str, target: targets.Target) -> DroppedWaits | None
     return losses if losses.waits else None
 
 
-def mended(assembly: str, function: str, losses: DroppedWaits) -> str:
+def mended(assembly: str, function: str, losses: DroppedWaits, target: targets.Target) -> str:
     start = assembly.find(f"\n{function}:")
     end = assembly.find("\n.Lfunc_end", start)
     anchors = list(_ASSEMBLY_ANCHOR.finditer(assembly, start, end))
@@ -77,7 +88,7 @@ def mended(assembly: str, function: str, losses: DroppedWaits) -> str:
         raise ToolFailed(f"the compiler dropped a fence's wait in {function}, and it cannot be put back")
     body = assembly[start:end]
     for number in sorted(losses.waits, reverse=True):
-        body = _insert(body, anchors[number].start() - start, "".join(_spelled(losses.waits[number])))
+        body = _insert(body, anchors[number].start() - start, "".join(_spelled(losses.waits[number], target)))
     return assembly[:start] + body + assembly[end:]
 
 
@@ -94,10 +105,10 @@ def _parse(dump: str, target: targets.Target) -> dict[int, _Block]:
             step.needed |= _Counter.TO_LDS
         elif name.endswith("_soft"):
             step.needed |= _drained(name, line["rest"], target) & ~_Counter.TO_LDS
-        elif name.startswith("S_WAITCNT"):
+        elif name.startswith("S_WAIT"):
             step.drained |= _drained(name, line["rest"], target)
         else:
-            step.anchor, step.issued = anchors, _issued(name, line["rest"], target)
+            step.anchor, step.issued = anchors, _issued(name, line["rest"])
             anchors += 1
             block.steps.append(_Step())
     return blocks
@@ -105,28 +116,38 @@ def _parse(dump: str, target: targets.Target) -> dict[int, _Block]:
 
 def _drained(name: str, operands: str, target: targets.Target) -> _Counter:
     immediate = re.search(r" (-?\d+)\b", operands)
-    if immediate and name.startswith("S_WAITCNT_VSCNT"):
-        return _Counter.NONE if int(immediate[1]) else _Counter.VS
-    if not immediate or name not in ("S_WAITCNT", "S_WAITCNT_soft"):
-        return _Counter.NONE
-    waits = counters.waits(int(immediate[1]), target)
-    # For loads to LDS, the pass works out how many later loads may stay in flight.
-    found = _Counter.TO_LDS if "vmcnt" in waits else _Counter.NONE
-    return found | sum(counter for name, counter in _BY_NAME.items() if waits.get(name) == 0)
+    waits = _counts(name.removesuffix("_soft"), int(immediate[1]), target) if immediate else {}
+    found = _Counter.NONE
+    for kind, event in _EVENTS.items():
+        count = waits.get(memory_model.of(target).counter(event) or "")
+        # For loads to LDS, the pass works out how many later loads may stay in flight.
+        if count == 0 or (count is not None and kind is _Counter.TO_LDS):
+            found |= kind
+    return found
 
 
-def _issued(name: str, operands: str, target: targets.Target) -> _Counter:
+def _counts(name: str, immediate: int, target: targets.Target) -> dict[str, int]:
+    """The counters that a wait names, in its operand or else in its opcode."""
+    if name == "S_WAITCNT":
+        return counters.waits(immediate, target)
+    named = reversed(name.lower().split("_")[2:])
+    return {each: immediate >> _COUNT_BITS * n & (1 << _COUNT_BITS) - 1 for n, each in enumerate(named)}
+
+
+def _issued(name: str, operands: str) -> _Counter:
     """Only what another wave could notice."""
     if name.startswith(("S_", "SI_", "INLINEASM")) or _NO_MEMORY.match(name) or "addrspace 5)" in operands:
         return _Counter.NONE
     if name.startswith("DS_"):
-        return _Counter.LGKM
+        return _Counter.LDS
     if "_LDS" in name:
-        return _Counter.VM | _Counter.TO_LDS
-    returns = "_LOAD" in name or "_RTN" in name or not re.search("_STORE|_ATOMIC", name)
-    counter = _Counter.VM if returns or "vscnt" not in target.features else _Counter.VS
+        return _Counter.LOAD | _Counter.TO_LDS
+    if re.match("IMAGE_(SAMPLE|GATHER|GET_LOD|MSAA)", name):
+        return _Counter.SAMPLE
+    returns = "_LOAD" in name or "_RTN" in name or not re.search("_STORE|_ATOMIC|GLOBAL_WB", name)
+    counter = _Counter.LOAD if returns else _Counter.STORE
     may_be_lds = name.startswith("FLAT_") and not re.search(r"addrspace [14]\)", operands)
-    return counter | _Counter.LGKM if may_be_lds else counter
+    return counter | _Counter.LDS if may_be_lds else counter
 
 
 def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> DroppedWaits:
@@ -153,11 +174,10 @@ def _find_losses(before: dict[int, _Block], after: dict[int, _Block]) -> Dropped
     return DroppedWaits(sum(len(block.steps) - 1 for block in after.values()), waits)
 
 
-def _spelled(missing: _Counter) -> Iterator[str]:
-    if names := [f"{name}(0)" for name, counter in _BY_NAME.items() if missing & counter]:
-        yield f"\ts_waitcnt {' '.join(names)}\n"
-    if missing & _Counter.VS:
-        yield "\ts_waitcnt_vscnt null, 0x0\n"
+def _spelled(missing: _Counter, target: targets.Target) -> Iterator[str]:
+    model = memory_model.of(target)
+    names = (model.counter(event) for kind, event in _EVENTS.items() if missing & kind)
+    return (f"\t{wait}\n" for wait in model.waits(*filter(None, names)))
 
 
 def _insert(assembly: str, place: int, waits: str) -> str:
