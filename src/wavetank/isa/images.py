@@ -1,7 +1,7 @@
 """The descriptors of images and samplers, and where an image's texels lie.
 
-An image's fields are in tables/targets.txt, and a sampler's are from AMD's ISA manuals. The order of
-texels in a block is the standard 256 B swizzle of AMD's addrlib.
+An image's fields are in tables/targets.txt, with those of a sampler that differ between targets. The
+order of texels in a block is the standard 256 B swizzle of AMD's addrlib.
 """
 
 from collections.abc import Mapping
@@ -67,8 +67,6 @@ SAMPLER_FIELDS: Fields = {
     "truncate": (27, 1),
     "reduction": (29, 2),
     "skip_degamma": (31, 1),  # With sampler_skip_degamma.
-    "min_lod": (32, 12),
-    "max_lod": (44, 12),
     "lod_bias": (64, 14),
     "mag_filter": (84, 2),
     "min_filter": (86, 2),
@@ -86,6 +84,10 @@ def pack(fields: Fields, values: Mapping[str, int]) -> int:
     for name, (first, width) in fields.items():
         bits |= (values.get(name, 0) & (1 << width) - 1) << first
     return bits
+
+
+def sampler_fields(target: Target) -> Fields:
+    return {**SAMPLER_FIELDS, **target.fields("sampler_descriptor")}
 
 
 def tiling_modes(target: Target) -> tuple[int, int]:

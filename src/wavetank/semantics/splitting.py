@@ -38,9 +38,10 @@ def _form(instruction: Instruction, setting: Setting, parameters: list[int]) -> 
     if definition.refuse and (reason := definition.refuse(instruction, setting.target)):
         raise UnsupportedInstruction(reason)
     scattered = [each for each in instruction.operands if each.role[:4] == "addr" and each.role != "addr"]
-    operands = tuple(
-        _operand(each, setting, parameters) for each in instruction.operands if each not in scattered
-    )
+    own = [each for each in instruction.operands if each not in scattered]
+    if instruction.effects.block:  # A kernel need only have those of the 32 registers that move.
+        own = [each._replace(dwords=1) if each.role in ("dst", "data") else each for each in own]
+    operands = tuple(_operand(each, setting, parameters) for each in own)
     immediates, modifiers = [], [("scattered", len(scattered))] if scattered else []
     # An image's address may have more registers than an op has parameters, so their numbers go four to one.
     for first in range(0, len(scattered), 4):

@@ -128,7 +128,9 @@ class Image:
         other = copy.copy(self)
         other.sampler, other.descriptor = sampler, self.descriptor[: descriptors.IMAGE_DWORDS]
         if sampler is not None:
-            other.descriptor = descriptors.texture_object(other.descriptor, sampler.descriptor)
+            other.descriptor = descriptors.texture_object(
+                other.descriptor, sampler.descriptor_for(self.device.target)
+            )
         return other
 
     def free(self) -> None:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank import isa
 from wavetank.isa import images
 from wavetank.isa.images import Clamp
+from wavetank.isa.targets import Target
 from wavetank.runtime.images.descriptors import dwords
 from wavetank.support.errors import LaunchError
 
@@ -47,8 +49,11 @@ class Sampler:
 
     @property
     def descriptor(self) -> NDArray[np.uint32]:
+        return self.descriptor_for(isa.target("gfx1100"))
+
+    def descriptor_for(self, target: Target) -> NDArray[np.uint32]:
         """The four dwords that image instructions take."""
-        return dwords(images.pack(images.SAMPLER_FIELDS, self._fields()), 4)
+        return dwords(images.pack(images.sampler_fields(target), self._fields()), 4)
 
     def _fields(self) -> dict[str, int]:
         filter, most = _choice("filter", self.filter, FILTERS), images.MAX_LEVELS

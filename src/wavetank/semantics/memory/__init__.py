@@ -1,3 +1,3 @@
 """Loads, stores and atomics in LDS and device memory."""
 
-from wavetank.semantics.memory import buffer, flat, images, lds, scalar, typed  # noqa: F401
+from wavetank.semantics.memory import blocks, buffer, flat, images, lds, scalar, transposed, typed  # noqa: F401

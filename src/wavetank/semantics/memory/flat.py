@@ -17,14 +17,14 @@ _ALIKE = targets.agreeing_on("wide_lds_window")
 Locator = Callable[[Context, int], places.Device]
 
 
-def _addressed(kind: type[places.Device], c: Context, size: int) -> places.Device:
+def addressed(kind: type[places.Device], c: Context, size: int, lanes: Value | None = None) -> places.Device:
     offset = c.immediate("offset").to(i64)
     if not c.has("base") and c.has("addr") and c.operands["addr"].dwords == 2:
         terms, start = places.Terms(c.dword("addr"), c.dword("addr", 1), offset), c.qword("addr")
     else:
         start = c.dword("addr") if c.has("addr") else 4 * c.lane_ids
         terms = places.Terms(start, None, c.scalar("base", i64) + offset)
-    place = kind(c, start.to(i64) + terms.shift, size)
+    place = kind(c, start.to(i64) + terms.shift, size, lanes)
     place.terms = terms
     return place
 
@@ -70,12 +70,12 @@ def _atomic(locate: Locator, atomic: atomics.Atomic, c: Context) -> None:
         c.write(found)
 
 
-_FAMILIES: dict[str, Locator] = {
-    "flat": functools.partial(_addressed, places.Flat),
-    "global": functools.partial(_addressed, places.Device),
+FAMILIES: dict[str, Locator] = {
+    "flat": functools.partial(addressed, places.Flat),
+    "global": functools.partial(addressed, places.Device),
     "scratch": _scratch,
 }
-for family, locate in _FAMILIES.items():
+for family, locate in FAMILIES.items():
     for names, width in LOADS.items():
         emit = functools.partial(_load, locate, width)
         # gfx942 gives a name of their own to the loads that go straight to LDS.
@@ -85,7 +85,7 @@ for family, locate in _FAMILIES.items():
         define(f"{family}_store_{names.vector}", functools.partial(_store, locate, width))
 for family in ("flat", "global"):
     for name, atomic in atomics.in_device_memory():
-        emit, is_float = functools.partial(_atomic, _FAMILIES[family], atomic), atomic.type.is_float
+        emit, is_float = functools.partial(_atomic, FAMILIES[family], atomic), atomic.type.is_float
         define(f"{family}_atomic_{name}", emit, uses_mode=is_float, uses_target=is_float)
-define("global_load_{dword_addtid,addtid_b32}", functools.partial(_load, _FAMILIES["global"], Width(4)))
-define("global_store_{dword_addtid,addtid_b32}", functools.partial(_store, _FAMILIES["global"], Width(4)))
+define("global_load_{dword_addtid,addtid_b32}", functools.partial(_load, FAMILIES["global"], Width(4)))
+define("global_store_{dword_addtid,addtid_b32}", functools.partial(_store, FAMILIES["global"], Width(4)))

@@ -17,7 +17,14 @@ from wavetank.semantics.state import Fault, Wave
 from wavetank.support.errors import Error, KernelFault, UnsupportedInstruction
 
 # What reading a descriptor asks of a target. One reader is built for each base that has images.
-ASKED = ("image_descriptor", "image_codes", "image_pitch_in_depth", "unified_formats", "format_numbers")
+ASKED = (
+    "image_descriptor",
+    "sampler_descriptor",
+    "image_codes",
+    "image_pitch_in_depth",
+    "unified_formats",
+    "format_numbers",
+)
 _TARGETS = tuple(target for target in map(targets.target, targets.BASES) if target.has("images"))
 _NUMBERS = tuple(range(len(_TARGETS)))
 _SKIPS_DEGAMMA = sum(target.has("sampler_skip_degamma") << n for n, target in enumerate(_TARGETS))
@@ -45,6 +52,7 @@ class Flaw(IntEnum):
     SIZE = 9
     BORDER = 10
     ANISOTROPY = 11
+    LEVEL_COUNT = 12
 
 
 _CAUSES = {
@@ -59,6 +67,7 @@ _CAUSES = {
     Flaw.FORMAT: "the image format {} is not simulated",
     Flaw.TILING: "the tiling mode {} is not simulated; use a linear image, or one from gpu.image",
     Flaw.SIZE: f"its image descriptor spans {{:,}} texels; the limit is {images.MAX_TEXELS:,}",
+    Flaw.LEVEL_COUNT: f"its image descriptor has {{}} levels; the limit is {images.MAX_LEVELS}",
     Flaw.BORDER: "border colours from a table (type {}) are not simulated",
     Flaw.ANISOTROPY: "anisotropic filtering ({}:1) is not simulated",
 }
@@ -111,6 +120,13 @@ def _read_fields(texture: Any, number: int) -> None:
     texture.tiling = select(mode == linear, 0, select(mode == tiled, 1, mode + _UNKNOWN_TILING))
     buffer_format, texture.is_srgb = _as_buffer_format(target, values["format"])
     texture.entry = look_up(target, buffer_format)
+
+
+def _read_lod_range(texture: Any, number: int) -> None:
+    fields = _TARGETS[number].fields("sampler_descriptor")
+    texture.least_lod, texture.most_lod = (
+        _field(texture.sampler, *fields[name]) for name in ("min_lod", "max_lod")
+    )
 
 
 def _as_buffer_format(target: Target, number: Value) -> tuple[Value, Value]:
@@ -185,6 +201,8 @@ def _check(wave: Wave, texture: Texture, dimension: int) -> bool:
         return reject(wave, texture, Flaw.TILING, texture.tiling - _UNKNOWN_TILING)
     if texture.base_level > texture.last_level:
         return reject(wave, texture, Flaw.LEVELS, texture.base_level)
+    if max(texture.max_level, texture.last_level) >= images.MAX_LEVELS:
+        return reject(wave, texture, Flaw.LEVEL_COUNT, max(texture.max_level, texture.last_level) + 1)
     if texture.is_layered and texture.base_layer > texture.last_layer:
         return reject(wave, texture, Flaw.LAYERS, texture.base_layer)
     texture.size_shift = lowest_bit(size)
@@ -218,6 +236,9 @@ def _lay_out(wave: Wave, texture: Texture) -> bool:
 
 @compiled
 def read_sampler(wave: Wave, texture: Texture) -> bool:
+    for number in _NUMBERS:
+        if texture.target == number:
+            _read_lod_range(texture, number)
     if sampler_field(texture, "reduction") == 3:
         return reject(wave, texture, Flaw.REDUCTION, 3)
     for axis in range(texture.axes):

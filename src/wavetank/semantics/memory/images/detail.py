@@ -58,11 +58,9 @@ def level_of_detail(texture: Any, first: Any) -> tuple[Value, Value]:
     )
     bias = bits.low_bits(sampler_field(texture, "lod_bias").to(i32), _LOD_BIAS_BITS)
     raw = _fixed(real + get(texture.parts, Part.BIAS, first, f32), 4.0 * MAX_LEVELS) + bias
-    least = ops.maximum(sampler_field(texture, "min_lod"), texture.min_lod - texture.base_level * UNIT).to(
-        i32
-    )
+    least = ops.maximum(texture.least_lod, texture.min_lod - texture.base_level * UNIT).to(i32)
     floor = ops.maximum(select(texture.use & Use.CLAMP != 0, _fixed(last, MAX_LEVELS), 0), least)
-    return raw, ops.clip(raw, floor, sampler_field(texture, "max_lod").to(i32))
+    return raw, ops.clip(raw, floor, texture.most_lod.to(i32))
 
 
 class Span(NamedTuple):

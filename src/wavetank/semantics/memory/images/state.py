@@ -68,6 +68,8 @@ class Texture(Struct):
     lanes: int  # EXEC.
     image: int  # The host addresses of the operands.
     sampler: int
+    least_lod: int  # The sampler's, as is the next.
+    most_lod: int
     data: int
     data_dwords: int
     registers: Annotated[Array[int], Length(MAX_ADDRESSES)]
