@@ -21,9 +21,8 @@ def access(bench, operands, descriptor, place, *, dwords=1, index=None, offset=N
     """A load, a store and an atomic. `place(lane, dword)` is an offset in memory, or None if out of range."""
     size = f"dwordx{dwords}" if dwords > 1 else "dword"
     data = f"v[0:{dwords - 1}]"
-    returns = "sc0" if bench.target == "gfx942" else "glc"
     texts = [f"buffer_load_{size} {data}, {operands}", f"buffer_store_{size} {data}, {operands}"]
-    for text in texts + [f"buffer_atomic_swap v0, {operands} {returns}"] * (dwords == 1):
+    for text in texts + [f"buffer_atomic_swap v0, {operands} {bench.returns}"] * (dwords == 1):
         for exec in (None, bench.some_lanes()):
             w = bench.wave(exec)
             set_descriptor(w, **descriptor)
@@ -90,6 +89,14 @@ def test_a_structured_buffer_checks_the_index(target, lanes):
         )
 
 
+def test_gfx12_scales_the_stride():
+    with Bench("gfx1201", memory=True) as bench:
+        for code, scale in enumerate((1, 4, 8, 32)):
+            descriptor = {"records": 20, "stride": 4, "last": last_dword(bench, 1) | code << 18}
+            place = lambda lane, _, scale=scale: 4 * scale * lane if lane < 20 else None  # noqa: E731
+            access(bench, "v12, s[4:7], 0 idxen", descriptor, place, index=lambda lane: lane)
+
+
 @pytest.mark.parametrize("target", RDNA)
 def test_oob_select(target):
     checks = {
@@ -115,9 +122,9 @@ def test_oob_select(target):
 
 @everywhere
 def test_swizzled(target, lanes):
-    """Only gfx8 and gfx11 can choose the size of an element."""
+    """Only gfx8, and those from gfx11 on, can choose the size of an element."""
     with Bench(target, lanes, memory=True) as bench:
-        sizes = {4: (1, 0), 16: (3, 0)} if bench.generation == 11 else {4: (2, 0)}
+        sizes = {4: (1, 0), 16: (3, 0)} if bench.generation >= 11 else {4: (2, 0)}
         sizes = {4: (2, 1 << 19), 16: (2, 3 << 19)} if bench.generation == 8 else sizes
         for element, (swizzle, size_field) in sizes.items():
             for code, by_lane in enumerate((False, True, False, True)):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.semantics.bench import CDNA, Bench, machines
+from tests.semantics.bench import FROM_CDNA2, FROM_CDNA3, FROM_RDNA3, Bench, machines
 from tests.semantics.reference.dpp import Dpp, controls
-from tests.semantics.valu import Use, source, sweep
+from tests.semantics.valu import Operand, Use, source, sweep
 
 ROTATE, SHIFT = Dpp("row_ror", 3), Dpp("row_shr", 2, row_mask=0b1011, bank_mask=0b1101)
 
@@ -39,16 +39,22 @@ def test_only_the_first_source_moves_and_modifiers_apply_after(target, lanes):
         sweep(bench, Use(carry, "_dpp", dpp=ROTATE), 64)
 
 
-@pytest.mark.parametrize("target", CDNA)
+@pytest.mark.parametrize("target", FROM_CDNA2)
 def test_64_bit_sources(target):
     with Bench(target) as bench:
-        for mnemonic in ("v_ceil_f64", "v_fmac_f64") + ("v_mov_b64",) * (target == "gfx942"):
+        for mnemonic in ("v_ceil_f64", "v_fmac_f64") + ("v_mov_b64",) * (target in FROM_CDNA3):
             sweep(bench, Use(mnemonic, "_dpp", dpp=Dpp("row_newbcast", 5, bank_mask=7)), 64)
 
 
-@pytest.mark.parametrize("lanes", [32, 64])
-def test_gfx11_has_it_in_compares_and_vop3(lanes):
-    with Bench("gfx1100", lanes) as bench:
+@pytest.mark.parametrize("target", ["gfx1151", "gfx1201"])
+def test_the_second_source_of_vop3_may_be_an_sgpr(target):
+    with Bench(target) as bench:
+        sweep(bench, Use("v_sub_f32", "_e64_dpp", dpp=ROTATE, sources={1: Operand(4, "s")}), 64)
+
+
+@pytest.mark.parametrize(("target", "lanes"), machines(FROM_RDNA3))
+def test_from_gfx11_on_it_is_in_compares_and_vop3(target, lanes):
+    with Bench(target, lanes) as bench:
         for dpp in (SHIFT, Dpp("dpp8", (1, 2, 3, 4, 5, 6, 7, 0), fi=True)):
             for mnemonic in ("v_cmp_lt_f32", "v_cmpx_ge_u32"):
                 sweep(bench, Use(mnemonic, "_dpp", dpp=dpp), 64)

@@ -19,7 +19,7 @@ from wavetank.semantics.state import Access
 
 RGBA8, R32 = Format("8_8_8_8", "UNORM"), Format("32", "FLOAT")
 PLANE = Use("2D")
-ONE_OF_EACH = ["gfx803", "gfx900", "gfx1010", "gfx1100"]
+ONE_OF_EACH = ["gfx803", "gfx900", "gfx1010", "gfx1100", "gfx1201"]
 
 
 def bench_of(target, lanes=None):
@@ -48,7 +48,7 @@ def test_every_address_mode_with_every_filter(dimension):
         cases.sample(bench, "image_sample_l", use, pairs)
 
 
-@pytest.mark.parametrize("target", RDNA)
+@pytest.mark.parametrize("target", RDNA[:-1])  # gfx12 has no packed form.
 @pytest.mark.parametrize("nsa", [False, True])
 def test_claim_29_scattered_address_registers_give_what_packed_ones_do(target, nsa):
     """The bench is seeded, so both forms get the same images, coordinates and expected values."""
@@ -60,7 +60,7 @@ def test_claim_29_scattered_address_registers_give_what_packed_ones_do(target, n
 
 def sample_one(bench, image, sampler, x, texels):
     w = bind(bench, image, exec=1)
-    w.set_scalar(16, sampler.descriptor, 4)
+    w.set_scalar(16, sampler.descriptor(bench.generation), 4)
     w.memory.view("u4")[: len(texels)] = texels
     Use("1D", 1).execute(bench, w, "image_sample_lz", 1, [[F32.round(x)]] * w.lanes)
     return w
@@ -117,7 +117,9 @@ def test_a_wrong_descriptor_is_named(target):
     with bench_of(target) as bench:
         for fields, *error in flaws:
             w = bench.wave()
-            bits = image.descriptor(target, w.address) | Sampler((EDGE,) * 3).descriptor << 256
+            bits = (
+                image.descriptor(target, w.address) | Sampler((EDGE,) * 3).descriptor(bench.generation) << 256
+            )
             for first, width, value in fields:
                 bits = bits & ~((1 << width) - 1 << first) | value << first
             w.set_scalar(8, bits, 12)

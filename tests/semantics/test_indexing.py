@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.semantics.bench import GCN, Bench
+from tests.semantics.bench import FROM_CDNA3, GCN, Bench
 from tests.semantics.paths import Path
 from tests.semantics.reference.floats import F32
 from wavetank import isa
@@ -24,7 +24,7 @@ def indexed(bench, enables, text, index=3):
 @pytest.mark.parametrize("target", GCN)
 def test_gpr_indexing(target):
     """The table "Specific Cases" in the Vega manual's chapter on VGPR indexing."""
-    mac, madmk = ("v_fmac_f32", "v_fmamk_f32") if target == "gfx942" else ("v_mac_f32", "v_madmk_f32")
+    mac, madmk = ("v_fmac_f32", "v_fmamk_f32") if target in FROM_CDNA3 else ("v_mac_f32", "v_madmk_f32")
     with Bench(target) as bench:
         for enables in range(16):
             w, at = indexed(bench, enables, "v_fma_f32 v1, v2, v7, v11")

@@ -1,9 +1,11 @@
 """Addressing that the cases of single opcodes do not reach."""
 
+import numpy as np
 import pytest
 
-from tests.semantics.bench import CDNA, TARGETS, Bench, machines
+from tests.semantics.bench import FROM_CDNA2, FROM_CDNA3, FROM_RDNA3, RDNA, TARGETS, Bench, machines
 from tests.semantics.cases.transfers import load_to_lds
+from tests.semantics.kernels import assemble
 from tests.semantics.paths import Path, set_descriptor
 from tests.semantics.reference.memory import read, write
 from wavetank.semantics.state import PRIVATE_BASE, SHARED_BASE
@@ -55,8 +57,8 @@ def test_the_aperture_operands_address_lds_and_scratch(target):
 @pytest.mark.parametrize(("target", "lanes"), machines(TARGETS[1:]))
 def test_scratch_adds_its_vgpr_sgpr_and_offset(target, lanes):
     forms = [("v12", "off", 8), ("off", "s2", 8), ("v12", "off", -4)]
-    forms += [("off", "off", 8)] * (target in ("gfx942", "gfx1030", "gfx1100"))
-    forms += [("v12", "s2", 8)] * (target in ("gfx942", "gfx1100"))
+    forms += [("off", "off", 8)] * (target in (*FROM_CDNA3, "gfx1030", *FROM_RDNA3))
+    forms += [("v12", "s2", 8)] * (target in FROM_CDNA3 + FROM_RDNA3)
     with Bench(target, lanes, memory=True) as bench:
         for vector, scalar, offset in forms:
             for w in bench.waves():
@@ -66,7 +68,7 @@ def test_scratch_adds_its_vgpr_sgpr_and_offset(target, lanes):
                 w.write(0, [read(w.scratch[lane], at, 8) for lane, at in enumerate(starts)], 64)
 
 
-@pytest.mark.parametrize(("target", "lanes"), machines(TARGETS[:3] + TARGETS[4:6]))
+@pytest.mark.parametrize(("target", "lanes"), machines(TARGETS[:4] + RDNA[:2]))
 def test_loads_straight_to_lds(target, lanes):
     """gfx942 gives its global and scratch ones mnemonics of their own."""
     with Bench(target, lanes, memory=True) as bench:
@@ -83,6 +85,38 @@ def test_buffer_loads_straight_to_lds_on_gfx942():
         w.m0, w.v[12] = 0, range(0, 256, 4)
         w.execute("buffer_load_dword v12, s[4:7], 0 offen lds")
         w.lds[:128], w.lds[128:256] = w.memory[:128], 0
+
+
+def test_wide_buffer_loads_straight_to_lds_on_gfx950():
+    with Bench("gfx950", memory=True) as bench:
+        for size in (3, 4):
+            load_to_lds(bench, f"buffer_load_dwordx{size}", flag="lds")
+
+
+def test_a_load_to_lds_reaches_all_160_kib():
+    start = 160 * 1024 - 1024
+    lines = [
+        f"s_load_dwordx2 s[4:5], s[0:1], 0; s_mov_b32 m0, {start}; v_lshlrev_b32 v0, 4, v0; s_waitcnt 0",
+        f"global_load_lds_dwordx4 v0, s[4:5]; v_add_u32 v1, {start}, v0; s_waitcnt 0",
+        "ds_read_b128 v[4:7], v1; s_waitcnt 0; global_store_dwordx4 v0, v[4:7], s[4:5] offset:1024",
+    ]
+    data = np.arange(512, dtype=np.uint32)
+    assemble("gfx950", "; ".join(lines), group_segment_fixed_size=160 * 1024)[1, 64](data)
+    assert data.tolist() == [*range(256)] * 2
+
+
+def test_gfx12_offsets_have_24_bits_and_a_sign():
+    with Bench("gfx1201", memory=True) as bench:
+        for offset in (-(2**23), 2**23 - 4):
+            for text in ("flat_load_b32 v0, v[12:13]", "global_load_b32 v0, v[12:13], off"):
+                w = bench.wave()
+                w.set_vector(12, [w.address + 4 * lane - offset for lane in range(32)], 64)
+                w.execute(f"{text} offset:{offset}")
+                w.v[0] = w.memory.view("u4")[:32]
+            w = bench.wave()
+            w.set_scalar(4, w.address + 8 - offset, 2)
+            w.execute(f"s_load_b32 s0, s[4:5], {offset}")
+            w.s[0] = read(w.memory, 8, 4)
 
 
 @pytest.mark.parametrize("target", TARGETS[:2])
@@ -111,7 +145,7 @@ def test_an_lds_address_wraps_before_its_offset_is_added(target, lanes):
         w.v[0] = w.lds.view("u4")[64 : 64 - lanes : -1]
 
 
-@pytest.mark.parametrize("target", CDNA)
+@pytest.mark.parametrize("target", FROM_CDNA2)
 def test_agprs_as_data(target):
     with Bench(target, agprs=8, memory=True) as bench:
         paths = [(Path(bench, "ds", "lds"), "ds_read_b64", "ds_write_b64")]
@@ -137,13 +171,16 @@ def test_a_scalar_offset_may_be_negative(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_each_part_of_a_scalar_address_loses_its_low_bits(target):
-    """The base is 2 and M0 is 6. Only gfx803's pointers, and a descriptor's two offsets, carry."""
+    """The base is 2 and M0 is 6. Only gfx803's pointers, and before gfx12 a descriptor's offsets, carry."""
     is_old = target == "gfx803"
     forms = [("", "s[4:5], 0x6", 8 if is_old else 4), ("", "s[4:5], m0", 8 if is_old else 4)]
     forms += [("buffer_", "s[4:7], 0x6", 4), ("buffer_", "s[4:7], m0", 4)]
     if not is_old:
-        forms += [("", "s[4:5], m0 offset:0x3", 4), ("buffer_", "s[4:7], m0 offset:0x3", 8)]
-    has_stores = target not in ("gfx1030", "gfx1100")
+        forms += [
+            ("", "s[4:5], m0 offset:0x3", 4),
+            ("buffer_", "s[4:7], m0 offset:0x3", 4 if target == "gfx1201" else 8),
+        ]
+    has_stores = target not in RDNA[1:]
     if has_stores and not is_old:
         forms += [("scratch_", "s[4:5], 0x6", 4), ("scratch_", "s[4:5], m0 offset:0x3", 6 * 64)]
     with Bench(target, memory=True) as bench:

@@ -6,8 +6,8 @@ from tests.semantics.bench import CDNA, TARGETS, Bench
 from tests.semantics.cases import atomics, packed
 from tests.semantics.paths import Path
 from tests.semantics.reference.floats import F16, F32, Mode, Rounding
+from tests.semantics.spelling import present
 from tests.semantics.valu import Use, sweep
-from wavetank import isa
 
 every_target = pytest.mark.parametrize("target", TARGETS)
 
@@ -44,7 +44,7 @@ def test_fp16_overflow_saturates_but_keeps_true_infinities(target):
     mode = Mode(fp16_overflow=True)
     names = "v_mul_f16 v_fma_f16 v_cvt_f16_f32 v_cvt_f16_u16 v_ldexp_f16 v_exp_f16 v_rcp_f16 v_cvt_pk_fp8_f32"
     with Bench(target) as bench:
-        for mnemonic in set(names.split()) & set(isa.mnemonics(target)):
+        for mnemonic in present(target, names):
             sweep(bench, Use(mnemonic, mode=mode))
         packed.sweep(bench, "v_pk_add_f16", mode=mode)
 
@@ -75,7 +75,7 @@ def test_float_atomics(target):
         ds_pk_add_rtn_bf16 global_atomic_fmax global_atomic_min_f64 flat_atomic_add_f32 flat_atomic_max_f64
         flat_atomic_pk_add_f16"""
     with Bench(target, memory=True) as bench:
-        for mnemonic in sorted(set(names.split()) & set(isa.mnemonics(target))):
+        for mnemonic in present(target, names):
             for path in Path.all(bench, mnemonic)[:2]:
                 for denorm in ((0, 0), (1, 2)):
                     atomics.sweep(bench, mnemonic, path, True, Mode((Rounding.UP, Rounding.DOWN), denorm))

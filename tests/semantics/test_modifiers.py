@@ -4,20 +4,16 @@ import itertools
 
 import pytest
 
-from tests.semantics.bench import CDNA, TARGETS, Bench, machines
+from tests.semantics.bench import CDNA, FROM_RDNA3, GCN, RDNA, TARGETS, Bench, machines
 from tests.semantics.cases import packed
 from tests.semantics.reference.approximate import integer_dot
 from tests.semantics.reference.floats import F16, F32, Mode
+from tests.semantics.spelling import present
 from tests.semantics.valu import SELECTS, Instruction, Operand, Use, issue_together, source, sweep
-from wavetank import isa
 
 OMOD_APPLIES = Mode(denorm=(0, 0), ieee=False)
 SIGNS = {0: source(0, neg=True), 1: source(1, abs=True), 2: source(2, neg=True, abs=True)}
 everywhere = pytest.mark.parametrize(("target", "lanes"), machines())
-
-
-def present(target, names):
-    return [name for name in names.split() if name in isa.mnemonics(target)]
 
 
 @everywhere
@@ -50,7 +46,8 @@ def test_integer_clamp_saturates(target, lanes):
         v_sad_u8 v_sad_hi_u8 v_sad_u32 v_msad_u8 v_dot2_i32_i16 v_dot2_u32_u16 v_dot4_i32_i8 v_dot8_u32_u4"""
     with Bench(target, lanes) as bench:
         for mnemonic in present(target, names):
-            sweep(bench, Use(mnemonic, "_e64", clamp=True), 256)
+            if "_iu" not in mnemonic:  # Its neg bits choose the signs, which a test below has.
+                sweep(bench, Use(mnemonic, "_e64", clamp=True), 256)
 
 
 @everywhere
@@ -76,11 +73,11 @@ def test_halves_of_registers(target, lanes):
             sweep(bench, Use(mnemonic, "_e64", sources={1: source(1, high=True)}), 64)
 
 
-@pytest.mark.parametrize("lanes", [32, 64])
+@pytest.mark.parametrize(("target", "lanes"), machines(FROM_RDNA3))
 @pytest.mark.parametrize("suffix", ["_e32", "_e64"])
-def test_true_16_bit_registers(lanes, suffix):
+def test_true_16_bit_registers(target, lanes, suffix):
     high, first = Operand(high=True), {0: source(0, high=True)}
-    with Bench("gfx1100", lanes) as bench:
+    with Bench(target, lanes) as bench:
         for mnemonic in (
             "v_sub_f16",
             "v_fmac_f16",
@@ -115,7 +112,7 @@ def test_fp8_results_go_to_the_part_that_op_sel_names():
             w.v[0] = F32.round(1.5)
 
 
-@pytest.mark.parametrize(("target", "lanes"), machines(TARGETS[:-1]))
+@pytest.mark.parametrize(("target", "lanes"), machines(GCN + RDNA[:2]))
 def test_sdwa(target, lanes):
     selects = list(SELECTS)
     with Bench(target, lanes) as bench:
@@ -159,7 +156,7 @@ def test_mixed_precision(target, lanes):
             packed.sweep_mix(bench, mnemonic, halves=0b000, high=0b010, neg=0b100, clamp=True)
 
 
-@pytest.mark.parametrize("target", [*CDNA, "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("target", CDNA + RDNA[1:])
 def test_a_float_dot_negates_each_half(target):
     with Bench(target) as bench:
         w = bench.wave()
@@ -181,8 +178,9 @@ def test_neg_makes_a_mixed_sign_dot_signed(count):
             w.write(0, list(map(integer_dot(count, first, second), w.vector(1), w.vector(2), w.vector(3))))
 
 
-def test_vopd_halves_share_a_literal_or_take_sgprs():
-    with Bench("gfx1100") as bench:
+@pytest.mark.parametrize("target", FROM_RDNA3)
+def test_vopd_halves_share_a_literal_or_take_sgprs(target):
+    with Bench(target) as bench:
         literal = {0: Operand(file="0xc05edcba", value=0xC05EDCBA), 1: Operand(7)}
         for x, y in (
             (Use("v_fmaak_f32"), Use("v_mul_f32", dst=Operand(1), sources=literal)),

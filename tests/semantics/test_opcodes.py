@@ -22,7 +22,7 @@ def test_every_mnemonic_has_a_case_or_is_left_out(target):
     assert [name for name in names if bool(cases.family_of(name)) == bool(left_out.family(name))] == []
 
 
-@pytest.mark.parametrize("target", thorough.but_for(["gfx942", "gfx1010", "gfx1100"], TARGETS))
+@pytest.mark.parametrize("target", thorough.but_for(["gfx950", "gfx1010", "gfx1201"], TARGETS))
 @pytest.mark.parametrize("family", cases.FAMILIES)
 def test_values(family, target):
     prove(family, target)
@@ -31,7 +31,9 @@ def test_values(family, target):
 def some_use_of(target, mnemonic):
     """The dwords of an instruction with that mnemonic, found by trying its other bits at random."""
     encoding, generator = isa.mnemonics(target)[mnemonic][0], random.Random(0)
-    layout = layouts(isa.target(target))[encoding]
+    own = layouts(isa.target(target))
+    is_sampled = "VSAMPLE" in own and ("msaa" in mnemonic or "gather" in mnemonic)
+    layout = own["VSAMPLE" if is_sampled else "FLAT" if encoding == "GLOBAL" else encoding]
     number = next(n for n, op in opcodes(isa.target(target))[encoding].items() if op.mnemonic == mnemonic)
     position, width = layout.fields.get("op", (0, 0))
     prefix_at, bits = 32 - len(layout.prefix), 8 * layout.size

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.semantics.bench import CDNA, RDNA, TARGETS, Bench, machines
+from tests.semantics.bench import CDNA, FROM_CDNA2, RDNA, TARGETS, Bench, machines
 from tests.semantics.cases import packed
 from tests.semantics.reference.floats import F16, F32, F64
 from tests.semantics.valu import Operand, Use, constant, sweep
@@ -65,8 +65,10 @@ def test_packed_constants(target, lanes):
             cases = [("v_pk_add_f16", constant(2.0, 0x4000)), ("v_pk_add_u16", constant(-3, 0xFFFFFFFD))]
             cases += [("v_pk_add_u16", constant(5, 5)), ("v_pk_mul_f16", Operand(4, "s"))]
             cases += [("v_pk_sub_i16", constant("0x12345678", 0x12345678))] * (target in RDNA)
-            cases += [("v_pk_add_f32", Operand(4, "s"))] * (target in CDNA)
-            cases += [("v_pk_mul_f32", constant(2.0, F32.round(2)))] * (target in CDNA and select == (0, 6))
+            cases += [("v_pk_add_f32", Operand(4, "s"))] * (target in FROM_CDNA2)
+            cases += [("v_pk_mul_f32", constant(2.0, F32.round(2)))] * (
+                target in FROM_CDNA2 and select == (0, 6)
+            )
             for mnemonic, operand in cases:
                 packed.sweep(bench, mnemonic, count=1, select=select, sources={0: operand})
 
@@ -121,6 +123,8 @@ def test_a_mask_may_overwrite_the_mask_that_it_reads(target, lanes):
 def test_agprs_take_constants_and_sgprs(target):
     with Bench(target, agprs=8) as bench:
         for w in bench.waves():
-            w.execute("v_accvgpr_write_b32 a0, 1.0; v_accvgpr_write_b32 a7, s3")
+            source = "s3" if target in FROM_CDNA2 else "v3"  # gfx908's takes no SGPR.
+            w.v[3] = w.s[3]
+            w.execute(f"v_accvgpr_write_b32 a0, 1.0; v_accvgpr_write_b32 a7, {source}")
             w.write(0, [F32.round(1)] * 64, file="a")
             w.write(7, [w.scalar(3)] * 64, file="a")

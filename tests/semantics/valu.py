@@ -9,6 +9,7 @@ from tests.semantics.bench.wave import registers
 from tests.semantics.reference import approximate, arithmetic, bits, convert, division, integer
 from tests.semantics.reference.floats import DEFAULT, Mode
 from tests.semantics.reference.operation import HIDDEN, OPERATIONS, Setting, evaluate, width
+from tests.semantics.spelling import present
 
 FAMILIES = (approximate, arithmetic, convert, division, integer)  # Importing them fills OPERATIONS.
 SELECTS = {f"BYTE_{i}": (8 * i, 8) for i in range(4)} | {
@@ -18,9 +19,7 @@ SELECTS = {f"BYTE_{i}": (8 * i, 8) for i in range(4)} | {
 }
 _OMODS = {1: "", 2: " mul:2", 4: " mul:4", 0.5: " div:2"}
 # On gfx9 the older 16-bit instructions clear the high half, and these keep it: LLVM's zeroesHigh16BitsOfDest.
-_KEEPS_ON_GFX9 = (
-    r"v_(mad|mac|madak|madmk|fma|div_fixup|m..3)_[fiu]16|v_(add|sub)_i16|v_cvt_(pk|sr)_(fp8|bf8)_f32"
-)
+_KEEPS_ON_GFX9 = r"v_(mad|mac|madak|madmk|fma|div_fixup|m..3)_[fiu]16|v_ashr_pk_.*|v_(add|sub)_i16|v_cvt_(pk|sr)_(fp8|bf8)_f32"
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,9 @@ def issue_together(w, halves):
 
 class Instruction:
     def __init__(self, bench, use):
+        if "dot2acc" not in use.mnemonic:  # That may only be half of a VOPD pair.
+            (mnemonic,) = present(bench.target, use.mnemonic)
+            use = replace(use, mnemonic=mnemonic)
         self.bench, self.use, self.operation = bench, use, operation_of(bench.target, use.mnemonic)
         operation = self.operation
         self.types = {i: type for i, type in enumerate(operation.sources) if type not in (*HIDDEN, "mask")}
@@ -129,7 +131,9 @@ class Instruction:
             sign = 1 << width(self.types[index]) - 1
             if operand.abs or operand.neg:
                 columns[index] = [a & ~(sign * operand.abs) ^ sign * operand.neg for a in columns[index]]
-        generation = self.bench.generation if self.operation.selects else 0  # Others share a cache.
+        generation = (
+            self.bench.generation if self.operation.selects or self.bench.generation == 12 else 0
+        )  # Others share a cache.
         setting = Setting(generation, use.mode, use.clamp, use.omod)
         rows = [evaluate(self.operation, setting, row) for row in zip(*columns, strict=True)]
         return list(zip(*rows, strict=True)), lanes
@@ -203,7 +207,7 @@ class Instruction:
         text = (
             registers(operand.number, _dwords(type), operand.file) if operand.value is None else operand.file
         )
-        if self.bench.generation == 11 and operand.file == "v" and self._is_half(type):
+        if self.bench.generation >= 11 and operand.file == "v" and self._is_half(type):
             text += ".h" if operand.high else ".l"
         for name in ("sext", "abs", "neg"):
             text = f"{name}({text})" if getattr(operand, name) else text

@@ -27,14 +27,21 @@ from wavetank.engine import runner
 PRESETS = {
     "gfx803": "rx590",
     "gfx900": "vega64",
+    "gfx908": "mi100",
     "gfx90a": "mi210",
     "gfx942": "mi300x",
+    "gfx950": "mi355x",
     "gfx1010": "rx5700xt",
     "gfx1030": "rx6900xt",
     "gfx1100": "rx7900xtx",
+    "gfx1151": "radeon8060s",
+    "gfx1201": "rx9070xt",
 }
 TARGETS = list(PRESETS)
-GCN, CDNA, RDNA = TARGETS[:4], TARGETS[2:4], TARGETS[4:]
+GCN, CDNA, RDNA = TARGETS[:6], TARGETS[2:6], TARGETS[6:]
+FROM_CDNA2, FROM_CDNA3, FROM_RDNA3 = CDNA[1:], CDNA[2:], RDNA[2:]
+# LLVM 22 takes v0.l and v0.h for gfx12 only if it is asked to.
+_TRUE16 = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 _FAILURES_SHOWN = 60
 _NOISE = np.random.default_rng(0).integers(0, 2**32, 1 << 17, np.uint32)
 
@@ -57,6 +64,10 @@ class Bench:
         self.lanes = lanes or (32 if target in RDNA else 64)
         self.everyone = (1 << self.lanes) - 1
         self.vcc = "vcc" if self.lanes == 64 else "vcc_lo"
+        # The flag with which an atomic returns the old value.
+        self.returns = {**dict.fromkeys(FROM_CDNA3, "sc0"), "gfx1201": "th:TH_ATOMIC_RETURN"}.get(
+            target, "glc"
+        )
         self.random = random.Random(0)
         self.subject = None  # The mnemonic that the waves made from now on are a case of.
         self.proven = set()  # The subjects that ran, in a case that would have failed without them.
@@ -96,7 +107,8 @@ class Bench:
         waves = self._waves
         assert waves and all(wave.text for wave in waves), "a wave executed nothing"
         texts = list(dict.fromkeys(wave.text for wave in waves))
-        module = device(self.target).compile(kernel.source(self.shape, texts), lang="asm", wave=self.lanes)
+        source, flags = kernel.source(self.shape, texts), _TRUE16 * (self.generation == 12)
+        module = device(self.target).compile(source, lang="asm", wave=self.lanes, flags=flags)
         slots = {text: slot for slot, text in enumerate(texts)}
         state = np.stack([wave.before for wave in waves])
         state[:, kernel.SLOT] = [slots[wave.text] for wave in waves]

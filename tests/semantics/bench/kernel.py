@@ -1,6 +1,7 @@
 """The kernel that loads a wave's state from a record, calls one instruction, and stores the state again."""
 
 import functools
+import re
 from dataclasses import dataclass
 
 from wavetank import isa
@@ -10,7 +11,8 @@ EXEC, VCC, SCC, M0, MODE, SLOT = 32, 34, 36, 37, 38, 39  # In the record, and th
 MEMORY_BYTES = LDS_BYTES = 4096
 SCRATCH_BYTES = 64  # For each lane.
 DEFAULT_MODE = 0x3F0  # Compilers' choice: denormals, DX10 clamp and IEEE.
-RAW_BUFFER = {8: 0x00027FAC, 9: 0x00027FAC, 10: 0x31016FAC, 11: 0x31016FAC}  # A descriptor's last dword.
+# A descriptor's last dword.
+RAW_BUFFER = {8: 0x00027FAC, 9: 0x00027FAC, 10: 0x31016FAC, 11: 0x31016FAC, 12: 0x30016FAC}
 _DRIVER_BYTES = 8192
 _SLOT_BYTES = 128
 
@@ -48,7 +50,7 @@ class Shape:
 
     @property
     def architected_scratch(self):
-        return self.target in ("gfx942", "gfx1100")
+        return self.target in ("gfx942", "gfx950") or self.generation >= 11
 
 
 def source(shape, texts):
@@ -56,6 +58,8 @@ def source(shape, texts):
     lines = [".text", ".globl bench", ".p2align 8", ".type bench,@function", "bench:", *_driver(shape)]
     for slot, text in enumerate(texts):
         lines += [f".org bench + {_slot_offset(slot)}", *text.split("; "), "s_setpc_b64 s[44:45]"]
+    if shape.generation == 12:  # A buffer's scalar offset can no longer be a constant.
+        lines = [re.sub(r"^(t?buffer_.*s\[\d+:\d+\], )0\b", r"\1null", line) for line in lines]
     return "\n".join([*lines, *_descriptor(shape), ""])
 
 
@@ -83,6 +87,7 @@ def _driver(shape):
     all_lanes = "s_mov_b64 exec, -1" if shape.lanes == 64 else "s_mov_b32 exec_lo, -1"
     special = {EXEC: "exec_lo", EXEC + 1: "exec_hi", VCC: "vcc_lo", VCC + 1: "vcc_hi", M0: "m0"}
     arguments, group = ("s[0:1]", "s2") if shape.architected_scratch else ("s[4:5]", "s8")
+    group = "ttmp9" if shape.generation == 12 else group
     yield from _scratch_setup(shape)
     yield f"s_load_dwordx2 s[40:41], {arguments}, 0"
     yield f"s_mul_i32 s46, {group}, {4 * shape.dwords}"
@@ -181,7 +186,9 @@ def _descriptor(shape):
     else:
         settings |= {"user_sgpr_private_segment_buffer": 1, "user_sgpr_flat_scratch_init": 1}
         settings["system_sgpr_private_segment_wavefront_offset"] = int(shape.memory)
-    if shape.target in ("gfx90a", "gfx942"):
+    if shape.target == "gfx908":  # It has as many AGPRs as VGPRs.
+        settings["next_free_vgpr"] = max(vgprs, shape.agprs)
+    elif shape.target in ("gfx90a", "gfx942", "gfx950"):
         settings["accum_offset"] = vgprs
     if shape.generation >= 10:
         settings["wavefront_size32"] = int(shape.lanes == 32)

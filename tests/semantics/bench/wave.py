@@ -82,8 +82,8 @@ class Wave:
         """As an instruction does: only where EXEC is set."""
         self.set_vector(number, values, bits, shift, self.active, file)
 
-    def allow_scalar(self, number, allowed, dwords=1):
-        self._loose.append((number, dwords, (1 << 32 * dwords) - 1, 0, allowed))
+    def allow_scalar(self, number, allowed, dwords=1, bits=None):
+        self._loose.append((number, dwords, (1 << (bits or 32 * dwords)) - 1, 0, allowed))
 
     def is_telling(self):
         """Whether doing nothing would have failed, unless that is what it should do."""

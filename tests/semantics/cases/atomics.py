@@ -8,7 +8,8 @@ from tests.semantics.reference.bits import join
 from tests.semantics.reference.floats import DEFAULT
 from tests.semantics.reference.memory import Atomic, read, write
 
-_LDS = "(?:pk_)?add|r?sub|inc|dec|min|max|and|x?or|mskor|cmpst|cmpstore|wrap|condxchg32|wrxchg|storexchg"
+_LDS = "(?:pk_)?add|r?sub|cond_sub|sub_clamp|inc|dec|(?:min|max)(?:_num)?|and|x?or"
+_LDS += "|mskor|cmpst|cmpstore|wrap|condxchg32|wrxchg|storexchg"
 
 
 def draw(atomic, generator):
@@ -21,13 +22,13 @@ def draw(atomic, generator):
     return values
 
 
-@covers(rf"(?:flat|global|buffer)_atomic_\w+|ds_(?:{_LDS})(?:_rtn)?_b?[buif]\d\d")
+@covers(rf"(?:flat|global|buffer)_atomic_(?!ordered)\w+|ds_(?:{_LDS})(?:_rtn)?_b?[buif]\d\d")
 def atomic(bench, mnemonic):
     paths = Path.all(bench, mnemonic)
     if mnemonic.startswith("ds_"):
         return sweep(bench, mnemonic, paths[0], "_rtn" in mnemonic)
     for path in paths[: 2 if mnemonic.startswith("flat") else 1]:
-        sweep(bench, mnemonic, path, returns=True)
+        sweep(bench, mnemonic, path, returns=not (bench.target == "gfx908" and "add_f" in mnemonic))
     # Not returning is the same for them all, so a few do in a quick run. csub always returns.
     if "csub" not in mnemonic and (bench.depth > 1 or "_add" in mnemonic):
         sweep(bench, mnemonic, paths[-1] if paths[-1].space == "memory" else paths[0], returns=False)
@@ -35,12 +36,14 @@ def atomic(bench, mnemonic):
 
 def sweep(bench, mnemonic, path, returns, mode=DEFAULT):
     atomic = Atomic.of(mnemonic)._replace(in_lds=path.space == "lds", target=bench.target)
+    if (bench.target, path.kind) == ("gfx1201", "flat"):  # "Float Memory Atomics": it never flushes.
+        atomic = atomic._replace(in_lds=False)
     size, dwords, count = atomic.size, atomic.size // 4, atomic.operands
     dst = 4 if path.kind == "buffer" else 12
     if path.kind == "ds":
         data, flag = ", ".join(registers(4 + dwords * i, dwords) for i in range(count)), ""
     else:
-        data, flag = registers(4, dwords * count), "sc0" if bench.target == "gfx942" else "glc"
+        data, flag = registers(4, dwords * count), bench.returns
     text = path.text(mnemonic, registers(dst, dwords) * returns, data, flag * returns)
     for w, offsets in path.patterns(size, aligned=True, chosen=slice(0, None, 5 if bench.depth == 1 else 3)):
         path.aim(w, offsets)

@@ -8,9 +8,15 @@ from tests.semantics.reference.bits import field, names
 _MARK = "s_movk_i32 s20, 7"  # Shows whether a branch skipped it.
 _WAITS_AND_HINTS = {
     """s_{barrier,wakeup,icache_inv,ttracedata,wait_idle,gl1_inv} s_dcache_{inv,wb}{,_vol} ds_nop
-    v_{nop,clrexcp,pipeflush} buffer_{wbinvl1,wbinvl1_vol,wbl2,invl2,inv,gl0_inv,gl1_inv}""": "",
+    v_{nop,clrexcp,pipeflush} buffer_{wbinvl1,wbinvl1_vol,wbl2,invl2,inv,gl0_inv,gl1_inv}
+    global_{inv,wb,wbinv}""": "",
     """s_{nop,sleep,setprio,incperflevel,decperflevel,waitcnt,version,clause,inst_prefetch,ttracedata_imm}
-    s_{waitcnt_depctr,delay_alu,set_inst_prefetch_distance}""": "1",
+    s_{waitcnt_depctr,delay_alu,set_inst_prefetch_distance,sleep_var}
+    s_wait_{alu,loadcnt,storecnt,samplecnt,bvhcnt,expcnt,dscnt,kmcnt,loadcnt_dscnt,storecnt_dscnt}""": "1",
+    "s_barrier_{signal,wait}": "-1",  # In a group of one wave. test_groups.py has several.
+    "s_prefetch_{inst,data}": "s[2:3], 0x100, s4, 3",
+    "s_prefetch_{inst,data}_pc_rel": "0x100, null, 3",
+    "s_buffer_prefetch_data": "s[4:7], 0x100, s4, 3",
     "s_waitcnt_{vscnt,vmcnt,expcnt,lgkmcnt}": "null, 0",
     "s_atc_probe": "7, s[2:3], 0",
     "s_atc_probe_buffer": "7, s[4:7], 0",
@@ -75,6 +81,22 @@ def illegal(bench, mnemonic):
     w.error = wt.KernelFault, "illegal instruction"
 
 
+@covers("s_barrier_signal_isfirst|s_alloc_vgpr")
+def turned_down(bench, mnemonic):
+    """A wave that is alone has no barrier, and one that was launched with its VGPRs gets no more."""
+    w = bench.wave()
+    w.scc = 1
+    w.execute(f"{mnemonic} {-1 if 'barrier' in mnemonic else 64}")
+    w.scc = 0
+
+
+@covers("s_get_barrier_state")
+def barrier_state(bench, mnemonic):
+    w = bench.wave()
+    w.execute(f"{mnemonic} s1, -1")
+    w.s[1] = 1 << 4 | 1
+
+
 @covers("s_trap")
 def trap(bench, mnemonic):
     for number, error in {2: (wt.KernelFault, "trapped"), 3: (wt.UnsupportedInstruction, "debugger")}.items():
@@ -89,7 +111,7 @@ def message(bench, mnemonic):
     w = bench.wave()
     w.execute(f"{mnemonic} sendmsg(MSG_INTERRUPT)")
     w.error = wt.UnsupportedInstruction, "messages"
-    if bench.generation == 11:
+    if bench.generation >= 11:
         w = bench.wave()
         w.execute(f"{mnemonic} sendmsg(MSG_DEALLOC_VGPRS)")
 
@@ -142,7 +164,8 @@ def get_register(bench, mnemonic):
     for exec, vcc in ((0, 1), (1, 0)):
         w = bench.wave(exec)
         w.vcc = vcc
-        w.execute(f"{mnemonic} s1, hwreg(HW_REG_STATUS, 0, 1); {mnemonic} s2, hwreg(HW_REG_STATUS, 9, 2)")
+        scc = "HW_REG_STATE_PRIV, 9" if bench.generation == 12 else "HW_REG_STATUS, 0"
+        w.execute(f"{mnemonic} s1, hwreg({scc}, 1); {mnemonic} s2, hwreg(HW_REG_STATUS, 9, 2)")
         w.s[1], w.s[2] = w.scc, (not exec) | (not vcc) << 1
 
 

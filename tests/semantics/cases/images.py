@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tests.semantics.bench import CDNA, kernel
+from tests.semantics.bench import kernel
 from tests.semantics.bench.wave import registers
 from tests.semantics.cases import atomics, covers, typed
 from tests.semantics.reference.bits import join, signed
@@ -74,18 +74,22 @@ class Use:
         )
         numbers = list(range(_FIRST_ADDRESS, _FIRST_ADDRESS + count))
         address = registers(_FIRST_ADDRESS, count)
-        if self.nsa and 1 < count <= (13 if bench.target == "gfx1030" else 5):
+        room = 13 if bench.target == "gfx1030" else 4 if bench.generation == 12 and sampler else 5
+        is_scattered = self.nsa or bench.generation == 12  # It has no other form.
+        if is_scattered and 1 < count <= room:
             numbers = [VGPRS - 1 - index for index in range(count)]
             address = f"[{', '.join(map(registers, numbers))}]"
-        elif self.nsa and bench.generation == 11 and count > 5:  # The last part runs on.
-            numbers = [VGPRS - 1 - index for index in range(4)] + numbers[: count - 4]
-            address = f"[{', '.join(map(registers, numbers[:4]))}, {registers(_FIRST_ADDRESS, count - 4)}]"
+        elif is_scattered and bench.generation >= 11 and count > room:  # The last part runs on.
+            apart, rest = [VGPRS - 1 - index for index in range(room - 1)], count - room + 1
+            numbers = apart + numbers[:rest]
+            address = f"[{', '.join(map(registers, apart))}, {registers(_FIRST_ADDRESS, rest)}]"
         for index, number in enumerate(numbers):
             w.set_vector(number, [row[index] for row in addresses])
         text = f"{mnemonic} {registers(0, dwords)}, {address}, s[8:15]{sampler} dmask:{self.dmask}"
         if bench.generation >= 10:
             text += f" dim:SQ_RSRC_IMG_{self.dimension}"
         is_array = bench.generation < 10 and "ARRAY" in self.dimension
+        more = more.replace(" unorm", "") if bench.generation == 12 and not sampler else more
         w.execute(text + more + " a16" * self.a16 + " da" * is_array + " d16" * self.d16)
 
     def expect(self, bench, w, rows):
@@ -217,11 +221,19 @@ def store(bench, mnemonic, mip=None, packed=None, use=None, image=None):
                 write(w.memory, at, each.format.size, bits)
 
 
+def _as_for_buffers(action, size):
+    name, _, type = action.rpartition("_")
+    if type == "flt":
+        return f"{name}{'_num' * (name != 'add')}_f32"
+    return f"{name}_{type[0]}{8 * size}" if "int" in type else action + "_x2" * (size == 8 and not name)
+
+
 @covers(r"image_atomic_(\w+)")
 def atomic(bench, mnemonic, action):
     uses = [(4, True), (8, True), (4, False)]
     for size, returns in uses if action == "add" or bench.depth > 1 else [bench.random.choice(uses[:2])]:
-        atomic = Atomic.of(f"buffer_atomic_{action}{'_x2' * (size == 8)}")._replace(target=bench.target)
+        atomic = Atomic.of(f"buffer_atomic_{_as_for_buffers(action, size)}")._replace(target=bench.target)
+        size = atomic.size
         dwords = size // 4 * atomic.operands
         use = replace(Use.draw(bench, d16=False), dmask=(1 << dwords) - 1)
         image = draw_image(bench, use, Format("32" if size == 4 else "32_32", "UINT"))
@@ -233,7 +245,12 @@ def atomic(bench, mnemonic, action):
                 write(w.memory, at, size, row[0])
         w.set_vector(0, [join(row[1:], 8 * size) for row in rows], 32 * dwords)
         use.execute(
-            bench, w, mnemonic, dwords, [address for *_, address in texels], " unorm" + " glc" * returns
+            bench,
+            w,
+            mnemonic,
+            dwords,
+            [address for *_, address in texels],
+            " unorm" + f" {bench.returns}" * returns,
         )
         for lane in w.active:
             old[lane] = 0 if offsets[lane] is None else read(w.memory, offsets[lane], size)
@@ -299,7 +316,7 @@ def _lookups(bench, w, words, image, sampler):
         if "d" in words:
             lookup.gradients = [[scale * draw(-0.5, 0.5, 64) for _ in centre] for _ in range(2)]
         lookups.append(lookup)
-    if not words & {"l", "lz", "d"} and bench.target not in CDNA:
+    if not words & {"l", "lz", "d"} and bench.target != "gfx90a":
         for lane, lookup in enumerate(lookups):
             corner, *neighbours, _ = (each.point for each in lookups[lane - lane % 4 :][:4])
             lookup.gradients = [[b - a for a, b in zip(corner, other, strict=True)] for other in neighbours]
@@ -331,7 +348,7 @@ def sample(bench, mnemonic, use=None, pairs=None):
     ]
     for image, sampler in pairs:
         w = bind(bench, image)
-        w.set_scalar(16, sampler.descriptor, 4)
+        w.set_scalar(16, sampler.descriptor(bench.generation), 4)
         lookups = _lookups(bench, w, words, image, sampler)
         dwords = use.places(bench, 4 if "gather4" in words else len(use.components))[-1][0] + 1
         use.execute(bench, w, mnemonic, dwords, [_address(bench, use, words, each) for each in lookups])

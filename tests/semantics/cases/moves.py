@@ -1,7 +1,7 @@
 """Moves between lanes, between register files, and to registers that M0 picks."""
 
 from tests.semantics.cases import covers
-from tests.semantics.reference.bits import field, reverse
+from tests.semantics.reference.bits import field, reverse, split
 
 
 @covers("v_readfirstlane_b32")
@@ -24,18 +24,55 @@ def one_lane(bench, mnemonic, verb):
                 w.v[3][lane] = w.s[2]
 
 
-@covers(r"v_permlane(x?)16_b32")
-def permute_rows(bench, mnemonic, across):
+@covers(r"v_permlane(x?)16(_var)?_b32")
+def permute_rows(bench, mnemonic, across, by_lane):
     for fetch_inactive, zero in ((0, 0), (0, 1), (1, 0), (1, 1)):
         for w in bench.waves():
-            w.execute(f"{mnemonic} v{zero}, v1, s2, s3 op_sel:[{fetch_inactive},{zero}]")
-            data, selects, active = w.vector(1), w.scalar(2, 2), w.active
+            w.execute(
+                f"{mnemonic} v{zero}, v1, {'v2' if by_lane else 's2, s3'} op_sel:[{fetch_inactive},{zero}]"
+            )
+            data, active = w.vector(1), w.active
+            selects = w.vector(2) if by_lane else split(w.scalar(2, 2), 4, 16) * 4
             for lane in active:
-                source = (lane & 48 ^ 16 * bool(across)) + field(selects, 4 * (lane % 16), 4)
+                source = (lane & 48 ^ 16 * bool(across)) + selects[lane] % 16
                 if fetch_inactive or source in active:
                     w.v[zero][lane] = data[source]
                 elif zero:
                     w.v[zero][lane] = 0
+
+
+@covers(r"v_permlane(16|32)_swap_b32")
+def swap_rows(bench, mnemonic, distance):
+    """The manual has only a whole wave. `fi` and `bound_ctrl` mean what they do for v_permlane16_b32."""
+    distance = int(distance)
+    for flags in ("", " bound_ctrl:1", " fi:1"):
+        for w in bench.waves():
+            w.execute(f"{mnemonic} v1, v2{flags}")
+            old, active = {number: w.vector(number) for number in (1, 2)}, w.active
+            for lane in active:
+                own, other = (1, 2) if lane // distance % 2 else (2, 1)
+                if "fi" in flags or lane ^ distance in active:
+                    w.v[own][lane] = old[other][lane ^ distance]
+                elif flags:
+                    w.v[own][lane] = 0
+
+
+@covers(r"v_bitop3_b(16|32)")
+def truth_table(bench, mnemonic, size):
+    """The tables are the manual's examples, and two with no symmetry."""
+    tables = {
+        0xEA: lambda a, b, c: a & b | c,
+        0xFE: lambda a, b, c: a | b | c,
+        0x96: lambda a, b, c: a ^ b ^ c,
+        0x02: lambda a, b, c: ~a & ~b & c,
+        0xCA: lambda a, b, c: a & b | ~a & c,
+    }
+    for table, function in tables.items():
+        for w in bench.waves():
+            high = 16 * (size == "16" and table == 0xCA)
+            w.execute(f"{mnemonic} v1, v1, v2, v3 bitop3:{table}" + " op_sel:[0,1,0,1]" * bool(high))
+            results = map(function, w.vector(1), [b >> high for b in w.vector(2)], w.vector(3))
+            w.write(1, list(results), int(size), high)
 
 
 @covers("v_permlane64_b32")
@@ -47,10 +84,10 @@ def swap_halves(bench, mnemonic):
             w.write(1, w.vector(1)[32:] + w.vector(1)[:32])
 
 
-@covers(r"ds_(b?)permute_b32")
-def permute(bench, mnemonic, backward):
-    """RDNA permutes each half of a wave64 alone: LLVM's supportsWaveWideBPermute."""
-    span = 32 if bench.generation >= 10 else 64
+@covers(r"ds_(b?)permute(_fi)?_b32")
+def permute(bench, mnemonic, backward, fetches_inactive):
+    """Before gfx12, RDNA permutes each half of a wave64 alone: LLVM's supportsWaveWideBPermute."""
+    span = 32 if bench.generation in (10, 11) else bench.lanes
     for dst, offset in ((0, 0), (2, 20), (1, 260)):
         for w in bench.waves():
             w.execute(f"{mnemonic} v{dst}, v1, v2 offset:{offset}")
@@ -59,7 +96,7 @@ def permute(bench, mnemonic, backward):
                 other = lane // span * span + (int(w.v[1][lane]) + offset) // 4 % span
                 if not backward:
                     results[other] = data[lane]
-                elif other in active:
+                elif other in active or fetches_inactive:
                     results[lane] = data[other]
             w.write(dst, results)
 

@@ -35,7 +35,7 @@ def sweep(
         text += _flags("op_sel", select[0], printed) + _flags("op_sel_hi", select[1], printed)
     if any(neg):
         text += _flags("neg_lo", neg[0], printed) + _flags("neg_hi", neg[1], printed)
-    rows, setting = samples.rows(types, count * bench.depth), Setting(0, mode, clamp)
+    rows, setting = samples.rows(types, count * bench.depth), Setting(bench.generation, mode, clamp)
     for start in [*range(0, len(rows), bench.lanes), None]:
         w = bench.wave(bench.some_lanes() if start is None else None)
         w.mode = mode.bits
@@ -98,7 +98,7 @@ def sweep_mix(bench, mnemonic, *, halves, high, neg=0, abs=0, dst=0, clamp=False
             sign = 1 << width(type) - 1
             columns[i] = [a & ~(sign * (abs >> i & 1)) ^ sign * (neg >> i & 1) for a in columns[i]]
         w.execute(text + " clamp" * clamp)
-        setting = Setting(0, mode, clamp)
+        setting = Setting(bench.generation, mode, clamp)
         results = [evaluate(operation, setting, (*row, None))[0] for row in zip(*columns, strict=True)]
         w.write(dst, results, int(mnemonic[-2:]), 16 * ("mixhi" in mnemonic))
 

@@ -6,8 +6,10 @@ from tests.semantics import samples
 from tests.semantics.bench import kernel
 from tests.semantics.bench.wave import registers
 from tests.semantics.cases import covers
+from tests.semantics.reference import operation as arithmetic
 from tests.semantics.reference.bits import signed
-from tests.semantics.reference.operation import width
+from tests.semantics.reference.floats import DEFAULT, Mode, Rounding
+from tests.semantics.reference.operation import Setting, width
 from tests.semantics.reference.scalar import LOGIC, OPERATIONS
 
 
@@ -54,6 +56,34 @@ def _one(w, mnemonic, row, in_place):
         w.set_scalar(dst, result[0] if "scc" in results else result, dwords)
     if "nonzero" in results:
         w.scc = int(w.scalar(dst, dwords) != 0)
+
+
+@covers(r"(?:v_)?s_((?!bitset|pack)\w*_f(?:16|32)(?:_[iuf]\d\d)?|cvt_[iu]32_f32)")
+def float_operation(bench, mnemonic, name):
+    """The manuals say that these give what their vector counterparts do, and clear the high half."""
+    operation = arithmetic.OPERATIONS[f"v_{name.replace('cvt_hi', 'cvt')}"]
+    types = tuple(type for type in operation.sources if type != "mode")
+    modes = [DEFAULT, Mode((Rounding.UP, Rounding.TO_ZERO), (0, 0))]
+    for index, row in enumerate(samples.rows(types, 96 * bench.depth)):
+        w, row, mode = bench.wave(0 if index % 2 else None), list(row), modes[index % 3 == 0]
+        numbers = [2, 3, 0 if operation.accumulates else 4][: len(row)]
+        operands = [f"s{number}" for number in numbers[: len(row) - operation.accumulates]]
+        if operation.literal is not None:
+            row[operation.literal], operands[operation.literal] = 0xC05EDCBA, "0xc05edcba"
+        for number, type, value in zip(numbers, types, row, strict=True):
+            shift = 16 * ("cvt_hi" in name)
+            w.set_scalar(number, w.scalar(number) & ~((1 << width(type)) - 1 << shift) | value << shift)
+        is_compare, w.mode = operation.results == ("mask",), mode.bits
+        w.execute(f"{mnemonic} {', '.join(['s0'] * (not is_compare) + operands)}")
+        hidden = [None] * (len(operation.sources) - len(row))
+        (result,) = arithmetic.evaluate(operation, Setting(bench.generation, mode), (*row, *hidden))
+        if is_compare:
+            w.scc = int(result)
+        elif isinstance(result, int):
+            w.s[0] = result
+        else:
+            w.s[0] = 0
+            w.allow_scalar(0, result, bits=width(operation.results[0]))
 
 
 @covers(r"s_(\w+)_(save|wr)exec_b(32|64)")

@@ -1,5 +1,7 @@
 """Scalar loads, stores and atomics."""
 
+import itertools
+
 from tests.semantics.bench.wave import registers
 from tests.semantics.cases import atomics, covers
 from tests.semantics.paths import set_descriptor
@@ -21,7 +23,21 @@ def _addresses(bench, kind, every_form=True):
             yield w, f"{base}, {operand}", offset
 
 
-@covers(r"s_(buffer_|scratch_|)(load|store)_\w+")
+@covers(r"s_(buffer_|)load_[iu](?:8|16)")
+def narrow_load(bench, mnemonic, kind):
+    """The base and each offset lose their lowest bit for a short, and none for a byte."""
+    transfer = Transfer.of(mnemonic)
+    for start, register, immediate in itertools.product((0, 1, 2), (5, 38), (0, 3)):
+        w = bench.wave()
+        set_descriptor(w, start=start, records=40)
+        w.s[8] = register
+        w.execute(f"{mnemonic} s1, {'s[4:7]' if kind else 's[4:5]'}, s8 offset:{immediate}")
+        base, *offsets = (part - part % transfer.size for part in (start, register, immediate))
+        in_range = not kind or sum(offsets) < 40
+        w.set_scalar(1, transfer.extended(read(w.memory, base + sum(offsets), transfer.size)) * in_range)
+
+
+@covers(r"s_(buffer_|scratch_|)(load|store)_[bd]\w+")
 def transfer(bench, mnemonic, kind, verb):
     size, dwords = Transfer.of(mnemonic).size, Transfer.of(mnemonic).dwords
     for first in (16, 4) if verb == "load" else (16,):  # The second overwrites the base.

@@ -1,9 +1,12 @@
 """Vector loads and stores."""
 
+import itertools
+
 from tests.semantics.bench import CDNA
 from tests.semantics.bench.wave import registers
 from tests.semantics.cases import covers
 from tests.semantics.paths import Path, set_descriptor
+from tests.semantics.reference.bits import join, split
 from tests.semantics.reference.memory import Transfer, read, write
 
 _SIZES = r"(?:d16_)?(?:hi_)?(?:[us]?byte|[us]?short|dword|dwordx\d|[bui]\d+)(?:_d16)?(?:_hi)?"
@@ -88,7 +91,7 @@ def by_lane_number(bench, mnemonic, kind, verb):
 
 @covers(r"(?:global|scratch)_load_lds_\w+")
 def load_to_lds(bench, mnemonic, flag=""):
-    """Each lane fills a dword, whatever the size. The instruction's offset moves both addresses."""
+    """Each lane fills at least a dword, and three have the room of four. The instruction's offset moves both addresses."""
     transfer, path = Transfer.of(mnemonic), Path.all(bench, mnemonic)[0]
     path.offset = 8 * (path.space == "memory")
     for w, offsets in path.patterns(transfer.size):
@@ -97,7 +100,58 @@ def load_to_lds(bench, mnemonic, flag=""):
         w.execute(path.text(mnemonic, flags=flag))
         for lane in w.active:
             value = transfer.extended(read(path.data(w, lane), offsets[lane], transfer.size))
-            write(w.lds, 512 + path.offset + 4 * lane, 4, value)
+            step = 4 if transfer.dwords == 1 else 16
+            write(w.lds, 512 + path.offset + step * lane, 4 * transfer.dwords, value)
+
+
+def _transposed(bench, mnemonic, size, bits, origin, readers=64):
+    """`origin` gives the lane and the element that read a result's lane and element."""
+    path, dwords = Path.all(bench, mnemonic)[0], size // 4 * min(readers, bench.lanes) // bench.lanes
+    for w, offsets in path.patterns(size, aligned=True, chosen=slice(0, 6, 2)):
+        path.aim(w, offsets)
+        w.v[12][readers:] = 0xDEAD0000
+        w.execute(path.text(mnemonic, dst=registers(12, dwords)))
+        rows = [split(read(path.data(w, 0), offset, size), bits, 8 * size // bits) for offset in offsets]
+        places = [[origin(lane, index) for index in range(32 * dwords // bits)] for lane in range(w.lanes)]
+        w.write(12, [join([rows[lane][index] for lane, index in own], bits) for own in places], 32 * dwords)
+
+
+@covers(r"ds_read_b(64|96)_tr_b(\d+)")
+def transposed_from_lds(bench, mnemonic, whole, bits):
+    """As AMD's rocjitsu has the wider two, and Composable Kernel and Triton all four."""
+    origin = {
+        16: lambda lane, n: (lane & ~15 | 4 * n + (lane >> 2 & 3), lane & 3),
+        8: lambda lane, n: (lane & ~15 | 2 * n + (lane >> 3 & 1), lane & 7),
+    }.get(int(bits), lambda lane, n: (lane & ~15 | n, lane & 15))
+    _transposed(bench, mnemonic, int(whole) // 8, int(bits), origin)
+
+
+@covers(r"global_load_tr_b(64|128)")
+def transposed_from_memory(bench, mnemonic, whole):
+    """As users probed it on gfx1201 cards. A wave64's upper lanes get the last four elements."""
+
+    def origin(lane, n):
+        n, lane = n + lane // 32 * 4, lane % 32
+        return (lane & ~7 | n if whole == "128" else lane & 16 | lane >> 1 & 4 | n & 3 | n << 1 & 8), lane & 7
+
+    _transposed(bench, mnemonic, int(whole) // 8, int(whole) // 8, origin, readers=32)
+
+
+@covers(r"(?:global|scratch)_(load|store)_block")
+def block(bench, mnemonic, verb):
+    path = Path.all(bench, mnemonic)[0]
+    for mask in (0, 1, 0b1010_0110_0101):
+        for w in bench.waves():
+            offsets = [8 if path.space == "scratch" else 64 * lane for lane in range(w.lanes)]
+            path.aim(w, offsets)
+            w.m0 = mask
+            w.execute(path.text(mnemonic, **{"dst" if verb == "load" else "data": "v[0:31]"}))
+            for lane, dword in itertools.product(w.active, (n for n in range(12) if mask >> n & 1)):
+                place = path.data(w, lane), offsets[lane] + 4 * dword, 4
+                if verb == "load":
+                    w.v[dword][lane] = read(*place)
+                else:
+                    write(*place, int(w.v[dword][lane]))
 
 
 @covers("buffer_store_lds_dword")

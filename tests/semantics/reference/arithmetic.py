@@ -1,5 +1,6 @@
 """Floating-point operations whose results are exact or correctly rounded."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -51,6 +52,25 @@ def _choose(pick):
     return choose
 
 
+def _choose_number(pick):
+    """IEEE 754's minimumNumber and maximumNumber."""
+    return lambda a, b, mode: (
+        a.quieted() if a != a and b != b else _choose(pick)(a, b, mode._replace(ieee=False))
+    )
+
+
+def _choose_or_nan(pick):
+    """IEEE 754's minimum and maximum."""
+
+    def choose(a, b, mode):
+        nans = [value for value in (a, b) if value.is_signalling] + [
+            value for value in (a, b) if value != value
+        ]
+        return nans[0].quieted() if nans else _choose(pick)(a, b, mode)
+
+    return choose
+
+
 minimum, maximum = _choose(min), _choose(max)
 
 
@@ -58,7 +78,7 @@ def _chain(first, second):
     return lambda a, b, c, mode: second(first(a, b, mode), c, mode)
 
 
-def _median(a, b, c, mode):
+def _median(minimum, maximum, a, b, c, mode):
     if a != a or b != b or c != c:
         return minimum(minimum(a, b, mode), c, mode)
     largest = max(a, b, c)
@@ -85,6 +105,23 @@ def _ldexp(a, exponent):
     return times(a, Fraction(2) ** max(-2200, min(exponent, 2200)))
 
 
+def _extremes(f, low, high, suffix, chooser):
+    """`selects` is from the RDNA3 manual's notes on denormals, and LLVM's supportsMinMaxDenormModes."""
+    least, most = chooser(min), chooser(max)
+    for name, function in {low: least, high: most}.items():
+        define(f"v_{name}{suffix}_{f}", f"{f} <- {f} {f} mode", function, selects=True)
+    of_three = {
+        f"{low}3": _chain(least, least),
+        f"{high}3": _chain(most, most),
+        low + high: _chain(least, most),
+        high + low: _chain(most, least),
+    }
+    if low == "min":
+        of_three["med3"] = functools.partial(_median, least, most)
+    for name, function in of_three.items():
+        define(f"v_{name}{suffix}_{f}", f"{f} <- {f} {f} {f} mode", function, selects=True)
+
+
 def _each_format(f):
     one, two, three = f"{f} <- {f}", f"{f} <- {f} {f}", f"{f} <- {f} {f} {f}"
     whole = "i16" if f == "f16" else "i32"
@@ -100,14 +137,9 @@ def _each_format(f):
     define(f"v_mac_{f}", f"{three} mode", unfused, flushes=True, accumulates=True)
     define(f"v_madmk_{f}", f"{three} mode", unfused, flushes=True, literal=1)
     define(f"v_madak_{f}", f"{three} mode", unfused, flushes=True, literal=2)
-    # The RDNA3 manual's notes on denormals, and LLVM's supportsMinMaxDenormModes.
-    define(f"v_min_{f}", f"{two} mode", minimum, selects=True)
-    define(f"v_max_{f}", f"{two} mode", maximum, selects=True)
-    define(f"v_min3_{f}", f"{three} mode", _chain(minimum, minimum), selects=True)
-    define(f"v_max3_{f}", f"{three} mode", _chain(maximum, maximum), selects=True)
-    define(f"v_med3_{f}", f"{three} mode", _median, selects=True)
-    define(f"v_minmax_{f}", f"{three} mode", _chain(minimum, maximum), selects=True)
-    define(f"v_maxmin_{f}", f"{three} mode", _chain(maximum, minimum), selects=True)
+    _extremes(f, "min", "max", "", _choose)
+    _extremes(f, "min", "max", "_num", _choose_number)
+    _extremes(f, "minimum", "maximum", "", _choose_or_nan)
     define(f"v_trunc_{f}", one, _whole(math.trunc))
     define(f"v_ceil_{f}", one, _whole(math.ceil))
     define(f"v_floor_{f}", one, _whole(math.floor))

@@ -64,7 +64,9 @@ class Dpp:
 
 def controls(target, counts=range(1, 16)):
     found = [Dpp("quad_perm", (3, 0, 0, 2)), Dpp("row_mirror"), Dpp("row_half_mirror")]
-    counted = ["row_shl", "row_shr", "row_ror"] + ["row_newbcast"] * (target in ("gfx90a", "gfx942"))
+    counted = ["row_shl", "row_shr", "row_ror"] + ["row_newbcast"] * (
+        target in ("gfx90a", "gfx942", "gfx950")
+    )
     if target.startswith("gfx1"):
         counted += ["row_share", "row_xmask"]
         found += [Dpp("row_share", 0), Dpp("dpp8", (7, 0, 0, 5, 2, 3, 6, 1))]

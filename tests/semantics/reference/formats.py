@@ -80,9 +80,9 @@ def formats(generation):
         kinds = (
             list(KINDS)[4:] if "32" in layout else list(KINDS)[: 7 if "16" in layout or "11" in layout else 6]
         )
-        if generation == 11 and "11" in layout:
+        if generation >= 11 and "11" in layout:
             kinds = ["FLOAT"]
-        elif generation == 11 and layout == "10_10_10_2":
+        elif generation >= 11 and layout == "10_10_10_2":
             kinds = [kind for kind in kinds if "SCALED" not in kind]
         found += [Format(layout, kind) for kind in kinds]
     return found

@@ -101,8 +101,13 @@ class Image:
     def descriptor(self, target, address):
         generation, (width, height, depth) = int(target[3:-2]), (side - 1 for side in self.size)
         tiling = {8: (8, 13), 11: (0, 2)}.get(generation, (0, 1))[self.tiled]
-        bits = address >> 8 | height << 78 | join(self.selects, 3) << 96 | self.base_level << 108
-        bits |= self.levels - 1 << 112 | tiling << 116 | TYPES[self.dimension] << 124 | depth << 128
+        bits = address >> 8 | height << 78 | join(self.selects, 3) << 96
+        bits |= tiling << 116 | TYPES[self.dimension] << 124 | depth << 128
+        if generation == 12:
+            format = 64 + len(self.format.widths) // 2 if self.srgb else self.format.code(generation)
+            bits |= self.levels - 1 << 44 | format << 49 | self.base_level << 57 | width << 62
+            return bits | self.levels - 1 << 111 | self.base_layer << 144
+        bits |= self.base_level << 108 | self.levels - 1 << 112
         if generation < 10:
             numeric = 9 if self.srgb else self.format.code(generation) & 7
             bits |= 1 + LAYOUTS.index(self.format.layout) << 52 | numeric << 58 | width << 64
@@ -132,10 +137,9 @@ class Sampler:
     max_lod: float = 15
     bias: float = 0
 
-    @property
-    def descriptor(self):
+    def descriptor(self, generation):
         bits = join(self.clamps, 3) | self.compare << 12 | self.unnormalized << 15 | self.reduction << 29
-        bits |= join([int(256 * self.min_lod), int(256 * self.max_lod)], 12) << 32
+        bits |= join([int(256 * self.min_lod), int(256 * self.max_lod)], 13 if generation == 12 else 12) << 32
         bits |= int(256 * self.bias) % 2**14 << 64
         return (
             bits | join([self.magnifies, self.shrinks, self.across, self.mip], 2) << 84 | self.border << 126

@@ -50,7 +50,11 @@ def _multiplies(t):
     define(f"v_mad_{wide}_{t}24", f"{wide} <- {t}24 {t}24 {wide}", lambda a, b, c: a * b + c)
     define(f"v_mad_{wide}_{short}", f"{wide} <- {short} {short} {wide}", lambda a, b, c: a * b + c)
     define(f"v_mad_{{,legacy_}}{short}", f"{short} <- {short} {short} {short}", lambda a, b, c: a * b + c)
-    define(f"v_mad_{t}64_{wide}", f"{t}64 mask <- {wide} {wide} {t}64", lambda a, b, c: _bit_64(a * b + c))
+    define(
+        f"v_mad{{,_co}}_{t}64_{wide}",
+        f"{t}64 mask <- {wide} {wide} {t}64",
+        lambda a, b, c: _bit_64(a * b + c),
+    )
 
 
 def _bit_64(total):
@@ -105,6 +109,12 @@ define("v_cvt_u32_u16", "u32 <- u16", lambda a: a)
 define("v_cvt_i32_i16", "i32 <- i16", lambda a: a)
 define("v_cvt_pk_u16_u32", _TWO, lambda *pair: join([saturate(a, 16) for a in pair], 16))
 define("v_cvt_pk_i16_i32", "u32 <- i32 i32", lambda *pair: join([saturate(a, 16, True) for a in pair], 16))
+for _sign in "iu":
+    define(
+        f"v_ashr_pk_{_sign}8_i32",
+        "u16 <- i32 i32 u32",
+        lambda a, b, by, sign=_sign: join([saturate(x >> by % 32, 8, sign == "i") for x in (a, b)], 8),
+    )
 define("v_sat_pk_u8_i16", "u16 <- u32", lambda a: join([saturate(x, 8) for x in split(a, 16, 2, True)], 8))
 
 

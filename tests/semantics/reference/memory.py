@@ -45,6 +45,8 @@ _INTEGER = {
     "sub": lambda old, a: old - a,
     "rsub": lambda old, a: a - old,
     "csub": lambda old, a: max(old - a, 0),
+    "sub_clamp": lambda old, a: max(old - a, 0),
+    "cond_sub": lambda old, a: old - a if old >= a else old,
     "min": min,
     "max": max,
     "and": lambda old, a: old & a,
@@ -107,8 +109,11 @@ class Atomic(NamedTuple):
         flushes_input, flushes_output = mode.flushes_input(format), mode.flushes_output(format)
         if self.operation == "add" and not (self.in_lds and self.type != "f64"):
             # All the manuals have L2 flush f32, but LLVM counts on denormals there after gfx90a.
-            flushes_input = flushes_output = (self.type, self.target) == ("f32", "gfx90a")
-        elif not self.in_lds and self.target in ("gfx90a", "gfx942"):
+            flushes_input = flushes_output = (self.type, self.target) in (
+                ("f32", "gfx908"),
+                ("f32", "gfx90a"),
+            )
+        elif not self.in_lds and self.target in ("gfx90a", "gfx942", "gfx950", "gfx1201"):
             flushes_input = False
         numbers = [format.number(value) for value in values]
         seen = [number.flushed() if flushes_input else number for number in numbers]
@@ -120,6 +125,9 @@ class Atomic(NamedTuple):
         if self.operation in ("cmpswap", "cmpst"):
             old, new, wanted = seen if self.operation == "cmpswap" else (seen[0], seen[2], seen[1])
             return (new if old == wanted else old).bits
+        if self.operation.endswith("_num"):
+            real = [number for number in seen if number == number] or [seen[1].quieted()]
+            return _INTEGER[self.operation[:3]](real, key=lambda number: format.rank(number.bits)).bits
         if signalling := [number for number in numbers if number.is_signalling]:
             return signalling[0].quieted().bits
         real = [index for index in (0, 1) if seen[index] == seen[index]] or [1]

@@ -74,6 +74,9 @@ def evaluate(operation, setting, values):
     denorm = (
         (0, 0) if operation.flushes else tuple(bits | operation.keeps_inputs for bits in setting.mode.denorm)
     )
+    if setting.generation == 12:  # MODE has no IEEE and no DX10_CLAMP there, and omod flushes by itself.
+        denorm = denorm if setting.omod == 1 else tuple(bits & 1 for bits in denorm)
+        setting = setting._replace(mode=setting.mode._replace(dx10_clamp=True, ieee=setting.omod == 1))
     if operation.selects:
         denorm = tuple(bits | 2 * (setting.omod == 1) | (setting.generation == 8) for bits in denorm)
     setting = setting._replace(mode=setting.mode._replace(denorm=denorm))

@@ -139,7 +139,7 @@ def _touch_no_memory(c: Context) -> None:
 
 def _named_lanes(c: Context) -> Value:
     """Before RDNA 4, RDNA permutes each half of a wave64 alone."""
-    reach = 64 if targets.has(c, "wave_wide_bpermute") else 32
+    reach = c.lanes if targets.has(c, "wave_wide_bpermute") else 32
     return (c.dword("addr") + c.immediate("offset")) >> 2 & reach - 1 | c.lane_ids & -reach
 
 

@@ -59,7 +59,7 @@ def _load(family: str, count: int, c: Context) -> None:
         # Compilers widen a load of three, six or twelve dwords to the next power of two.
         c.require(lane_moves.move(c.wave, c.op, False, size // 4 & ~3))
         rows = [ops.load(u32.of(1), c.wave.access.data.address, 4 * MAX_LANES * n) for n in range(count)]
-        return [ops.concatenate(rows)]
+        return [ops.concatenate(rows + rows[: count == 3]).shuffle(range(count))]
 
     inside = (offset >= 0) & (offset <= region.size - size) & ~clipped
     (dwords,) = flow.choose(
