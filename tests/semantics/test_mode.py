@@ -59,7 +59,7 @@ def test_a_new_mode_applies_from_the_next_instruction(target):
         w.v[3], w.v[4], w.v[5] = F32.round(1), F32.round(1) + 1, F32.round(1)
 
 
-@pytest.mark.parametrize("target", [*CDNA, "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("target", [*CDNA, "gfx1030"])
 def test_cdna_flushes_denormals_in_float_dots(target):
     with Bench(target) as bench:
         for half, addend, total in ((0x0001, 0, F32.round(2**-24)), (0, 5, 5)):

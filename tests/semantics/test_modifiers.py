@@ -156,7 +156,7 @@ def test_mixed_precision(target, lanes):
             packed.sweep_mix(bench, mnemonic, halves=0b000, high=0b010, neg=0b100, clamp=True)
 
 
-@pytest.mark.parametrize("target", CDNA + RDNA[1:])
+@pytest.mark.parametrize("target", [*CDNA, "gfx1030"])
 def test_a_float_dot_negates_each_half(target):
     with Bench(target) as bench:
         w = bench.wave()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from tests.semantics import samples
 from tests.semantics.bench import CDNA, kernel
 from tests.semantics.bench.wave import registers
-from tests.semantics.reference import approximate, arithmetic, bits, convert, division, integer
+from tests.semantics.reference import approximate, arithmetic, bits, convert, division, integer, minifloats
 from tests.semantics.reference.floats import DEFAULT, Mode
 from tests.semantics.reference.operation import HIDDEN, OPERATIONS, Setting, evaluate, width
 from tests.semantics.spelling import present
@@ -19,7 +19,10 @@ SELECTS = {f"BYTE_{i}": (8 * i, 8) for i in range(4)} | {
 }
 _OMODS = {1: "", 2: " mul:2", 4: " mul:4", 0.5: " div:2"}
 # On gfx9 the older 16-bit instructions clear the high half, and these keep it: LLVM's zeroesHigh16BitsOfDest.
-_KEEPS_ON_GFX9 = r"v_(mad|mac|madak|madmk|fma|div_fixup|m..3)_[fiu]16|v_ashr_pk_.*|v_(add|sub)_i16|v_cvt_(pk|sr)_(fp8|bf8)_f32"
+_KEEPS_ON_GFX9 = (
+    r"v_(mad|mac|madak|madmk|fma|div_fixup|m..3)_[fiu]16|v_(add|sub)_i16|v_cvt_(pk|sr)_(fp8|bf8|b?f16)_f32"
+    r"|v_ashr_pk_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ def source(index, **modifiers):
 def operation_of(target, mnemonic):
     if target == "gfx803":  # Later targets put "co" in the names of these, and gave the names to new ones.
         mnemonic = re.sub(r"^(v_(add|sub|subrev))_u32", r"\1_co_u32", mnemonic)
-    return (approximate.ON_CDNA if target in CDNA else {}).get(mnemonic) or OPERATIONS[mnemonic]
+    own = (approximate.ON_CDNA if target in CDNA else {}) | minifloats.ON_TARGET.get(target, {})
+    return own.get(mnemonic) or OPERATIONS[mnemonic]
 
 
 def sweep(bench, use, count=512, **changes):

@@ -105,6 +105,8 @@ class _Function:
         body().add("unreachable")
 
     def _emit_step(self, step: Step, later: int) -> None:
+        if DEFINITIONS[step.form.name].called:
+            return self.call_handler(step, later)
         lines, start = body().lines, len(body().lines)
         try:
             if handlers.has_own_rounding(step.form) or _NOT_REPEATABLE.match(step.form.name):

@@ -23,6 +23,7 @@ class Definition(NamedTuple):
     static: tuple[str, ...] = ()  # Immediates that are built into the code instead of read from the op.
     rounds: Type | None = None  # The float type whose rounding mode applies.
     refuse: Callable[[Instruction, str], str | None] | None = None  # Why a use on a target is not simulated.
+    called: bool = False  # The JIT never builds it in, and so need not emit it to find that out.
 
 
 class Traits(TypedDict, total=False):
@@ -31,6 +32,7 @@ class Traits(TypedDict, total=False):
     alike: Alike
     static: tuple[str, ...]
     rounds: Type | None
+    called: bool
     refuse: Callable[[Instruction, str], str | None]
 
 

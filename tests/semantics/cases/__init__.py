@@ -11,6 +11,7 @@ FAMILIES = {
     "packed": {},
     "moves": {},
     "matrix": {"vgprs": 80},
+    "minifloats": {"vgprs": 68},
     "scalar_memory": {"vgprs": 4, "memory": True},
     "transfers": {"memory": True},
     "atomics": {"memory": True},

@@ -1,17 +1,20 @@
-"""MFMA, SMFMAC and WMMA, and the moves to and from AGPRs."""
+"""MFMA, SMFMAC, WMMA and SWMMAC, and the moves to and from AGPRs."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tests.semantics.bench.wave import registers
 from tests.semantics.cases import covers
-from tests.semantics.reference import matrix
-from tests.semantics.reference.floats import FORMATS
+from tests.semantics.reference import matrix, sums
+from tests.semantics.reference.floats import FORMATS, AnyNan, Mode
 from tests.semantics.reference.matrix import Places, Product, bits_of
 
-A, B, INDEX, C, D = 0, 8, 15, 16, 48  # First registers.
+A, B, C, D = 0, 8, 16, 48  # First registers.
+SCALES, INDEX = 40, 48  # The instructions that have these leave them free.
+# The products after which `clamp` saturates, as AMD's rocjitsu found on cards. RDNA 4 does after half of K.
+_RDNA3_CLAMPS = {"iu8": 2, "iu4": 4}
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,24 @@ class Options:
     cbsz: int = 0
     abid: int = 0
     blgp: int = 0
-    neg: int = 0  # WMMA's neg_lo or an f64 product's neg: a bit for each source.
+    index_key: int = 0
+    neg: int = 0  # RDNA's neg_lo or an f64 product's neg: a bit for each source.
     neg_hi: int = 0
     high: bool = False
     clamp: bool = False
+    scale_bytes: tuple = (0, 0)
+    scale_constants: tuple = (None, None)
+    fp16_overflow: bool = False
 
-    def text(self, is_wave_product):
-        if self.neg and not is_wave_product:
+    def text(self, is_rdna):
+        if self.neg and not is_rdna:
             return f"neg:[{self.neg & 1},{self.neg >> 1 & 1},{self.neg >> 2}]"
-        flags = [f"{name}:{getattr(self, name)}" for name in ("cbsz", "abid", "blgp") if getattr(self, name)]
-        flags += ["op_sel:[0,0,1]"] * self.high
+        flags = ["op_sel:[0,0,1]"] * self.high
+        if any(self.scale_bytes):
+            a, b = self.scale_bytes
+            flags += [f"op_sel:[{a & 1},{b & 1},0] op_sel_hi:[{a >> 1},{b >> 1},0]"]
+        numbers = ("cbsz", "abid", "blgp", "index_key")
+        flags += [f"{name}:{getattr(self, name)}" for name in numbers if getattr(self, name)]
         for name, bits in (("neg_lo", self.neg), ("neg_hi", self.neg_hi)):
             flags += [f"{name}:[{bits & 1},{bits >> 1 & 1},{bits >> 2}]"] * bool(bits)
         return " ".join(flags + ["clamp"] * self.clamp)
@@ -40,107 +51,197 @@ class Options:
 def small_numbers(generator, type, shape, role):
     """Their sums are exact in any order, and in every result type."""
     if type == "i32":
-        return generator.choice([-(2**31) + 9, -5, 70000, 2**31 - 9], shape) + generator.integers(
-            -9, 9, shape
-        )
+        ends = generator.choice([-(2**31) + 9, -5, 70000, 2**31 - 9], shape)
+        return matrix.encode(ends + generator.integers(-9, 9, shape), type)
     if type[0] == "i":
-        return generator.integers(0, 1 << bits_of(type), shape)
-    return generator.integers(-3, 4, shape) * (1.0 if role != "c" else 7.0)
+        return generator.integers(0, 1 << bits_of(type), shape, np.uint64)
+    if type == "e8m0":
+        return generator.integers(125, 130, shape, np.uint64)
+    return matrix.encode(generator.integers(-3, 4, shape) * (1.0 if role != "c" else 7.0), type)
 
 
-@covers(r"v_(?:mfma|smfmac|wmma)_\w+")
+def any_numbers(spread, center=0, edges=0.0):
+    """Full mantissas, with exponents up to `spread` from `center`, and that share of edge values."""
+
+    def draw(generator, type, shape, role):
+        if type[0] == "i":
+            return small_numbers(generator, type, shape, role)
+        if type == "e8m0":
+            codes = np.clip(127 + center + generator.integers(-spread, spread + 1, shape), 0, 254)
+            return np.where(generator.random(shape) < edges, 255, codes).astype(np.uint64)
+        limits = matrix.limits(type)
+        exponents = center * (2 if role == "c" else 1) + generator.integers(-spread, spread + 1, shape)
+        exponents = np.clip(exponents, limits.minexp - limits.nmant - 1, limits.maxexp - 1)
+        sizes = np.minimum(np.ldexp(generator.uniform(1, 2, shape), exponents), float(limits.max))
+        # Short mantissas make ties and cancellations likely.
+        sizes = np.where(generator.random(shape) < 0.3, np.ldexp(1.0, exponents), sizes)
+        ends = [0, 0, 0, limits.smallest_subnormal, limits.smallest_normal, limits.max, np.inf, np.nan]
+        chosen = generator.choice(np.array(ends, float), shape)
+        sizes = np.where(generator.random(shape) < edges * (4 if role == "c" else 1), chosen, sizes)
+        return matrix.encode(sizes * generator.choice([-1, 1], shape), type)
+
+    return draw
+
+
+# Like sizes; unlike ones; those with zeros, infinities and NaNs; denormal results; overflow; everything.
+HARD_NUMBERS = [
+    *(any_numbers(2), any_numbers(12), any_numbers(6, edges=0.04)),
+    *(any_numbers(6, -68), any_numbers(3, 62), any_numbers(140, edges=0.01)),
+]
+
+
+@covers(r"v_(?:mfma(?!_ld)|smfmac|wmma|swmmac)_\w+")
 def product(bench, mnemonic):
-    layout = Product.of(mnemonic).layout(bench.lanes)
-    multiply(bench, mnemonic, layout, Options())
+    multiply(bench, mnemonic, Options())
     # MFMA ignores EXEC.
-    multiply(bench, mnemonic, layout, Options(in_place=True), exec=None if "wmma" in mnemonic else 0xF0)
+    multiply(bench, mnemonic, Options(in_place=True), exec=None if bench.generation > 9 else 0xF0)
 
 
-def multiply(bench, mnemonic, layout, options, *, exec=None, draw=small_numbers, error=0):
-    """`error` is what rounding may cost, relative to the sum of the terms' sizes."""
-    p, w = Product.of(mnemonic), bench.wave(exec)
-    generator = np.random.default_rng(bench.random.getrandbits(32))
-    is_sparse = p.family == "smfmac"
-    dst = C if options.in_place or is_sparse else D
-    layout = layout._replace(d=Places(layout.d.lane, layout.d.bit + 16 * options.high))
-    banks = [getattr(w, file)[first:] for file, first in zip(options.files, (A, B, C), strict=True)]
-    types = (p.a, p.b, p.result)
-    for bank, places, type, role in zip(banks, layout[:3], types, "abc", strict=True):
-        values = draw(generator, type, places.lane.shape, role)
-        matrix.scatter(bank, places, bits_of(type), matrix.encode(values, type))
-    if p.family == "wmma":  # Every 16 lanes hold the same A and B.
-        w.v[:C] = np.tile(w.v[:C, :16], w.lanes // 16)
-    if is_sparse:
-        pairs = [low | high << 2 for low, high in itertools.combinations(range(4), 2)]
-        w.v[INDEX] = sum(generator.choice(pairs, 64).astype(np.uint32) << np.uint32(4 * i) for i in range(8))
-    sizes = [
-        (places.bit.max() + bits_of(type) + 31) // 32 for places, type in zip(layout, types, strict=False)
-    ]
-    names = [registers(*each) for each in zip((A, B, C), sizes, options.files, strict=True)]
-    third = f"v{INDEX}" if is_sparse else names[2] if options.constant is None else options.constant
-    operands = f"{registers(dst, sizes[2], options.files[2])}, {names[0]}, {names[1]}, {third}"
-    w.execute(f"{mnemonic} {operands} {options.text(p.family == 'wmma')}")
-
-    a, b, c = _operands(w, p, layout, options, banks)
-    with np.errstate(all="ignore"):
-        d = (a[:, :, :, None] * b[:, None, :, :]).sum(2) + c
-        slack = error * (np.abs(a) @ np.abs(b) + np.abs(c))
-    d = np.clip(d, -(2**31), 2**31 - 1) if options.clamp else d
-    _expect(w, options.files[2], dst, layout.d, p.result, d, slack)
+def multiply(bench, mnemonic, options, *, layout=None, exec=None, draw=small_numbers):
+    """One instruction, against NumPy if its sums are exact, and otherwise against the reference's models."""
+    use = Use(bench, mnemonic, options, layout, exec, draw)
+    p = use.product
+    if p.result == "i32":
+        return use.expect(matrix.encode(use.integers(), "i32"))
+    if draw is not small_numbers or p.has_copies or p.a in ("f32", "f64"):  # For RDNA 3, nothing is exact.
+        return use.expect(use.modelled())
+    a, b = (use.values(side) * use.scales(side) for side in (0, 1))
+    return use.expect(matrix.encode((a * b).sum(3) + matrix.decode(use.addend(), p.result) + 0.0, p.result))
 
 
-def _operands(w, p, layout, options, banks):
-    a_places, b_places, neg = layout.a, layout.b, options.neg
-    if p.family == "mfma":
-        a_places = Places(matrix.broadcast_a(layout.a.lane, options.cbsz, options.abid), layout.a.bit)
-        b_places = Places(matrix.broadcast_b(layout.b.lane, options.blgp), layout.b.bit)
-    found = []
-    for i, (places, type) in enumerate([(a_places, p.a), (b_places, p.b), (layout.d, p.result)]):
-        flag, flag_hi = neg >> i & 1, options.neg_hi >> i & 1
-        values = matrix.decode(matrix.gather(banks[i], places, bits_of(type)), type, flag and "iu" in type)
-        if i == 2 and options.constant is not None:
-            values = np.full(values.shape, float(options.constant))
-        if i == 2:
-            values = (np.abs(values) if flag_hi else values) * (-1) ** flag
-        elif "iu" not in type:
-            values = values * (-1) ** np.where(places.bit % 32 < 16, flag, flag_hi)
-        found.append(values)
-    if p.family == "smfmac":
-        sets = 4 if bits_of(p.a) == 16 else 2
-        first = 0 if options.cbsz else options.abid % sets * 32 // sets
-        indices = matrix.gather(w.v[INDEX:], Places(layout.index.lane, layout.index.bit + first), 2)
-        found[0] = matrix.densified(found[0], indices)
-    return found
+class Use:
+    """Draws the operands and executes the instruction. Factors are indexed [block, row, column, product]."""
 
+    def __init__(self, bench, mnemonic, options, layout=None, exec=None, draw=small_numbers):
+        if bench.target == "gfx908":
+            options = replace(options, files=options.files[:2] + "a")
+        self.mnemonic, self.options, self.w = mnemonic, options, bench.wave(exec)
+        self.product = p = Product.of(bench.target, mnemonic, options.cbsz, options.blgp)
+        layout = layout or p.layout(bench.lanes)
+        self.layout = layout._replace(d=Places(layout.d.lane, layout.d.bit + 16 * options.high))
+        self.dst = C if options.in_place or p.is_sparse else D
+        self.banks = [getattr(self.w, f)[first:] for f, first in zip(options.files, (A, B, C), strict=True)]
+        self.w.mode = Mode(fp16_overflow=options.fp16_overflow).bits
+        self._fill(np.random.default_rng(bench.random.getrandbits(32)), draw)
+        self.w.execute(f"{mnemonic} {', '.join(self._operands())} {options.text(bench.generation > 9)}")
 
-def _expect(w, file, dst, places, type, values, slack):
-    bits = bits_of(type)
-    if not slack.any() and np.isfinite(values).all() and values.all():
-        return matrix.scatter(getattr(w, file)[dst:], places, bits, matrix.encode(values, type))
-    for bit in np.unique(places.bit).tolist():
-        chosen = places.bit == bit
-        allowed = map(_Close, itertools.repeat(type), values[chosen], slack[chosen])
-        by_lane = dict(zip(places.lane[chosen].tolist(), allowed, strict=True))
-        w.set_vector(dst + bit // 32, by_lane, bits, bit % 32, list(by_lane), file)
+    def _fill(self, generator, draw):
+        p, w = self.product, self.w
+        for bank, places, type, role in zip(
+            self.banks, self.layout, (p.a, p.b, p.result), "abc", strict=False
+        ):
+            matrix.scatter(bank, places, bits_of(type), draw(generator, type, places.lane.shape, role))
+        if p.has_copies:
+            w.v[:C] = np.tile(w.v[:C, :16], w.lanes // 16)
+        if p.is_sparse:
+            pairs = [low | high << 2 for low, high in itertools.combinations(range(4), 2)]
+            w.v[INDEX] = sum(generator.choice(pairs, w.lanes).astype("u4") << 4 * i for i in range(8))
+        if "scale" in self.mnemonic:
+            w.v[SCALES : SCALES + 2] = sum(draw(generator, "e8m0", (2, 64), "s") << 8 * i for i in range(4))
 
+    def _operands(self):
+        p, options = self.product, self.options
+        pairs = zip(self.layout, (p.a, p.b, p.result), strict=False)
+        sizes = [(places.bit.max() + bits_of(type) + 31) // 32 for places, type in pairs]
+        a, b, c = (registers(*each) for each in zip((A, B, C), sizes, options.files, strict=True))
+        third = f"v{INDEX}" if p.is_sparse else c if options.constant is None else str(options.constant)
+        scales = [str(options.scale_constants[i] or f"v{SCALES + i}") for i in (0, 1)]
+        return [
+            registers(self.dst, sizes[2], options.files[2]),
+            a,
+            b,
+            third,
+            *scales * ("scale" in self.mnemonic),
+        ]
 
-@dataclass
-class _Close:
-    """Either zero will do for the other, since the order of the sum decides."""
+    def codes(self, side):
+        p, options, (lane, bit) = self.product, self.options, self.layout[side]
+        if p.family == "mfma" and "f8f6f4" not in self.mnemonic:
+            broadcast = matrix.broadcast_b(lane, options.blgp)
+            lane = broadcast if side else matrix.broadcast_a(lane, options.cbsz, options.abid)
+        codes = matrix.gather(self.banks[side], Places(lane, bit), bits_of((p.a, p.b)[side]))
+        if not side:
+            return np.broadcast_to(codes[:, :, None], (p.blocks, p.size, p.size, codes.shape[2]))
+        codes = np.broadcast_to(codes.transpose(0, 2, 1)[:, None], (p.blocks, p.size, p.size, p.depth))
+        return np.take_along_axis(codes, self._kept()[:, :, None], 3) if p.is_sparse else codes
 
-    type: str
-    value: float
-    slack: float
+    def _kept(self):
+        """The k of each value of a sparse A. One register holds as many sets of indices as fit."""
+        (lane, bit), options = self.layout.index, self.options
+        first = (options.index_key or (0 if options.cbsz else options.abid)) * (int(bit.max()) + 2) % 32
+        chosen = matrix.gather(self.w.v[INDEX:], Places(lane, bit + first), 2).astype(int)
+        return np.arange(chosen.shape[2]) // 2 * 4 + chosen
 
-    def __contains__(self, bits):
-        if self.type == "i32":
-            return bits == int(self.value) % 2**32
-        got = FORMATS[self.type].number(bits)
+    def values(self, side):
+        type, codes = (self.product.a, self.product.b)[side], self.codes(side)
+        low, high = self.options.neg >> side & 1, self.options.neg_hi >> side & 1
+        if type[0] == "i":
+            return matrix.decode(codes, type, low)
+        values = matrix.decode(codes >> 13 << 13 if type == "xf32" else codes, type)
+        is_high = np.arange(codes.shape[3]) % 2 * (bits_of(type) == 16)
+        return np.where(np.where(is_high, high, low), -values, values)
+
+    def scales(self, side):
+        """Each 32 of K have a group of lanes."""
+        p, constant = self.product, self.options.scale_constants[side]
+        if "scale" not in self.mnemonic:
+            return np.ones(self.codes(side).shape)
+        _, i, j, k = np.indices((1, p.size, p.size, p.depth))
+        words = self.w.v[SCALES + side][(j if side else i) + k // 32 * p.size]
+        codes = (words >> 8 * self.options.scale_bytes[side] & 255).astype(int)
         return (
-            got != got
-            if self.value != self.value
-            else got == self.value or abs(got - self.value) <= self.slack
+            np.full(k.shape, abs(constant))
+            if constant
+            else np.where(codes < 255, 2.0 ** (codes - 127), np.nan)
         )
+
+    def addend(self):
+        """C's bits."""
+        type, options = self.product.result, self.options
+        codes = matrix.gather(self.banks[2], self.layout.d, bits_of(type))
+        if options.constant is not None:
+            codes = matrix.encode(np.full(codes.shape, float(options.constant)), type)
+        sign = 1 << bits_of(type) - 1 if bits_of(self.product.a) != 8 else 0  # Cards ignore these for fp8.
+        return codes & ~np.uint64(sign * (options.neg_hi >> 2)) ^ np.uint64(sign * (options.neg >> 2))
+
+    def integers(self):
+        p, products = self.product, self.values(0) * self.values(1)
+        total, count = matrix.decode(self.addend(), "i32"), products.shape[3]
+        if not self.options.clamp and not (self.options.fp16_overflow and p.target in ("gfx942", "gfx950")):
+            return total + products.sum(3)
+        step = _RDNA3_CLAMPS[p.a] if p.has_copies else count // 2 if p.target == "gfx1201" else count
+        for first in range(0, count, step):
+            total = np.clip(total + products[..., first : first + step].sum(3), -(2**31), 2**31 - 1)
+        return total
+
+    def modelled(self):
+        p, addend = self.product, self.addend()
+        sides = [
+            [
+                map(sums.Factor.of, values, itertools.repeat(type), scales)
+                for values, scales in zip(*rows, strict=True)
+            ]
+            for side, type in enumerate((p.a, p.b))
+            for rows in [
+                [each.reshape(addend.size, -1).tolist() for each in (self.values(side), self.scales(side))]
+            ]
+        ]
+        settings = {"is_1k": "_1k" in self.mnemonic, "fp16_overflow": self.options.fp16_overflow}
+        totals = [
+            sums.add(p.target, p.a, list(a), list(b), FORMATS[p.result].number(c), **settings).bits
+            for a, b, c in zip(*sides, addend.ravel().tolist(), strict=True)
+        ]
+        return np.array(totals, np.uint64).reshape(addend.shape)
+
+    def expect(self, codes):
+        """A fused multiply-add may give any NaN."""
+        p, places, file = self.product, self.layout.d, self.options.files[2]
+        matrix.scatter(getattr(self.w, file)[self.dst :], places, bits_of(p.result), codes)
+        if p.a in ("f32", "f64"):
+            is_nan, nan = np.isnan(matrix.decode(codes, p.result)), AnyNan(FORMATS[p.result])
+            for bit in np.unique(places.bit[is_nan]).tolist():
+                lanes = places.lane[is_nan & (places.bit == bit)].tolist()
+                self.w.set_vector(self.dst + bit // 32, [nan] * 64, bits_of(p.result), 0, lanes, file)
 
 
 @covers(r"v_accvgpr_(read|write|mov)_b32")

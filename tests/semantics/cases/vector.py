@@ -2,7 +2,7 @@
 
 from tests.semantics import samples, valu
 from tests.semantics.cases import covers
-from tests.semantics.reference.operation import OPERATIONS, Setting, evaluate
+from tests.semantics.reference.operation import OPERATIONS
 
 
 @covers(OPERATIONS)
@@ -28,16 +28,3 @@ def dual(bench, mnemonic, name):
             w = bench.wave(bench.some_lanes() if start == 32 else None)
             subject.set_inputs(w, rows[start : start + 32])
             valu.issue_together(w, halves)
-
-
-@covers(r"v_cvt_pk_f32_(fp8|bf8)")
-def widen_pair(bench, mnemonic, format):
-    single = OPERATIONS[f"v_cvt_f32_{format}"]
-    for form, shift in ((" v[0:1], v0", 0), ("_sdwa v[0:1], v0 src0_sel:WORD_1", 16)):
-        for start in range(0, 256, 64):
-            w = bench.wave(bench.some_lanes() if shift else None)
-            pairs = [(start + lane, 255 - start - lane) for lane in range(64)]
-            w.set_vector(0, [low | high << 8 for low, high in pairs], 16, shift)
-            w.execute(mnemonic + form)
-            for half in (0, 1):
-                w.write(half, [evaluate(single, Setting(9), (pair[half],))[0] for pair in pairs])

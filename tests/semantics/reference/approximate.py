@@ -92,15 +92,14 @@ def _dot(format, result, flushes=False):
 
 _HALVES, _BRAINS = "u32:f16x2 u32:f16x2", "u32:bf16x2 u32:bf16x2"
 define("v_dot2_f32_f16", f"f32 <- {_HALVES} f32:tame", _dot(F16, F32))
-define("v_dot2c_f32_f16 v_dot2acc_f32_f16", f"f32 <- {_HALVES} f32:tame", _dot(F16, F32), accumulates=True)
+define("v_dot2c_f32_f16", f"f32 <- {_HALVES} f32:tame", _dot(F16, F32), accumulates=True)
 define("v_dot2_f32_bf16", f"f32 <- {_BRAINS} f32:tame", _dot(BF16, F32))
-define("v_dot2acc_f32_bf16", f"f32 <- {_BRAINS} f32:tame", _dot(BF16, F32), accumulates=True)
-define("v_dot2_f16_f16", f"f16 <- {_HALVES} f16:tame", _dot(F16, F16))
-define("v_dot2_bf16_bf16", f"bf16 <- {_BRAINS} bf16:tame", _dot(BF16, BF16))
+define("v_dot2c_f32_bf16", f"f32 <- {_BRAINS} f32:tame", _dot(BF16, F32), accumulates=True)
 # The CDNA manuals have their float dots flush denormals, whatever MODE says.
 ON_CDNA = {
-    name: OPERATIONS[name]._replace(compute=_dot(F16, F32, flushes=True), flushes=True)
-    for name in ("v_dot2_f32_f16", "v_dot2c_f32_f16")
+    name: OPERATIONS[name]._replace(compute=_dot(format, F32, flushes=True), flushes=True)
+    for format in (F16, BF16)
+    for name in (f"v_dot2_f32_{format.name}", f"v_dot2c_f32_{format.name}")
 }
 
 

@@ -3,11 +3,8 @@
 import math
 from fractions import Fraction
 
-import ml_dtypes
-import numpy as np
-
 from tests.semantics.reference.bits import field, join, saturate
-from tests.semantics.reference.floats import F16, F32, NAN, AnyNan, Either, Rounding, is_negative
+from tests.semantics.reference.floats import F16, F32, AnyNan, Rounding
 from tests.semantics.reference.operation import define, width
 
 _ROUND = {
@@ -96,35 +93,3 @@ def _pack(*pair):
 
 define("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", "u32 <- f32 f32 mode", _pack_to_zero)
 define("v_pack_b32_f16", "u32 <- f16 f16", _pack)
-
-EIGHT_BITS = {"fp8": ml_dtypes.float8_e4m3fnuz, "bf8": ml_dtypes.float8_e5m2fnuz}
-
-
-def _eight_bits(name, dtype):
-    info = ml_dtypes.finfo(dtype)
-    values, largest = np.arange(256, dtype=np.uint8).view(dtype).astype(float).tolist(), float(info.max)
-
-    def narrow(a, mode):
-        a = max(-largest, min(a, largest)) if mode.fp16_overflow and a == a else a
-        with np.errstate(all="ignore"):
-            return int(np.float32(a).astype(dtype).view(np.uint8))
-
-    def stochastic(a, seed, mode):
-        """Chapter 7.2 of the CDNA3 manual: random bits are added to the mantissa, which is then cut short."""
-        if not math.isfinite(a):
-            return narrow(a, mode)
-        step = Fraction(2) ** (max(math.frexp(a)[1] - 1, info.minexp) - info.nmant)
-        noise = (seed >> 9 + info.nmant) * F32.ulp(a)
-        size = (abs(Fraction(a)) + noise) // step * step
-        return narrow(min(size, 2**100) * (-1.0 if is_negative(a) else 1.0), mode)
-
-    def widen(bits):
-        return Either([F32.number(0x7FC00000), NAN]) if bits == 0x80 else values[bits]
-
-    define(f"v_cvt_f32_{name}", "f32 <- u8", widen)
-    define(f"v_cvt_pk_{name}_f32", "u16 <- f32 f32 mode", lambda a, b, m: narrow(b, m) << 8 | narrow(a, m))
-    define(f"v_cvt_sr_{name}_f32", "u8 <- f32 u32 mode", stochastic)
-
-
-for _name, _dtype in EIGHT_BITS.items():
-    _eight_bits(_name, _dtype)

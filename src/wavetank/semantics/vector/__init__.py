@@ -9,8 +9,10 @@ from wavetank.semantics.vector import (  # noqa: F401
     dot,
     extremes,
     fp8,
+    halves,
     integer,
     matrix,
     media,
+    scaled,
     transcendental,
 )

@@ -1,14 +1,17 @@
 """Dot products of the small numbers packed in a dword."""
 
 import functools
+import itertools
 
-from wavetank.native import ops
+from wavetank.native import flow, ops
 from wavetank.native.types import Type, f16, f32, f64, i32, i64, u16, u32
-from wavetank.native.values import Value
-from wavetank.semantics import bits, floats, targets
+from wavetank.native.values import Value, select
+from wavetank.semantics import bits, floats, mode, targets
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define
-from wavetank.semantics.vector import dpp, results, sources
+from wavetank.semantics.vector import dpp, minifloats, results, sources, sums
+from wavetank.semantics.vector.minifloats import Format
+from wavetank.semantics.vector.sums import Factor, Summation
 from wavetank.semantics.vector.valu import Trait, refuse_reserved_dpp, valu
 
 
@@ -49,38 +52,75 @@ for count in (2, 4, 8):
     define(f"v_dot{count}c_i32_i{width}", emit, refuse=refuse_reserved_dpp)
 
 
-def _as_float(half: Value, is_bfloat: bool) -> Value:
-    return floats.flush(floats.from_bfloat(half)) if is_bfloat else half.view(f16).to(f32)
+def _codes(c: Context, role: str, format: Format, selectable: bool) -> list[Value]:
+    if format.bits == 16:
+        return _halves(c, role, selectable)
+    return unpack(sources.raw(c, role), 8, False)
 
 
-def _sum_of_products(a: list[Value], b: list[Value], addend: Value, is_bfloat: bool) -> Value:
-    """In f64, so that the caller's rounding is the only one that counts."""
-    x, y = ([_as_float(half, is_bfloat).to(f64) for half in source] for source in (a, b))
-    return ops.fma(x[0], y[0], x[1] * y[1]) + addend.to(f64)
+def _modelled(c: Context, rule: Summation, a: list[Factor], b: list[Factor], addend: Value) -> Value:
+    """Only the lanes of EXEC can force the slower way."""
+    is_ordinary = sums.is_ordinary_addend(addend)
+    for factor in (*a, *b):
+        is_ordinary &= sums.is_ordinary_factor(factor, True)
+    wide = [[factor._replace(value=factor.value.to(f64)) for factor in side] for side in (a, b)]
+    (total,) = flow.choose(
+        flow.usually(c.ballot(~is_ordinary) & c.exec == 0),
+        lambda: [rule.add(a, b, addend)],
+        lambda: [rule.add(wide[0], wide[1], addend)],
+    )
+    return total
 
 
-def _float_dot(is_bfloat: bool, selectable: bool, c: Context) -> Value:
-    a, b = (_halves(c, role, selectable) for role in ("src0", "src1"))
-    addend = sources.flushed(c, sources.fetch(c, "src2", f32))
-    if targets.has(c, "dot_flushes_denormals"):  # Without them among the inputs, none can result.
-        a, b = ([floats.flush(half.view(f16)).unsigned for half in source] for source in (a, b))
+def _addend(c: Context, result: str, takes_abs: bool) -> Value:
+    """As an f32. Where `takes_abs`, a packed instruction's neg_hi means that."""
+    if result != "f32":
+        return minifloats.named(c, result).decode(sources.fetch(c, "src2", u16))
+    operand = c.operands["src2"]
+    return sources.signed_as(c.dword("src2"), f32, operand.abs or (takes_abs and operand.neg_hi), operand.neg)
+
+
+def _float_dot(result: str, names: tuple[str, str], selectable: bool, c: Context, *_: Value) -> Value:
+    """The result's bits, since MODE does not flush it where there is a model."""
+    formats = [minifloats.named(c, name) for name in names]
+    a, b = (
+        [format.decode(code) for code in _codes(c, role, format, selectable)]
+        for role, format in zip(("src0", "src1"), formats, strict=True)
+    )
+    target = targets.asking(c, "dot_sums")
+    if not target.has_table("dot_sums"):
+        return _unmodelled(c, formats[0], a, b)
+    saturates = bool(c.form.mode & mode.FP16_OVERFLOW)
+    rule = Summation.parse(target.table("dot_sums")[names[0]], len(a), result, saturates)
+    x, y = ([rule.factor(v, f.least_exponent) for v in side] for side, f in zip((a, b), formats, strict=True))
+    total = _modelled(c, rule, x, y, rule.addend(_addend(c, result, True)))
+    if result == "bf16":
+        return floats.halves(total.unsigned)[1]
+    return results.finish(c, total, f32 if result == "f32" else f16, False).unsigned
+
+
+def _unmodelled(c: Context, format: Format, a: list[Value], b: list[Value]) -> Value:
+    """In f64, so that the last rounding is the only one that counts."""
+    addend = sources.flushed(c, _addend(c, "f32", False))
+    flushes = targets.has(c, "dot_flushes_denormals")
+    if flushes:
+        least = 2.0**format.least_exponent
+        a, b = ([select(abs(x) < least, x * 0.0, x) for x in side] for side in (a, b))
         addend = floats.flush(addend)
-    return _sum_of_products(a, b, addend, is_bfloat)
+    x, y = ([value.to(f64) for value in side] for side in (a, b))
+    total = ops.fma(x[0], y[0], x[1] * y[1]) + addend.to(f64)
+    return results.finish(c, total, f32, flushes or mode.flushes_outputs(c.form.mode, f32)).unsigned
 
 
-def _half_dot(c: Context, a: Value, b: Value, addend: Value) -> Value:
-    return _sum_of_products(list(floats.halves(a)), list(floats.halves(b)), addend.to(f32), False)
+def _define_float(names: str, result: str, formats: tuple[str, str], selectable: bool) -> None:
+    types = "u32 <- u32 u32 f32" if result == "f32" else "u16 <- u32 u32 f16"
+    function = functools.partial(_float_dot, result, formats, selectable)
+    valu(names, types, function, Trait.CONTEXT | Trait.USES_TARGET)
 
 
-def _bfloat_dot(a: Value, b: Value, addend: Value) -> Value:
-    total = _sum_of_products(list(floats.halves(a)), list(floats.halves(b)), _as_float(addend, True), True)
-    return floats.to_bfloat(floats.flush(total.to(f32)))
-
-
-_TO_F32 = Trait.CONTEXT | Trait.NEAREST | Trait.USES_TARGET
-valu("v_dot2_f32_f16", "f32 <-", functools.partial(_float_dot, False, True), _TO_F32)
-valu("v_dot2_f32_bf16", "f32 <-", functools.partial(_float_dot, True, True), _TO_F32)
-valu("v_dot2{c,acc}_f32_f16", "f32 <-", functools.partial(_float_dot, False, False), _TO_F32)
-valu("v_dot2acc_f32_bf16", "f32 <-", functools.partial(_float_dot, True, False), _TO_F32)
-valu("v_dot2_f16_f16", "f16 <- u32 u32 f16", _half_dot, _TO_F32 | Trait.RAW_INPUTS)
-valu("v_dot2_bf16_bf16", "u16 <- u32 u32 u16", _bfloat_dot)
+for half in ("f16", "bf16"):
+    _define_float(f"v_dot2_f32_{half}", "f32", (half, half), True)
+    _define_float(f"v_dot2{{c,acc}}_f32_{half}", "f32", (half, half), False)
+    _define_float(f"v_dot2_{half}_{half}", half, (half, half), False)
+for first, second in itertools.product(("fp8", "bf8"), repeat=2):
+    _define_float(f"v_dot4_f32_{first}_{second}", "f32", (first, second), False)
