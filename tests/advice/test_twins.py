@@ -17,6 +17,22 @@ def test_the_top_advice_names_the_cause_its_line_and_the_twins_saving(name):
     twins.check(CASES[name], CUS)
 
 
+@pytest.mark.parametrize(
+    ("chip", "name"),
+    [
+        ("rx9070xt", "barrier"),
+        *(
+            pytest.param(chip, name, marks=pytest.mark.thorough)
+            for chip in ("mi100", "mi355x", "radeon8060s", "rx9070xt")
+            for name in ("LDS rows", "much LDS", "one load")
+        ),
+        pytest.param("rx9070xt", "shuffles", marks=pytest.mark.thorough),
+    ],
+)
+def test_other_chips_get_the_same_advice(chip, name):
+    twins.check(CASES[name]._replace(chip=chip), CUS)
+
+
 @pytest.mark.parametrize("name", ["LDS rows", "odd and even", "doubles"])
 def test_a_mended_kernel_gets_no_advice(name):
     assert twins.profile(twins.device("rx5700xt", CUS), CASES[name].fixed).advice == []
@@ -85,6 +101,14 @@ def test_bug_case_xor_swizzle_with_too_short_a_period():
     assert "2-way" in top.message and "every 8 rows" in top.message and "period of 16" in top.change
     assert fixed.counters["lds_conflict_cycles"] == 0
     assert "lds-conflicts" not in [each.rule for each in fixed.advice]
+
+
+def test_a_chain_without_s_delay_alu_is_told_so():
+    hints = "", "s_delay_alu instid0(VALU_DEP_1)\n"
+    bodies = [rig.looped(rig.repeated(hint + "v_add_f32 v1, v1, v2", 32)) for hint in hints]
+    slow, fixed = timed(twins.device("rx9070xt", 4), bodies, 512)
+    check_top("alu-delays", slow, fixed)
+    assert "alu-delays" not in [each.rule for each in fixed.advice]
 
 
 def tuned_saving(body, threads):

@@ -133,7 +133,7 @@ TWINS(lockstep, const float*, float*, int)
 
 template <int MASK>
 __device__ float flip(float x) {
-#ifdef __GFX10__
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
     return __int_as_float(__builtin_amdgcn_mov_dpp(__float_as_int(x), 0x160 + MASK, 0xF, 0xF, true));
 #else
     return __shfl_xor(x, MASK);

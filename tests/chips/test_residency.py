@@ -25,6 +25,8 @@ def occupancy(name, **given):
         ("vega64", {"vgprs": 64}, 4, 16, "vgprs"),
         ("vega64", {"sgprs": 100}, 800 // 112, 28, "sgprs"),
         ("mi300x", {"vgprs": 512}, 1, 4, "vgprs"),
+        ("mi355x", {"group_size": 256, "lds_bytes": 160 << 10}, 1, 4, "lds"),
+        ("mi355x", {"group_size": 256, "lds_bytes": 32 << 10}, 163_840 // (26 * 1280), 16, "lds"),
     ],
 )
 def test_limits(chip, kernel, waves, threads, limiter):

@@ -30,6 +30,7 @@ def assemble(gpu, bodies, *, wave=None, vgprs=128, lds=0, cu_mode=False):
         )
     if chip.has("unified_register_file"):
         options = f".amdhsa_accum_offset {vgprs}"
+    group = "ttmp9" if chip.has("architected_sgprs") else "s2"
     code = "".join(
         f"""
         .text
@@ -37,7 +38,7 @@ def assemble(gpu, bodies, *, wave=None, vgprs=128, lds=0, cu_mode=False):
         .p2align 8
         .type k{index},@function
         k{index}:
-            s_mov_b32 s10, s2
+            s_mov_b32 s10, {group}
             s_load_dwordx4 s[0:3], s[0:1], 0
             s_mov_b32 m0, -1
             s_waitcnt lgkmcnt(0)

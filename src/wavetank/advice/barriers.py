@@ -9,6 +9,7 @@ import numpy as np
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.engine.program import Program
+from wavetank.isa.effects import Barrier
 from wavetank.sanitizer.checked_run import CheckedRun
 from wavetank.support.errors import Error
 
@@ -38,10 +39,23 @@ def needless(study: Study, barriers: Sequence[Site]) -> list[Site]:
     return gone
 
 
+def with_signals(study: Study, waits: Sequence[Site]) -> list[Site]:
+    """Where a barrier is two instructions, its signal is the one that a wave passed last before its wait."""
+    found = dict.fromkeys(waits)
+    for path in study.paths:
+        signal = None
+        for site, _ in path:
+            if site.effects.barrier == Barrier.ARRIVE:
+                signal = site
+            elif signal and site in waits:
+                found[signal] = None
+    return list(found)
+
+
 def _is_clean(study: Study, without: Sequence[Site], groups: int) -> bool:
     request = study.reruns.request_on(study.subject.inputs.copy())
     old = request.program
-    for site in without:
+    for site in with_signals(study, without):
         old.image.data[site.address :][: len(_S_NOP)] = _S_NOP
     request = replace(request, program=Program(old.code, old.image, old.kernel, old.target))
     try:

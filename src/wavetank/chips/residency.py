@@ -53,9 +53,8 @@ def occupancy(
         if limiter == "lds":
             reason = f"it needs {lds_bytes:,} bytes of LDS, and a {unit} has {cus * chip.lds_kib_per_cu} KiB"
         else:
-            what = {"vgprs": f"{vgprs} VGPRs each", "sgprs": f"{sgprs} SGPRs each"}.get(
-                limiter, "its wave slots"
-            )
+            each = {"vgprs": f"{vgprs // chip.vgpr_files} VGPRs each", "sgprs": f"{sgprs} SGPRs each"}
+            what = each.get(limiter, "its wave slots")
             reason = f"it has {waves} waves, and with {what} a {unit} holds {registers[limiter] * simds}"
         raise LaunchError(f"a workgroup of {group_size} work-items cannot fit on {chip.name}: {reason}")
 

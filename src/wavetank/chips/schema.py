@@ -310,6 +310,11 @@ class Chip:
         return self.isa.cus_per_wgp
 
     @property
+    def vgpr_files(self) -> int:
+        """2 where AGPRs have a file of their own. A wave gets as many of each, and its count has both."""
+        return 2 if self.has("agprs") and not self.has("unified_register_file") else 1
+
+    @property
     def cu_cache(self) -> str:
         """Which of `CACHES` is the vector cache in each CU."""
         return self.isa.table("caches")["cu"]

@@ -13,7 +13,8 @@ Steps = tuple[tuple[int, int], ...]
 
 
 def curves(chip: chips.Chip, descriptor: Descriptor, lds_bytes: int, group_size: int) -> list[Curve]:
-    now = {"vgprs": descriptor.vgprs, "lds_bytes": lds_bytes, "group_size": group_size}
+    """Where AGPRs have a file of their own, the VGPRs are those of each file."""
+    now = {"vgprs": descriptor.vgprs // chip.vgpr_files, "lds_bytes": lds_bytes, "group_size": group_size}
     kernel = {"wave": descriptor.wave, "wgp_mode": descriptor.wgp_mode, "sgprs": descriptor.sgprs, **now}
     return [
         Curve(resource=resource, current=current, steps=list(_steps(chip, resource, **kernel)))
@@ -24,16 +25,18 @@ def curves(chip: chips.Chip, descriptor: Descriptor, lds_bytes: int, group_size:
 @functools.lru_cache(maxsize=768)  # A program launches the same few kernels again and again.
 def _steps(chip: chips.Chip, resource: str, wgp_mode: bool, **kernel: int) -> Steps:
     def waves(amount: int) -> int:
+        changed = kernel | {resource: amount}
+        changed["vgprs"] *= chip.vgpr_files
         try:
-            return chips.occupancy(chip, wgp_mode=wgp_mode, **kernel | {resource: amount}).waves_per_simd
+            return chips.occupancy(chip, wgp_mode=wgp_mode, **changed).waves_per_simd
         except LaunchError:
             return 0
 
     wave = kernel["wave"]
     step, most = {
         "vgprs": (
-            max(chip.vgpr_granule * chip.default_wave // wave, 1),
-            chip.isa.numbers("registers")["addressable_vgprs"],
+            max(chip.vgpr_granule * chip.default_wave // wave // chip.vgpr_files, 1),
+            chip.isa.numbers("registers")["addressable_vgprs"] // chip.vgpr_files,
         ),
         "lds_bytes": (chip.lds_granule, chip.lds_kib_per_group << 10),
         "group_size": (wave, MAX_GROUP_SIZE),

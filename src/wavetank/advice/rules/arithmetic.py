@@ -39,6 +39,19 @@ def ilp(study: Study) -> Iterator[Suggestion]:
     )
 
 
+@rule("alu-delays", refines="ilp")
+def alu_delays(study: Study) -> Iterator[Suggestion]:
+    sites = [site for site in study.sites if site.is_valu and site.stalled(Reason.DEPENDENCY)]
+    if study.chip.alu_delays and study.share(Reason.DEPENDENCY, of=sites) >= NOTABLE:
+        yield Suggestion(
+            "Instructions need a result of the last few without an s_delay_alu before them, so they hold the "
+            "VALU while they wait, and no other wave can fill the gap.",
+            "Put s_delay_alu instid0(VALU_DEP_n) before each, where the result is n VALU instructions back.",
+            edited(sites, Edit(fields={"stalling": 0})),
+            worst_first(sites, lambda site: site.stalled(Reason.DEPENDENCY))[:1],
+        )
+
+
 def _is_diverged(study: Study, site: Site) -> bool:
     """Whether several waves of a workgroup run it with lanes off, so that fewer waves could do."""
     size, waves = study.geometry.group_size, study.occupancy.waves_per_group
@@ -112,7 +125,7 @@ def register_banks(study: Study) -> Iterator[Suggestion]:
     if stalled >= NOTABLE * study.share(Reason.ISSUE) and stalled:
         yield Suggestion(
             f"Instructions take several operands from one of the {study.chip.vgpr_banks} register banks, "
-            "each of which gives one in a cycle.",
+            f"each of which gives {study.chip.bank_ports} in a cycle.",
             "Run `wavetank tune`, which reassigns the registers of the compiled kernel.",
             edited(study.sites, NO_BANKS),
             worst_first(study.sites, lambda site: site.stalled(Reason.REGISTER_BANKS))[:1],

@@ -11,6 +11,7 @@ from wavetank.advice.rules.registry import NOTABLE, Suggestion, rule, worst_firs
 from wavetank.advice.sites import Site
 from wavetank.advice.study import Study
 from wavetank.advice.what_ifs import NO_CONFLICTS, edited
+from wavetank.isa import opcodes
 from wavetank.isa.effects import Event, Operation
 from wavetank.isa.instruction import Pipe
 from wavetank.timing.costs import Use
@@ -121,12 +122,21 @@ def shuffle_xor(study: Study) -> Iterator[Suggestion]:
         if study.chip.has("dpp_row_share")
         else "quad_perm, row_half_mirror, row_mirror and row_bcast"
     )
+    if _swaps_lanes(study):
+        patterns += ", and __builtin_amdgcn_permlane16_swap and permlane32_swap for 16 and 32"
     yield Suggestion(
         "A shuffle goes through the LDS crossbar (ds_bpermute), as every __shfl function does.",
         "Exchange lanes in a fixed XOR pattern (ShuffleXor), which the VALU does as it reads an operand: "
         f"use __builtin_amdgcn_mov_dpp with {patterns}.",
         edited([*sites, *_waits_after(study, sites), *study.flow.addressing(sites)], FREE),
         worst_first(sites, lambda site: site.executions),
+    )
+
+
+def _swaps_lanes(study: Study) -> bool:
+    tables = opcodes.opcodes(study.chip.isa).values()
+    return any(
+        form.effects.operation is Operation.SWAP_LANES for table in tables for _, form in table.values()
     )
 
 

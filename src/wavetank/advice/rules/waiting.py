@@ -113,7 +113,7 @@ def _roomier(study: Study) -> Iterator[tuple[int, Occupancy]]:
     if now.limiter not in _RESOURCES or study.geometry.group_count <= now.resident_groups:
         return
     amount, step = {
-        "vgprs": (descriptor.vgprs, 4),
+        "vgprs": (descriptor.vgprs, 4 * study.chip.vgpr_files),
         "sgprs": (descriptor.sgprs, 8),
         "lds": (study.subject.request.lds_bytes, study.chip.lds_granule),
     }[now.limiter]
@@ -156,8 +156,9 @@ def occupancy(study: Study) -> Iterator[Suggestion]:
         cause = f"{study.subject.request.lds_bytes:,} bytes of LDS for each workgroup"
         change = f"Use at most {amount:,} bytes, with smaller tiles or by sharing them in a larger workgroup"
     elif now.limiter == "vgprs":
-        cause = f"{kernel.descriptor.vgprs} VGPRs"
-        change = f"Use at most {amount}, with fewer items for each work-item or less unrolling"
+        files = study.chip.vgpr_files
+        cause = f"{kernel.descriptor.vgprs // files} VGPRs{' or AGPRs' if files > 1 else ''}"
+        change = f"Use at most {amount // files}, with fewer items for each work-item or less unrolling"
     else:
         cause, change = f"{kernel.descriptor.sgprs} SGPRs", f"Use at most {amount}, with fewer uniform values"
     yield Suggestion(
@@ -205,6 +206,6 @@ def needless_barriers(study: Study) -> Iterator[Suggestion]:
         f"nothing: without it, check finds no race in {where} on wave{study.wave}.",
         "Remove it, or use __builtin_amdgcn_wave_barrier() if the lanes of one wave share data. "
         "Then confirm with `wavetank check --portable`.",
-        edited(sites, FREE),
+        edited(barriers.with_signals(study, sites), FREE),
         sites,
     )

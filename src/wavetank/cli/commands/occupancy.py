@@ -11,6 +11,7 @@ from wavetank.support import output_files
 
 if TYPE_CHECKING:
     from wavetank.binary import KernelInfo
+    from wavetank.chips import Chip
     from wavetank.cli.views.occupancy import Case
 
 DEFAULT_BLOCK = 256
@@ -68,7 +69,7 @@ def occupancy(
     else:
         module = kernel_file.load(file, chip, build)
         device, inputs = module.device.chip, [file, *kernel_file.sources(module)]
-        cases = [_case(item.info, size, dynamic_lds) for item in kernel_file.kernels(module, kernel)]
+        cases = [_case(device, item.info, size, dynamic_lds) for item in kernel_file.kernels(module, kernel)]
     supposed: dict[str, Any] = {
         name: count for name, count in (("vgprs", vgprs), ("sgprs", sgprs)) if count is not None
     }
@@ -81,7 +82,7 @@ def occupancy(
         occupancy_view.show(device, results)
 
 
-def _case(info: "KernelInfo", size: int | None, dynamic_lds: int) -> "Case":
+def _case(chip: "Chip", info: "KernelInfo", size: int | None, dynamic_lds: int) -> "Case":
     from wavetank.cli.views.occupancy import Case
 
     required = info.required_group_size and math.prod(info.required_group_size)
@@ -96,7 +97,7 @@ def _case(info: "KernelInfo", size: int | None, dynamic_lds: int) -> "Case":
         size,
         descriptor.wave,
         descriptor.wgp_mode,
-        descriptor.vgprs,
+        descriptor.vgprs // chip.vgpr_files,
         descriptor.sgprs,
         lds_bytes,
     )

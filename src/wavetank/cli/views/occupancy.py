@@ -13,7 +13,7 @@ class Case(NamedTuple):
     group_size: int
     wave_size: int
     wgp_mode: bool
-    vgprs: int
+    vgprs: int  # In each file, where AGPRs have their own.
     sgprs: int
     lds_bytes: int
 
@@ -23,7 +23,7 @@ class Case(NamedTuple):
                 chip,
                 wave=self.wave_size,
                 wgp_mode=self.wgp_mode,
-                vgprs=self.vgprs,
+                vgprs=self.vgprs * chip.vgpr_files,
                 sgprs=self.sgprs,
                 lds_bytes=self.lds_bytes,
                 group_size=self.group_size,
@@ -61,7 +61,7 @@ def _summary(page: Page, chip: chips.Chip, case: Case, result: chips.Occupancy) 
 def _limits(page: Page, chip: chips.Chip, case: Case, result: chips.Occupancy) -> None:
     # RDNA gives every wave all its SGPRs, so their number says nothing there.
     used = {
-        "vgprs": f"{case.vgprs} per wave",
+        "vgprs": f"{case.vgprs} per wave" + (", and as many AGPRs" if chip.vgpr_files > 1 else ""),
         "sgprs": f"{case.sgprs} per wave" if chip.sgprs_per_simd and case.sgprs else "",
         "lds": f"{words.size(case.lds_bytes)} per workgroup",
     }

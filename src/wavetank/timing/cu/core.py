@@ -204,7 +204,7 @@ def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
         gathered = file.read(params, timed.registers, cost, timed.cycle, passes)
         charge(params, timed, gathered - cycles, Reason.REGISTER_BANKS)
         file.write(timed.registers, cost)
-    _give_results(timed, timed.cycle)
+    _give_results(timed)
     arbiter = _arbiter(timed)
     arbiter.free = timed.cycle + cycles
     machine.grid.valu_cycles += cycles
@@ -212,22 +212,16 @@ def _issue_valu(machine: Machine, timed: TimedWave, passes: int) -> None:
 
 
 @compiled
-def _give_results(timed: TimedWave, issued: int) -> None:
-    set_results(timed.registers, timed.cost, issued)
-    _record_for_delays(timed, issued)
-
-
-@compiled
-def _record_for_delays(timed: TimedWave, issued: int) -> None:
-    delays = timed.delays
-    if delays is not None:
-        delays.record(timed.cost, issued)
+def _give_results(timed: TimedWave) -> None:
+    set_results(timed.registers, timed.cost, timed.cycle)
+    if timed.delays is not None:
+        timed.delays.record(timed.cost, timed.cycle)
 
 
 @compiled
 def _issue_other(machine: Machine, timed: TimedWave) -> None:
     cost = timed.cost
-    _give_results(timed, timed.cycle)
+    _give_results(timed)
     if cost.issue == Issue.SALU:
         _arbiter(timed).free = timed.cycle + machine.params.issue_cycles
         machine.grid.salu_cycles += machine.params.issue_cycles
@@ -286,10 +280,7 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
         if not _execute(machine, timed):
             return
         _pass_through(machine, timed)
-    if cost.stalling:
-        charge(params, timed, some_sources_ready(timed.registers, cost, ~cost.stalling), Reason.DEPENDENCY)
-    else:
-        charge(params, timed, sources_ready(timed.registers, cost), Reason.DEPENDENCY)
+    charge(params, timed, _may_issue(timed), Reason.DEPENDENCY)
     if cost.timer and machine.grid.may_doze:
         dozing.before_timer(machine, timed)
     timed.stage = Stage.ISSUE if cost.side == Side.NONE else Stage.RESERVE
@@ -301,15 +292,24 @@ def _prepare(machine: Machine, timed: TimedWave) -> None:
 
 
 @compiled
+def _may_issue(timed: TimedWave) -> int:
+    """When the sources are ready that a wave waits for before it asks for its turn."""
+    cost, delays = timed.cost, timed.delays
+    if delays is not None and cost.stalling and timed.executed >= delays.spared_until:
+        return some_sources_ready(timed.registers, cost, ~cost.stalling)
+    return sources_ready(timed.registers, cost)
+
+
+@compiled
 def _execute_free(machine: Machine, timed: TimedWave) -> bool:
-    """In a what-if run. s_delay_alu still counts such an instruction, but a barrier does not."""
+    """In a what-if run. A barrier does not count such a signal."""
     group = timed.place.group
     signals = group.signals
     if not _execute(machine, timed):
         return False
     group.signals = signals
-    if timed.cost.action == Action.VALU:
-        _record_for_delays(timed, 0)
+    if timed.delays is not None:
+        timed.delays.skip(timed.cost, timed.executed)
     return True
 
 

@@ -69,7 +69,7 @@ class Recent(Struct):
 
 
 class Delays(Struct):
-    """Of one wave slot. The times that an earlier wave left here have passed, so nothing is reset."""
+    """Of one wave slot."""
 
     recent: Annotated[Array[Recent], Length(2)]  # Plain VALU instructions, and transcendental ones.
     all_vgprs: int
@@ -82,6 +82,12 @@ class Delays(Struct):
     first_at: int
     second: int
     second_at: int
+    spared_until: int  # In a what-if run; see `skip`.
+
+    @compiled
+    def start(self) -> None:
+        """The times that an earlier wave left here have passed, and can stay."""
+        self.first = self.second = self.spared_until = 0
 
     @compiled
     def record(self, cost: Cost, issued: int) -> None:
@@ -96,6 +102,13 @@ class Delays(Struct):
             self.valu_sgprs = issued + cost.far_latency
         if cost.results & Result.VALU_VCC:
             self.valu_vcc = issued + cost.far_latency
+
+    @compiled
+    def skip(self, cost: Cost, executed: int) -> None:
+        """A what-if run has made it free. A compiler would announce the dependencies that this bares."""
+        self.spared_until = executed + DEPTH
+        if cost.action == Action.VALU:
+            self.record(cost, 0)  # s_delay_alu still counts it.
 
     @compiled
     def announce(self, operand: int, executed: int) -> None:

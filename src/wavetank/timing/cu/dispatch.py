@@ -106,7 +106,7 @@ def _start_wave(machine: Machine, timed: TimedWave, start: int) -> None:
         timed.counters[counter].count = 0
     delays = timed.delays
     if delays is not None:
-        delays.announce(0, 0)
+        delays.start()
     machine.calendar.add_wave(timed)
 
 
