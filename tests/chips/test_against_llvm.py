@@ -19,7 +19,6 @@ FLAGS = (
     "-Rpass-analysis=kernel-resource-usage -fno-caret-diagnostics -fno-show-source-location"
 )
 REMARK = re.compile(r"(?:Function Name|Occupancy \[waves/SIMD\]): (\w+)")
-SMALL_FILE = {"vgprs_per_simd": 1024, "vgpr_granule": 16}
 
 
 def kernel(index, size, registers, lds):
@@ -53,7 +52,8 @@ def demands(chip):
                 *((name, 64, {}) for name in ("vega64", "mi210", "mi300x")),
                 *((name, 32, {}) for name in ("rx5700xt", "rx6900xt", "rx7900xtx")),
                 ("rx9070xt", 32, {"target": "gfx1200"}),
-                *(("radeon8060s", 32, {"target": f"gfx115{step}"} | SMALL_FILE) for step in (0, 2, 3)),
+                *(("radeon8060s", 32, {"target": f"gfx115{step}"}) for step in (0, 2, 3)),
+                *(("rx7900xtx", 32, {"target": f"gfx110{step}"}) for step in (1, 2, 3)),
             ]
         ),
     ],

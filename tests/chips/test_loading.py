@@ -187,3 +187,29 @@ def test_the_results_of_a_lane_follow_from_features_and_keys():
         (2, 2),
     )
     assert chips.load("mi210", packed_f32_rate=1).f32_per_lane == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "preset"),
+    [("gfx1200", "rx9070xt"), *((f"gfx115{step}", "radeon8060s") for step in (0, 2, 3))],
+)
+def test_a_relative_starts_from_the_preset_of_its_family(tmp_path, target, preset):
+    chip = chips.load(chip_file(tmp_path, f'target = "{target}"'))
+    assert (chip.target, chip.dram_gbps) == (target, chips.load(preset).dram_gbps)
+
+
+def test_a_target_brings_its_register_file_unless_that_is_given():
+    assert chips.load("radeon8060s", target="gfx1150").vgprs_per_simd == 1024
+    assert chips.load("radeon8060s", target="gfx1150", vgprs_per_simd=2048).vgprs_per_simd == 2048
+
+
+@pytest.mark.parametrize("name", ["mi100", "mi355x", "radeon8060s", "rx9070xt"])
+def test_a_chip_whose_timing_is_not_validated_says_so(name):
+    assert "not validated" in chips.load(name).validation
+
+
+def test_rdna4_has_no_l1_and_writes_have_no_more_banks_than_reads():
+    with pytest.raises(ChipError, match="l1_kib must be 0 on gfx1201"):
+        chips.load("rx9070xt", l1_kib=256)
+    with pytest.raises(ChipError, match="lds_write_banks must be no more than lds_banks"):
+        chips.load("mi355x", lds_banks=16)

@@ -82,3 +82,9 @@ def test_resident_groups_cover_the_chip():
 def test_a_group_that_cannot_fit_is_refused(kernel, reason):
     with pytest.raises(LaunchError, match=reason):
         occupancy("rx5700xt", **kernel)
+
+
+def test_the_mi100_s_agprs_are_in_a_file_of_their_own():
+    assert (chips.load("mi100").vgpr_files, chips.load("mi210").vgpr_files) == (2, 1)
+    with pytest.raises(LaunchError, match="16 waves, and with 128 VGPRs each a CU holds 8"):
+        occupancy("mi100", vgprs=128 + 128, group_size=1024)

@@ -9,7 +9,7 @@ import pytest
 
 import wavetank as wt
 from tests.timing.rig import assemble, device, looped, profile, run, spans
-from wavetank import chips
+from wavetank import chips, toolchain
 from wavetank.chips.schema import RULES, TYPES
 from wavetank.record import schema, storage
 from wavetank.timing.hardware import Table
@@ -183,3 +183,14 @@ def test_a_table_may_be_larger_than_the_hosts_memory():
     table = Table(Port, 1 << 33)
     table.rows["busy"][-1] = 2.5
     assert (len(table), table.array[len(table) - 1].busy) == (1 << 33, 2.5)
+
+
+@pytest.mark.parametrize(
+    ("chip", "generic"),
+    [("mi355x", "gfx9-4-generic"), ("radeon8060s", "gfx11-generic"), ("rx9070xt", "gfx12-generic")],
+)
+def test_code_for_a_generic_target_is_timed_on_a_chip_of_its_family(chip, generic):
+    source = "kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }"
+    code, x = toolchain.compile(source, lang="opencl", target=generic), np.ones(64, np.float32)
+    profile = wt.Device(chip).load(code.data)["twice"][1, 64].profile(x)
+    assert (x.tolist(), profile.counters["vmem_instructions"]) == ([2] * 64, 2 * profile.counters["waves"])

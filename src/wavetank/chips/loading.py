@@ -164,6 +164,11 @@ def _organisation(target: str) -> list[object]:
     return [targets.target(target).table(name) for name in ("waves", "caches")]
 
 
+@functools.cache
+def _relatives() -> dict[str, Keys]:
+    return tomllib.loads(Path(__file__).with_name("relatives.toml").read_text(encoding="utf-8"))
+
+
 def _changed(base: Keys, changes: Keys) -> Keys:
     own = {key: checked_value(key, value) for key, value in changes.items()}
     if "target" in own and _organisation(own["target"]) != _organisation(base["target"]):
@@ -171,6 +176,8 @@ def _changed(base: Keys, changes: Keys) -> Keys:
         raise ChipError(
             f"target {own['target']} is of another family than {base['name']}; start from {preset}"
         )
+    if own.get("target", base["target"]) != base["target"]:
+        own = _relatives().get(own["target"], {}) | own
     own["matrix_cycles"] = base["matrix_cycles"] | own.get("matrix_cycles", {})
     differs = any(value != base[key] for key, value in own.items() if key not in LABELS)
     if differs and not base["validation"].startswith(CHANGED):

@@ -3,12 +3,13 @@
 import { colour } from "./colours.js";
 import { fill, h, svg } from "./dom.js";
 import { brief, percent, rate, significant, size } from "./format.js";
-import { most, ranked, ratio } from "./numbers.js";
+import { most, range, ranked, ratio } from "./numbers.js";
 import { bar, card, cards, choice, empty, legend, swatch, wide } from "./parts.js";
 import { plot } from "./plot.js";
 import { table } from "./table.js";
 
 const MAX_LAYERS = 200;
+const LABEL_WIDTH = 135;
 
 const unitOf = ({ name }) => (/f(p?\d+)/.test(name) ? "FLOP" : "OP");
 
@@ -117,7 +118,7 @@ function chart(roofs, slopes, points) {
   return plot(
     { label: "Roofline; the tables below have its figures", height: 400, left: 88, x, y },
     (toX, toY) => [
-      slopes.map((slope) =>
+      staggered(slopes).map((slope) =>
         slopeLine(slope, Math.max(x.low, y.low / slope.peak), top / slope.peak, toX, toY),
       ),
       roofs.map(({ name, peak }) => [
@@ -138,7 +139,18 @@ function chart(roofs, slopes, points) {
   );
 }
 
-function slopeLine({ name, peak }, from, to, toX, toY) {
+/** A label starts further along its line where that of a roof close by would cover it. */
+function staggered(slopes) {
+  const placed = [];
+  for (const slope of slopes) {
+    const near = placed.filter((other) => Math.abs(Math.log2(other.peak / slope.peak)) < 1);
+    const indent = range(slopes.length).find((step) => near.every((other) => other.indent !== step));
+    placed.push({ ...slope, indent });
+  }
+  return placed;
+}
+
+function slopeLine({ name, peak, indent }, from, to, toX, toY) {
   const [x1, y1, x2, y2] = [toX(from), toY(from * peak), toX(to), toY(to * peak)];
   const turn = `translate(${x1} ${y1}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI})`;
   // LDS and the first cache often share a line, so LDS is dashed and labelled below it.
@@ -153,7 +165,11 @@ function slopeLine({ name, peak }, from, to, toX, toY) {
       "stroke-width": lds ? 4 : 2,
       "stroke-dasharray": lds && "4 5",
     }),
-    svg("text.tick.slope", { transform: turn, x: 26, y: lds ? 15 : -6 }, `${name} ${rate(peak, "B")}`),
+    svg(
+      "text.tick.slope",
+      { transform: turn, x: 26 + LABEL_WIDTH * indent, y: lds ? 15 : -6 },
+      `${name} ${rate(peak, "B")}`,
+    ),
   ];
 }
 
