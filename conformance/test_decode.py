@@ -15,6 +15,8 @@ from wavetank.isa.targets import BASES, NAMES
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "isa"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/isa")
+# Those for which it has LLVM's tests and records. test_generated_rows.py has the others.
+RECORDED = [base for base in BASES if (DATA / "opcodes" / f"{base}.jsonl.xz").exists()]
 
 PIPES = {
     "WriteTrans32": Pipe.TRANS,
@@ -50,7 +52,7 @@ def usable_rows(target):
                 yield int(wave), bytes.fromhex(code), llvm19 if llvm22 == "=" else llvm22
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_every_usable_row_prints_as_llvm_does(target):
     rows = list(usable_rows(target))
     wrong = [
@@ -63,7 +65,7 @@ def test_every_usable_row_prints_as_llvm_does(target):
     assert not wrong[:10], f"{len(wrong)} rows differ"
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_every_opcode_decodes_to_its_mnemonic(target):
     known = isa.mnemonics(target)
     opcodes = records(target)
@@ -80,7 +82,7 @@ def test_every_opcode_decodes_to_its_mnemonic(target):
         assert instruction.pipe == PIPES.get(scheduling_class, instruction.pipe), record["mnemonic"]
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_we_have_no_opcode_that_llvm_lacks(target):
     theirs = {(record["mnemonic"], record["encoding"].removesuffix("_Y")) for record in records(target)}
     ours = {
@@ -91,7 +93,7 @@ def test_we_have_no_opcode_that_llvm_lacks(target):
     assert {encoding for _, encoding in ours - theirs} <= {"EXP", "VINTRP", "VINTERP", "LDSDIR"}
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_every_form_prints_as_llvm_does(target):
     for record in records(target) + records(f"{target}.forms"):
         assert isa.disassemble(bytes.fromhex(record["example_hex"]), target) == [record["example_text"]]
@@ -110,10 +112,12 @@ def llvm_accepts(target, texts):
 
 
 @pytest.mark.skipif(not shutil.which("llvm-mc-22"), reason="needs llvm-mc-22")
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in BASES])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in BASES and isa.target(name).base in RECORDED]
+)
 def test_a_relative_differs_from_its_base_as_llvm_says(name):
     target = isa.target(name)
-    family = [base for base in BASES if isa.target(base).generation == target.generation]
+    family = [base for base in RECORDED if isa.target(base).generation == target.generation]
     texts = sorted({record["example_text"] for base in family for record in records(base)})
     theirs, their_base = (
         {re.sub("_e(32|64)$", "", text.split()[0]) for text in llvm_accepts(each, texts)}

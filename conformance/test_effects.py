@@ -2,10 +2,9 @@
 
 import pytest
 
-from conformance.test_decode import DATA, records
+from conformance.test_decode import DATA, RECORDED, records
 from wavetank import isa
 from wavetank.isa.effects import Access, Operation
-from wavetank.isa.targets import BASES
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/isa")
 
@@ -19,7 +18,7 @@ def decoded(target):
             yield record, isa.decode(bytes.fromhex(record["example_hex"]), 0, target)
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_loads_stores_and_atomics_are_llvms(target):
     wrong = set()
     for record, instruction in decoded(target):
@@ -35,7 +34,7 @@ def test_loads_stores_and_atomics_are_llvms(target):
     assert not wrong
 
 
-@pytest.mark.parametrize("target", BASES)
+@pytest.mark.parametrize("target", RECORDED)
 def test_a_destination_that_llvm_ties_to_a_source_is_read_or_partial(target):
     wrong = set()
     for record, instruction in decoded(target):

@@ -7,6 +7,7 @@ import pytest
 
 import wavetank as wt
 from conformance.configurations import CONFIGURATIONS
+from wavetank import chips
 from conformance.test_random_kernels import cl, queue  # noqa: F401
 
 POINTS = 256
@@ -56,7 +57,9 @@ def pocl(queue):  # noqa: F811
     return queue, {kernel.function_name: kernel for kernel in program.all_kernels()}
 
 
-@pytest.fixture(scope="module", params=[each for each in CONFIGURATIONS if each[0] != "mi300x"], ids=str)
+@pytest.fixture(
+    scope="module", params=[each for each in CONFIGURATIONS if chips.load(each[0]).has("images")], ids=str
+)
 def module(request):
     device, wave = request.param
     return wt.Device(device).compile(SOURCE, lang="opencl", wave=wave)

@@ -24,7 +24,7 @@ _ON_OTHER_ROWS = [
     (r"v_dot2c_f32_f16", "v_dot2acc_f32_f16"),
     (r"v_dot(4|8)_i32_i(\d)", r"v_dot\1_i32_iu\2"),
     (r"ds_cmpst(_\w+)", r"ds_cmpstore\1"),
-    (r"flat_atomic_csub_u32", "flat_atomic_sub_clamp_u32"),
+    (r"v_mul_lo_i32", "v_mul_lo_u32"),
 ]
 
 
@@ -41,11 +41,18 @@ def _synonyms():
     return found
 
 
+def _product(name):
+    """From gfx942 on, an MFMA's name has the number of its blocks, and bf16 means what bf16_1k did."""
+    found = re.fullmatch(r"(v_mfma_\w+?_\d+x\d+x\d+)(?:_\d+b)?_?(f16|f32|f64|i8|bf16)(?:_1k)?", name)
+    return found and found.groups()
+
+
 def spelled(target, name):
     """The target's name for the opcode that some target calls `name`, or None if it lacks it."""
     assert name in _synonyms(), f"no target has {name}"
     own = _mnemonics(target)
     others = [re.sub(old, new, name) for old, new in _ON_OTHER_ROWS if re.fullmatch(old, name)]
+    others += [each for each in own if _product(each) == _product(name)] if _product(name) else []
     return next((each for each in [name, *sorted(_synonyms()[name]), *others] if each in own), None)
 
 
