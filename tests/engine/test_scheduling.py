@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from tests.semantics.kernels import assemble
 
 SOURCE = """
 // Each group waits for the one after it, which a scheduler that runs groups to their end would never start.
@@ -72,3 +73,16 @@ def test_a_race_ends_the_same_way_before_and_after_translation(module):
     for value in results:
         module["racy"][5, 96](value)
     assert results[0] == results[1]
+
+
+def test_a_load_to_lds_does_not_overtake_another_wave_s_earlier_read():
+    """Each wave reads the other's half of LDS, and 20 instructions later loads its own, with no barrier."""
+    lines = [
+        "s_load_dwordx2 s[4:5], s[0:1], 0; v_lshlrev_b32 v0, 2, v0; v_xor_b32 v1, 256, v0; ds_write_b32 v0, v0",
+        "v_readfirstlane_b32 s6, v0; s_waitcnt 0; s_barrier; s_mov_b32 m0, s6; ds_read_b32 v2, v1",
+        *["s_nop 0"] * 20,
+        "global_load_lds_dword v0, s[4:5]; s_waitcnt 0; global_store_dword v0, v2, s[4:5]",
+    ]
+    data = np.full(128, 7, np.uint32)
+    assemble("gfx950", "; ".join(lines), group_segment_fixed_size=512)[1, 128](data)
+    assert data.tolist() == [4 * item ^ 256 for item in range(128)]

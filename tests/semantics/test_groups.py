@@ -72,7 +72,11 @@ def test_one_wave_is_the_first_to_signal_in_each_round():
 def test_a_wave_that_ends_leaves_the_barrier():
     leave = "s_cmp_eq_u32 s4, 1; s_cbranch_scc0 1f; s_sleep 1; s_endpgm; 1:"
     state = "s_get_barrier_state s5, -1; s_wait_kmcnt 0; s_and_b32 s5, s5, 0xffff"
-    assert on_gfx12(f"{leave}; {_SIGNAL}; {_WAIT}; {state}; {_SIGNAL}; {_WAIT}", 3) == [2 << 4 | 1, 0, 2 << 4 | 1]
+    assert on_gfx12(f"{leave}; {_SIGNAL}; {_WAIT}; {state}; {_SIGNAL}; {_WAIT}", 3) == [
+        2 << 4 | 1,
+        0,
+        2 << 4 | 1,
+    ]
 
 
 def test_a_wait_without_a_signal_is_a_fault_and_no_hang():

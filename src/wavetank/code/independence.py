@@ -13,14 +13,17 @@ _UNSEEN = (Control.SLEEP, Control.INDIRECT_CALL, Control.JUMP, Control.FORK_JOIN
 
 def is_independent(entry: int, decode: Callable[[int], Instruction]) -> bool:
     """A wave can see another group's progress only by an atomic, or by a load that goes past its cache."""
+    return not any(map(_may_depend, reachable(entry, decode)))
 
+
+def reachable(entry: int, decode: Callable[[int], Instruction]) -> list[Instruction]:
     def if_valid(address: int) -> Instruction | None:
         try:
             return decode(address)
         except Error:  # A wave that gets here ends the launch.
             return None
 
-    return not any(_may_depend(instruction) for _, instruction in graph.reachable(entry, if_valid))
+    return [instruction for _, instruction in graph.reachable(entry, if_valid)]
 
 
 def _may_depend(instruction: Instruction) -> bool:

@@ -16,6 +16,10 @@ from wavetank.semantics.state import Group, Op, Status, Wave
 
 # In instructions.
 _WAVE_TURN = 4096
+# A load to LDS lands here at once, and on a card hundreds of cycles later. Tuned kernels count on that,
+# and start one while other waves have yet to read what it replaces. `check` reports that race, but
+# with their waves in step they give a card's results.
+_IN_STEP = 4
 _GROUP_TURN = 32_768
 LONG_TURN = 1 << 24  # For groups that seem not to wait for each other, until one of them uses it up.
 
@@ -58,6 +62,7 @@ class Scheduler(Struct):
     executed: int
     stop: int  # It runs the groups before this one.
     turn: int  # Of a group.
+    wave_turn: int
     tier: Tier | None
 
     @compiled
@@ -90,7 +95,7 @@ class Scheduler(Struct):
             assert wave is not None
             if wave.status == Status.READY and self.wave_left > 0:
                 return wave
-            self.wave, self.wave_left = self.wave + 1, _WAVE_TURN
+            self.wave, self.wave_left = self.wave + 1, self.wave_turn
             if self.wave == group.wave_count:
                 self._end_round(group)
         return None
@@ -109,7 +114,7 @@ class Scheduler(Struct):
             return
         self.resident[self.slot] = start_group(self.plan, self.slot, self.started)
         self.started += 1
-        self.wave_left, self.group_left = _WAVE_TURN, self.turn
+        self.wave_left, self.group_left = self.wave_turn, self.turn
 
     @compiled
     def _next_slot(self) -> None:
@@ -139,11 +144,20 @@ class Scheduler(Struct):
             self._next_slot()
 
 
+def wave_turn(execution: Execution) -> int:
+    return _IN_STEP if execution.program.loads_to_lds else _WAVE_TURN
+
+
 def new_scheduler(execution: Execution) -> Scheduler:
     plan, resident = execution.plan, Array.zeros(Group | None, execution.slots)
     turn = LONG_TURN if plan.group_count > 1 and execution.program.is_independent else _GROUP_TURN
     return Scheduler(
-        plan=plan, resident=resident, slot_count=execution.slots, stop=plan.group_count, turn=turn
+        plan=plan,
+        resident=resident,
+        slot_count=execution.slots,
+        stop=plan.group_count,
+        turn=turn,
+        wave_turn=wave_turn(execution),
     )
 
 

@@ -91,6 +91,10 @@ class Program:
     def is_independent(self) -> bool:
         return independence.is_independent(self.entry, self.decode)
 
+    @functools.cached_property
+    def loads_to_lds(self) -> bool:
+        return any(each.effects.direct_lds for each in independence.reachable(self.entry, self.decode))
+
     def text(self, address: int) -> str:
         if address >= self._end:
             return "past the end of the code"

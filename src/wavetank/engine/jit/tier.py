@@ -124,8 +124,8 @@ class Jit:
             self._compile_hot(program)
 
     def prepare(self, program: Program) -> None:
-        """Begin to take samples."""
-        if self.tier is None and self._setting != "0":
+        """Begin to take samples. Waves that load to LDS take turns too short for compiled code."""
+        if self.tier is None and self._setting != "0" and not program.loads_to_lds:
             self._start(program)
 
     def compile_all(self, program: Program, paths: int = 0) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wavetank.engine.dispatch import waves
 from wavetank.engine.dispatch.execution import Execution
-from wavetank.engine.interpreter import LONG_TURN, Scheduler, step
+from wavetank.engine.interpreter import LONG_TURN, Scheduler, step, wave_turn
 from wavetank.engine.jit.tier import Tier
 from wavetank.engine.memory.allocation import untouched
 from wavetank.isa import effects
@@ -76,7 +76,14 @@ def new(execution: Execution, tier: Tier | None) -> tuple[Worker, list[NDArray[A
     resident = Array.zeros(Group | None, 1)
     atomics = [each.size if is_atomic(each) else 0 for each in execution.program.instructions]
     worker = Worker(
-        scheduler=Scheduler(plan=plan, resident=resident, slot_count=1, turn=LONG_TURN, tier=tier),
+        scheduler=Scheduler(
+            plan=plan,
+            resident=resident,
+            slot_count=1,
+            turn=LONG_TURN,
+            wave_turn=wave_turn(execution),
+            tier=tier,
+        ),
         atomics=Array.of(np.array(atomics, np.uint8)),
         log=log,
         entry_bytes=waves.WAVE_HEADER_BYTES + 4 * plan.lanes * dispatch.vgprs,
