@@ -103,7 +103,7 @@ def _guards(bare: Program, guarded: Program) -> list[int]:
         else:
             found.append(position)
     if left:  # llc has merged one of the program's own waits into a guard.
-        assert left[0].startswith("S_WAITCNT_DEPCTR"), f"llc has changed {left[0]} in {guarded}"
+        assert any("DEPCTR" in line for line in bare), f"llc has changed {left[0]} in {guarded}"
         return []
     # In a loop, a guard can make an earlier one needless.
     is_loop = LABEL in bare and any(line in BRANCHES for line in bare[bare.index(LABEL) :])

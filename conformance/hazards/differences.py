@@ -7,7 +7,7 @@ from conformance.hazards.comparison import Extra, Miss
 from conformance.hazards.mir import LABEL
 from wavetank.code.listing import Line
 from wavetank.isa.effects import Operation, Space
-from wavetank.isa.registers import EXEC, M0, SGPRS, VCC, VGPRS
+from wavetank.isa.registers import EXEC, M0, NUMBERED_SGPRS, SGPRS, VCC, VGPRS
 
 CDNA3_ON, GFX11 = ("gfx942", "gfx950"), ("gfx1100", "gfx1151")
 CDNA = ("gfx908", "gfx90a", *CDNA3_ON)
@@ -117,6 +117,26 @@ def _(disagreement):
     return is_joined and any(x.is_matrix for x in lines)
 
 
+@listed(LAXER, "An AGPR that is written twice", "gfx908")
+def _(miss):
+    """LLVM takes the destination of v_accvgpr_write for a source. The manual has no such row."""
+    writers = (x for x in _near(miss, 3) if x.name == miss.second.name == "v_accvgpr_write_b32")
+    return any(x.results & miss.second.results for x in writers)
+
+
+@listed(LAXER, "An image's further addresses", "gfx908")
+def _(miss):
+    """Its descriptor says how many it has, and the code names only the first."""
+    is_image = miss.second.effects.space is Space.IMAGE
+    return is_image and any(x.is_valu and x.results & miss.second.role("addr") << 1 for x in _near(miss, 2))
+
+
+@listed(LAXER, "Several MFMAs in flight", "gfx908")
+def _(miss):
+    """LLVM takes the passes of the longest, and looks past one whose result is the whole of C."""
+    return sum(x.is_matrix for x in _near(miss, 18)) > 1
+
+
 @listed(LAXER, "A wait for the access's own counter", "gfx1010")
 def _(miss):
     """For Mesa it ends VMEMtoScalarWrite. LLVM takes only a wait for all counters."""
@@ -177,6 +197,24 @@ def _(miss):
     return not mask & writer.results & reader.reads & ~EXEC & ~M0
 
 
+@listed(LAXER, "Waits that instructions imply", "gfx1201")
+def _(miss):
+    """Mesa counts on these to wait for earlier writes of SGPRs. LLVM knows only of some."""
+
+    def waits_for(writer, line):
+        if writer.is_valu:
+            files = VCC if writer.writes & VCC else NUMBERED_SGPRS
+            return line.is_vmem or (not line.is_valu and (line.reads | line.writes) & files)
+        is_test = line.effects.condition.startswith(("scc", "vcc"))
+        return line.is_vmem or is_test or (line.is_valu and line.results & (NUMBERED_SGPRS | VCC))
+
+    read = miss.second.reads & (NUMBERED_SGPRS | VCC)
+    return _waits(miss, SALU_RESULTS, VCC_RESULTS, SGPR_RESULTS) and any(
+        writer.writes & read and any(waits_for(writer, line) for line in miss.before[:place])
+        for place, writer in enumerate(miss.before)
+    )
+
+
 @listed(STRICTER, "A load to LDS as a VALU instruction", "gfx1010")
 def _(extra):
     """For LLVM it ends VMEMtoScalarWrite, as the VALU's instructions do. It does not for Mesa."""
@@ -213,7 +251,16 @@ def _(extra):
     """The manuals forward it only within a unit and with as many passes. See also llvm-project 218363."""
     first, second = extra.first, extra.second
     accumulator = second.role("dst" if second.effects.sparse else "src2")
-    return first.is_matrix and second.is_matrix and first.name != second.name and first.results == accumulator
+    kinds = {(x.name, x.effects.type, x.effects.type_b) for x in (first, second)}
+    return first.is_matrix and second.is_matrix and len(kinds) == 2 and first.results == accumulator
+
+
+@listed(STRICTER, "An f64 MFMA's result overwritten", "gfx950")
+def _(extra):
+    """The manual asks for as many wait states as before a read. LLVM has kept the number of gfx942."""
+    first, second = extra.first, extra.second
+    is_long = first.is_matrix and first.effects.type == "f64" and first.effects.shape.m == 16
+    return is_long and second.is_valu and not second.is_matrix and first.results & second.results
 
 
 @listed(STRICTER, "A dot product before an MFMA", *CDNA)
@@ -226,3 +273,16 @@ def _(extra):
 def _(extra):
     """It changes its result's position, as the manual has it. LLVM guards it only if src0 is an f16."""
     return "mixhi" in extra.first.name and not extra.first.instruction.reads[0].op_sel_hi
+
+
+@listed(STRICTER, "The priority before s_getreg", "gfx1201")
+def _(extra):
+    """The manual asks for an instruction between, and LLVM has no such rule."""
+    return extra.first.name == "s_setprio" and extra.second.name == "s_getreg_b32"
+
+
+@listed(STRICTER, "An access that M0 places, after a move of an AGPR", "gfx908")
+def _(extra):
+    """LLVM guards every other access, but looks no further at these once it has seen to M0."""
+    is_placed = extra.second.effects.direct_lds or "addtid" in extra.second.name
+    return is_placed and ("v_accvgpr_read" in extra.message or "a move of an AGPR" in extra.message)

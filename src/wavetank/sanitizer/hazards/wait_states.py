@@ -19,6 +19,7 @@ _MODE, _STATUS, _TRAP_STATUS, _PRIVILEGED_STATE = 1, 2, 3, 4  # Hardware registe
 _VSKIP = 28  # A bit of MODE.
 _LANE_READS = (Operation.READ_LANE, Operation.READ_FIRST_LANE)
 _LANE_SELECTS = (Operation.READ_LANE, Operation.WRITE_LANE)
+_BYTES = ("fp8", "bf8", "fp4")  # Conversions to these fill some bytes of a register.
 _LONG_NSA_BYTES = 16
 _NSA_OFFSET_BITS = 6
 
@@ -117,10 +118,17 @@ def _shifted(line: Line) -> int:
     dst = line.instruction.operand("dst")
     if not (line.is_valu and dst):
         return 0
-    is_shifted = dst.select is not Select.DWORD or dst.op_sel or line.modifiers.get("op_sel2")
-    # Those that round at random to fp4 need it even for the lowest byte.
-    is_shifted = is_shifted or (line.effects.result == "fp4" and "_sr_" in line.name)
+    is_shifted = dst.select is not Select.DWORD or dst.op_sel or _picks_a_byte(line)
     return line.results & VGPRS if is_shifted or (_is_mix_high(line) and _has_half_source(line)) else 0
+
+
+def _picks_a_byte(line: Line) -> bool:
+    """A conversion's third op_sel bit is for its result. Random rounding to fp4 counts in any byte."""
+    if line.effects.result not in _BYTES or not line.effects.partial:
+        return False
+    third = line.instruction.operand("src2")
+    is_random = line.effects.result == "fp4" and "_sr_" in line.name
+    return bool(is_random or line.modifiers.get("op_sel2") or (third and third.op_sel))
 
 
 def _has_half_source(line: Line) -> bool:
@@ -135,7 +143,7 @@ def _consumed(line: Line) -> int:
 
 def _merged_into(line: Line) -> int:
     """The destination, if the instruction takes it as a source in which to place a field or a lane."""
-    is_field = "_mix" in line.name or line.effects.result in ("fp8", "bf8", "fp4")
+    is_field = "_mix" in line.name or line.effects.result in _BYTES
     return (
         line.results
         if (is_field and line.effects.partial) or line.effects.operation is Operation.WRITE_LANE
