@@ -20,6 +20,7 @@ COUNT = int(os.environ.get("WAVETANK_TUNED_KERNELS", 6))
 QUICKLY = ["-w", "-g0", "-mllvm", "-amdgpu-internalize-symbols"]
 IN_SCRATCH = ["-mllvm", "-disable-promote-alloca-to-vector"]  # An array in registers is declined.
 CONFIGURATIONS = [("rx5700xt", 32), ("rx6900xt", 64), ("rx7900xtx", 32), ("rx7900xtx", 64)]
+CONFIGURATIONS += [("radeon8060s", 32), ("rx9070xt", 32), ("rx9070xt", 64)]
 
 
 def scrambled(flow, chip, rng):

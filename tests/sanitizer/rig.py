@@ -19,6 +19,7 @@ RDNA1, RDNA2, RDNA3, GFX8, GCN, CDNA2, CDNA3 = (
     "mi210",
     "mi300x",
 )
+RDNA35, RDNA4, CDNA1, CDNA4 = "radeon8060s", "rx9070xt", "mi100", "mi355x"
 WAIT = "s_waitcnt vmcnt(0) lgkmcnt(0)"
 
 
@@ -35,8 +36,9 @@ def assemble(chip, *bodies, wave=None, cu_mode=False):
     if gpu.chip.has("wgp"):
         options = f".amdhsa_wavefront_size32 {int(wave == 32)}\n"
         options += f".amdhsa_workgroup_processor_mode {int(not cu_mode)}"
-    if chip in (CDNA2, CDNA3):
+    if gpu.chip.has("unified_register_file"):
         options = ".amdhsa_accum_offset 32"
+    group = "s_mov_b32 s2, ttmp9" if gpu.chip.has("architected_sgprs") else ""
     text = "".join(
         f"""
         .text
@@ -46,6 +48,7 @@ def assemble(chip, *bodies, wave=None, cu_mode=False):
         k{index}:
             s_load_dwordx2 s[0:1], s[0:1], 0
             s_mov_b32 m0, -1
+            {group}
             v_lshlrev_b32 v1, 2, v0
             s_waitcnt lgkmcnt(0)
             {body.replace(";", chr(10))}

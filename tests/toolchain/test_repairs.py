@@ -60,6 +60,8 @@ def unmended(monkeypatch, tmp_path):
     ("chip", "options"),
     [
         *((chip, {}) for chip in ("rx590", "vega64", "rx5700xt", "rx6900xt", "rx7900xtx", "mi210", "mi300x")),
+        *((chip, {}) for chip in ("mi100", "mi355x", "radeon8060s", "rx9070xt")),
+        ("rx9070xt", {"wave": 64, "cu_mode": True}),
         ("rx7900xtx", {"wave": 64, "cu_mode": True}),
         ("rx5700xt", {"flags": ["-O1", "-g"]}),
     ],
@@ -68,7 +70,7 @@ def test_a_barrier_in_a_loop_waits_for_the_last_rounds_lds_writes(chip, options)
     assert check(wt.Device(chip).compile(HIP, lang="hip", **options)) == []
 
 
-@pytest.mark.parametrize("chip", ["rx5700xt", "rx7900xtx"])
+@pytest.mark.parametrize("chip", ["rx5700xt", "rx7900xtx", "rx9070xt"])
 def test_and_for_its_stores_where_a_workgroup_spans_two_cus(chip):
     assert check(wt.Device(chip).compile(IN_GLOBAL, lang="hip")) == []
 
@@ -82,19 +84,28 @@ def test_a_barrier_with_no_fence_is_still_the_authors_bug():
     assert finding.kind == "race" and "compiler" not in str(finding)
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx1030", "gfx1100"])
-def test_nothing_changes_but_the_wait(unmended, target):
+@pytest.mark.parametrize(
+    ("target", "wait"),
+    [
+        *(
+            (each, "s_waitcnt lgkmcnt(0)")
+            for each in ("gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1151")
+        ),
+        ("gfx1201", "s_wait_dscnt 0x0"),
+    ],
+)
+def test_nothing_changes_but_the_wait(unmended, target, wait):
     def plain(code):  # Branches span the new instruction, and padding gives way to it.
         lines = (re.sub(r"^(s_c?branch\w*) .*", r"\1", line) for line in instructions(code))
         return [line for line in lines if not line.startswith(("s_code_end", "s_nop"))]
 
     ours, theirs = plain(toolchain.compile(HIP, target=target, lang="hip")), plain(unmended(HIP, target))
     place = next(number for number, pair in enumerate(zip(ours, theirs, strict=False)) if len(set(pair)) > 1)
-    assert ours == [*theirs[:place], "s_waitcnt lgkmcnt(0)", *theirs[place:]]
-    assert theirs[place] == "s_barrier"
+    assert ours == [*theirs[:place], wait, *theirs[place:]]
+    assert theirs[place] in ("s_barrier", "s_barrier_signal -1")
 
 
-@pytest.mark.parametrize("target", ["gfx1010", "gfx942"])
+@pytest.mark.parametrize("target", ["gfx1010", "gfx942", "gfx1201"])
 def test_code_that_lost_nothing_is_the_compilers_own(unmended, target):
     text = (Path(__file__).parents[2] / "examples" / "matmul.hip").read_text()
     assert toolchain.compile(text, target=target, lang="hip").data == unmended(text, target).data
@@ -129,6 +140,7 @@ def test_a_fence_in_a_loop_waits_for_the_last_rounds_store():
     ("chip", "has_source", "words"),
     [
         ("mi210", True, "the compiler dropped the barrier's wait"),
+        ("rx9070xt", False, "the compiler dropped the barrier's wait"),
         ("rx5700xt", False, "the compiler dropped the barrier's wait"),
         ("mi210", False, "If the source has that, the compiler dropped the wait"),
     ],
@@ -145,7 +157,7 @@ def test_in_another_compilers_binary_the_finding_names_the_compiler(
     assert finding.kind == "race" and words in f"{finding.message} {finding.fix}"
 
 
-@pytest.mark.parametrize("chip", ["rx590", "vega64", "rx5700xt", "rx7900xtx", "mi300x"])
+@pytest.mark.parametrize("chip", ["rx590", "vega64", "rx5700xt", "rx7900xtx", "mi300x", "rx9070xt"])
 @pytest.mark.parametrize(("kind", "constant"), [("int", 2), ("int", -3), ("unsigned", 1), ("unsigned", 7)])
 def test_an_aligned_uniform_read_whose_parts_are_not_aligned(chip, kind, constant):
     text = f"""__global__ void k(const char* __restrict__ p, int2* __restrict__ out, {kind} at) {{
@@ -155,6 +167,16 @@ def test_an_aligned_uniform_read_whose_parts_are_not_aligned(chip, kind, constan
     words, out = np.arange(8, dtype=np.int32), np.zeros(2, np.int32)
     wt.Device(chip).compile(text, lang="hip")["k"][1, 1](words.view(np.int8), out, 12 - constant)
     assert out.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(("kind", "at", "constant"), [("char", 2, 3), ("short", 4, 2), ("short", 3, 3)])
+def test_a_narrow_uniform_read_drops_fewer_bits(kind, at, constant):
+    text = f"""__global__ void k(const char* __restrict__ p, int* __restrict__ out, int at) {{
+        *out = *(const {kind}*)(p + at + {constant});
+    }}"""
+    data, out = np.arange(16, dtype=np.int8), np.zeros(1, np.int32)
+    wt.Device("rx9070xt").compile(text, lang="hip")["k"][1, 1](data, out, at)
+    assert out[0] == data[at + constant :][:2].view(np.int8 if kind == "char" else np.int16)[0]
 
 
 @pytest.mark.parametrize(

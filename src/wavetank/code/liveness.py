@@ -105,7 +105,9 @@ def initial_registers(flow: Flow) -> int:
     descriptor = flow.descriptor
     if flow.addresses and flow.addresses[flow.entry] != flow.kernel.entry:
         return _ARGUMENTS | SGPRS
-    sgprs = descriptor.user_sgpr_count + sum(descriptor.group_ids)
+    sgprs = descriptor.user_sgpr_count
+    if not flow.target.has("architected_sgprs"):  # Otherwise the ids are in the trap's temporaries.
+        sgprs += sum(descriptor.group_ids)
     sgprs += descriptor.group_info + descriptor.private_segment
     vgprs = 1 if flow.target.has("packed_work_item_ids") else descriptor.work_item_dims
     return (1 << sgprs) - 1 | SGPRS & ~NUMBERED_SGPRS | (1 << vgprs) - 1 << FIRST_VGPR
@@ -142,7 +144,7 @@ def _transfer(line: Line, active: bool) -> Transfer:
     if active or line.is_matrix:  # The matrix cores read and write every lane.
         return Transfer(reads, writes, ends)
     ignores_exec = effects.operation in _ONE_LANE
-    swizzles = line.is_valu and effects.operation is Operation.SWIZZLE_LANES
+    swizzles = line.is_valu and effects.operation in (Operation.SWIZZLE_LANES, Operation.SWAP_LANES)
     if not (ignores_exec or swizzles or line.modifiers.get("fi")):
         reads &= SGPRS
     return Transfer(reads, writes if ignores_exec else writes & SGPRS, ends & SGPRS)

@@ -4,12 +4,28 @@ import functools
 
 import pytest
 
-from tests.sanitizer.rig import CDNA2, CDNA3, GCN, RDNA1, RDNA2, RDNA3, assemble, check, only
+from tests.sanitizer.rig import (
+    CDNA1,
+    CDNA2,
+    CDNA3,
+    CDNA4,
+    GCN,
+    RDNA1,
+    RDNA2,
+    RDNA3,
+    RDNA4,
+    RDNA35,
+    assemble,
+    check,
+    only,
+)
 
 MFMA = "v_mfma_f32_32x32x8f16 v[16:31], v[2:3], v[4:5], v[16:31]"
 MFMA_16 = "v_mfma_f32_16x16x16_f16 v[16:19], v[12:13], v[14:15], v[16:19]"
 DGEMM = "v_mfma_f64_16x16x4_f64 v[16:23], v[12:13], v[14:15], v[16:23]"
 HALF = "v_add_f16_sdwa v3, v0, v1 dst_sel:WORD_{} dst_unused:UNUSED_PRESERVE"
+IN_AGPRS = "v_mfma_f32_16x16x4f32 a[0:3], v2, a8, a[4:7]"
+SCALED = "v_mfma_f32_16x16x128_f8f6f4 v[16:19], v[4:{}], v[12:15], v[16:19] cbsz:{} blgp:4"
 WAIT_STATES = [
     (GCN, 2, "v_mov_b32 v2, v0; @; v_mov_b32_dpp v3, v2 row_shr:1"),
     (GCN, 5, "v_cmpx_ne_u32 vcc, 99, v0; @; v_mov_b32_dpp v3, v2 row_shr:1"),
@@ -34,6 +50,22 @@ WAIT_STATES = [
     (CDNA3, 5, f"{MFMA_16}; @; v_mfma_f32_16x16x4_f32 v[16:19], v2, v3, v[16:19]"),
     (CDNA3, 7, f"{MFMA_16}; @; v_mfma_f32_16x16x16_f16 v[16:19], v[16:17], v[14:15], v[16:19]"),
     (GCN, 1, "s_mov_b32 m0, 0; @; ds_write_addtid_b32 v0"),
+    (CDNA1, 10, f"{IN_AGPRS}; @; v_accvgpr_read_b32 v3, a1"),
+    (CDNA1, 7, f"{IN_AGPRS}; @; v_accvgpr_write_b32 a1, 0"),
+    (CDNA1, 5, f"{IN_AGPRS}; @; v_accvgpr_write_b32 a5, 0"),
+    (CDNA1, 4, f"{IN_AGPRS}; @; v_mfma_f32_16x16x4f32 a[12:15], v2, a0, a[12:15]"),
+    (CDNA1, 1, f"v_accvgpr_write_b32 a4, 0; @; {IN_AGPRS}"),
+    (CDNA1, 3, f"v_accvgpr_write_b32 a8, 0; @; {IN_AGPRS}"),
+    (CDNA1, 3, "v_accvgpr_write_b32 a0, 0; @; v_accvgpr_read_b32 v3, a0"),
+    (CDNA1, 2, "v_mov_b32 v3, 0; @; v_accvgpr_write_b32 a0, v3"),
+    (CDNA1, 4, "v_cmpx_ne_u32 vcc, 99, v0; @; v_accvgpr_write_b32 a0, 0"),
+    (CDNA4, 12, f"{MFMA}; @; v_mov_b32 v2, v20"),
+    (CDNA4, 8, f"{SCALED.format(7, 4)}; @; v_mov_b32 v2, v16"),
+    (CDNA4, 12, f"{SCALED.format(11, 0)}; @; v_mov_b32 v2, v16"),
+    (CDNA4, 19, f"{DGEMM}; @; v_mov_b32 v16, 0"),
+    (CDNA4, 2, "v_mov_b32 v3, 0; @; v_permlane32_swap_b32 v3, v4"),
+    (CDNA4, 4, "v_cmpx_ne_u32 vcc, 99, v0; @; v_permlane16_swap_b32 v3, v4"),
+    (RDNA4, 1, "s_setprio 1; @; s_getreg_b32 s4, hwreg(HW_REG_STATE_PRIV)"),
 ]
 WMMA = "v_wmma_f32_16x16x16_f16"
 ERRATA = [
@@ -76,7 +108,29 @@ ERRATA = [
         "v_nop",
         f"{WMMA} v[8:11], v[16:23], v[24:31], v[8:11]; @; {WMMA} v[32:35], v[8:15], v[24:31], v[32:35]",
     ),
+    (RDNA4, "VALUReadSGPR", "s_wait_alu 0xfffe", "v_mov_b32 v2, s5; s_mov_b32 s4, 66; @; s_mov_b32 s6, s4"),
+    (
+        RDNA4,
+        "VALUReadSGPR",
+        "s_wait_alu 0xf1ff",
+        "v_mov_b32 v2, s5; v_readfirstlane_b32 s4, v0; @; v_mov_b32 v2, s4",
+    ),
+    (
+        RDNA4,
+        "VALUReadSGPR",
+        "s_wait_alu 0xfffd",
+        "v_cndmask_b32 v2, 0, v0; v_cmp_eq_u32 vcc, 0, v0; @; v_cndmask_b32 v2, 0, v0",
+    ),
+    (RDNA4, "VcmpxPermlane", "v_nop", "v_cmpx_ne_u32 99, v0; @; v_permlane16_var_b32 v2, v0, v0"),
+    (
+        RDNA4,
+        "WMMA",
+        "v_nop",
+        f"{WMMA} v[8:11], v[16:17], v[24:25], v[8:11]; @; "
+        "v_swmmac_f32_16x16x32_f16 v[32:35], v[16:17], v[24:27], v8",
+    ),
 ]
+ERRATA += [(RDNA35, *row[1:]) for row in ERRATA if row[0] == RDNA3 and row[1] != "VALUTransUse"]
 
 
 def nops(count):
@@ -103,7 +157,8 @@ def test_wait_states(chip, needed, body):
 
 @pytest.mark.parametrize(("chip", "name", "cure", "body"), ERRATA)
 def test_errata(chip, name, cure, body):
-    assert name in only(check(kernels(chip)[body.replace("@", "")]), "hazard").message
+    found = only(check(kernels(chip)[body.replace("@", "")]), "hazard")
+    assert name in found.message and (chip != RDNA4 or cure in found.fix)
     assert check(kernels(chip)[body.replace("@", cure)]) == []
 
 
@@ -135,3 +190,24 @@ def test_a_branch_by_0x3f():
     """The assembler works round this one, so the branch is given as a number."""
     (kernel,) = assemble(RDNA1, ".long 0xbf82003f; .rept 63; s_nop 0; .endr")
     assert "Offset3f" in only(check(kernel), "hazard").message
+
+
+def test_rdna35_reads_a_transcendental_result_at_once():
+    assert check(*assemble(RDNA35, "v_rcp_f32 v2, v0; v_mov_b32 v3, v2")) == []
+
+
+def test_an_sgpr_is_at_risk_only_once_the_valu_has_read_its_pair():
+    write = "s_mov_b32 s4, 66; s_mov_b32 s8, s4"
+    again = "s_add_co_u32 s9, s9, 1; s_cmp_lt_u32 s9, 2; s_cbranch_scc1 1b"
+    bodies = (
+        f"v_mov_b32 v2, s6; {write}",
+        f"{write}; v_mov_b32 v2, s5",
+        f"1: {write}; v_mov_b32 v2, s5; {again}",
+    )
+    assert [len(check(kernel)) for kernel in assemble(RDNA4, *bodies)] == [0, 0, 1]
+
+
+def test_a_constant_as_the_accumulator_on_cdna1():
+    """The assembler refuses it, so it is given as numbers: v_mfma_f32_4x4x1f32 a[0:3], v0, v1, 1.0."""
+    (kernel,) = assemble(CDNA1, "s_nop 1; .long 0xd3c20000, 0x03ca0300")
+    assert "MFMAInlineLiteral" in only(check(kernel), "hazard").message

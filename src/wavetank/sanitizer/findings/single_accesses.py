@@ -5,14 +5,13 @@ from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.sanitizer.findings.finding import Finding
 from wavetank.sanitizer.findings.places import Names
 from wavetank.sanitizer.shadow.log import Entry
-from wavetank.sanitizer.shadow.single_accesses import LOW_BITS
 
 _ALIGN = (
     "Read through a type that is no more aligned than the address, or with memcpy. In assembly, make the "
-    "base and each offset a multiple of 4."
+    "base and each offset a multiple of {}."
 )
 _REJOIN = (
-    "Add the parts up before the access, so that each is a multiple of 4. Where the compiler has split an "
+    "Add the parts up before the access, so that each is a multiple of {}. Where the compiler has split an "
     'aligned address, hide the pointer from it with asm volatile("" : "+s"(pointer)).'
 )
 _KEEP_ATOMIC = (
@@ -22,15 +21,15 @@ _KEEP_ATOMIC = (
 
 
 def misaligned(entry: Entry, listing: Listing, names: Names) -> Finding:
-    immediate = listing.lines[entry.index].modifiers.get("offset", 0)
+    immediate, low = listing.lines[entry.index].modifiers.get("offset", 0), entry.detail >> 4
     parts = {"base": entry.detail >> 2, "SGPR offset": entry.detail, "immediate offset": immediate}
-    dropped = {name: bits & LOW_BITS for name, bits in parts.items() if bits & LOW_BITS}
+    dropped = {name: bits & low for name, bits in parts.items() if bits & low}
     told = " and ".join(f"{bits} from its {name}" for name, bits in dropped.items())
     message = (
         f"a scalar access is misaligned: {listing.target.name} drops {told}, "
         f"and so goes to an address that is {entry.where} lower"
     )
-    fix = _ALIGN if sum(dropped.values()) & LOW_BITS else _REJOIN
+    fix = (_ALIGN if sum(dropped.values()) & low else _REJOIN).format(low + 1)
     site = names.site("access", entry.index, entry.who, whole_wave=True)
     return Finding("fault", message, fix, listing.kernel.source_name, (site,), count=entry.count)
 
@@ -46,3 +45,10 @@ def dropped_atomic(entry: Entry, listing: Listing, names: Names, memory: Address
     sites = (names.site("atomic", entry.index, entry.who),)
     kernel = listing.kernel.source_name
     return Finding("fault", message, _KEEP_ATOMIC, kernel, sites, buffer, offset, entry.count)
+
+
+def partial_transpose(entry: Entry, listing: Listing, names: Names) -> Finding:
+    message = f"a transposing load runs with lane {entry.where} switched off, so its result is undefined"
+    fix = "Move it out of the divergent branch, and launch whole waves."
+    site = names.site("read", entry.index, entry.who, whole_wave=True)
+    return Finding("fault", message, fix, listing.kernel.source_name, (site,), count=entry.count)

@@ -87,6 +87,8 @@ class Wording:
             return self._bad_access(entry)
         if problem is Problem.LOW_BITS:
             return single_accesses.misaligned(entry, self._listing, self._names)
+        if problem is Problem.PARTIAL_TRANSPOSE:
+            return single_accesses.partial_transpose(entry, self._listing, self._names)
         if problem is Problem.DROPPED_ATOMIC:
             return single_accesses.dropped_atomic(entry, self._listing, self._names, self._request.memory)
         if problem in _USES:

@@ -76,6 +76,8 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) ->
                 _read_lds(c, wave_shadow, info, part)
             else:
                 _write_lds(c, wave_shadow, info, part)
+        if info.lds_channel == Channel.TO_LDS:
+            device_accesses.follow_to_lds(c, wave_shadow, op)
 
 
 @compiled

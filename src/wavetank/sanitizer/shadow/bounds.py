@@ -181,7 +181,7 @@ def _check_lanes(
             )
             marked |= 1 << lane
             _undefine(wave_shadow, info, info.dst + part * access.size // 4, lane, stray, origin)
-    for dword in range((access.size + 3) // 4 if marked else 0):
+    for dword in range(min((access.size + 3) // 4, info.dst_count) if marked else 0):
         claim(wave_shadow, info.dst + part * access.size // 4 + dword, marked, origin)
 
 
@@ -236,16 +236,13 @@ def _start(c: Checker, wave_shadow: WaveShadow, extent: Extent, lane: int) -> in
 def _undefine(
     wave_shadow: WaveShadow, info: InstructionInfo, first: int, lane: int, stray: int, origin: int
 ) -> None:
-    for dword in range(min((wave_shadow.wave.access.size + 3) // 4, info.dst + info.dst_count - first)):
+    for dword in range(undefined.dwords_read(wave_shadow, info, first)):
         bits = 0
         for byte in range(4):
             bits |= (stray >> 4 * dword + byte & 1) * 0xFF << 8 * byte
         if bits:
-            known = (
-                undefined.bits_in(wave_shadow, first + dword, lane)
-                if wave_shadow.wave.access.size >= 4
-                else 0
-            )
+            is_kept = wave_shadow.wave.access.size >= 4 and not info.destinations
+            known = undefined.bits_in(wave_shadow, first + dword, lane) if is_kept else 0
             undefined.receive(wave_shadow, info, first + dword, lane, bits | known, origin)
 
 

@@ -63,7 +63,7 @@ def taint(
 ) -> None:
     """In the replay, one lane of a racing load has filled the registers from `first` on."""
     size = wave_shadow.wave.access.size
-    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
+    for dword in range(undefined.dwords_read(wave_shadow, info, first)):
         length, loads = min(size - 4 * dword, 4), 0
         for far in range(2):
             for position in range(start + 4 * dword, start + 4 * dword + length):

@@ -199,6 +199,24 @@ def _load_suspects(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, o
 
 
 @compiled
+def follow_to_lds(c: Checker, wave_shadow: WaveShadow, op: Op) -> None:
+    """Call it once a load straight to LDS has defined what it filled."""
+    wave, access = wave_shadow.wave, wave_shadow.wave.access
+    lanes = access.lanes & access.lds_lanes & ~access.swizzled
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        region = region_of(wave, op, access.addresses[lane])
+        offset = access.addresses[lane] - region.start
+        if below(offset, region.size) and region is not wave.scratch:
+            buffer = buffer_of(c, wave_shadow, region)
+            size = access.room[lane] if access.clipped >> lane & 1 else access.size
+            if buffer.position and not unwritten.is_marked(buffer, offset, min(size, region.size - offset)):
+                position = wave_shadow.group_shadow.lds + access.offsets[lane]
+                undefined_memory.copy_to_lds(c, region, buffer, offset, size, position)
+
+
+@compiled
 def _check_swizzled(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op, lanes: int) -> None:
     """Each dword of a lane may lie in a piece of its own."""
     wave, access = wave_shadow.wave, wave_shadow.wave.access

@@ -46,6 +46,7 @@ def unused_bytes(listing: Listing, index: int) -> int:
     line = listing.lines[index]
     effects = line.effects
     is_plain = not (effects.two_addresses or effects.formatted or effects.d16 or effects.space is Space.IMAGE)
+    is_plain = is_plain and not (effects.transposed or effects.block)
     if line.action is not Action.LOAD or not line.results or not is_plain:
         return 0
     count, last = line.results.bit_count(), line.results.bit_length() - 1

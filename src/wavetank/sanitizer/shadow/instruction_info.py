@@ -22,7 +22,7 @@ from wavetank.isa.effects import (
 from wavetank.isa.instruction import Kind, Pipe, Scalar, Select
 from wavetank.isa.registers import EXEC, numbers
 from wavetank.native import Array
-from wavetank.sanitizer.shadow import channels, idioms, single_accesses
+from wavetank.sanitizer.shadow import channels, idioms, single_accesses, transposes
 from wavetank.sanitizer.shadow.state import MAX_OPERANDS, InstructionInfo, Trait
 
 DEVICE, LDS = 1, 2  # The bits of `Checker.stores_release`.
@@ -64,7 +64,7 @@ class InstructionTable:
         lines = listing.lines[first:]
         for line in lines:
             if line not in self._known:
-                self._known[line] = _row(line, listing.target)
+                self._known[line] = _row(line, listing.target, listing.descriptor.wave)
         rows = np.zeros(len(listing), self.rows.dtype)
         rows[:first], rows[first:] = self.rows, [self._known[line] for line in lines]
         for index, traits in idioms.traits(listing, first).items():
@@ -88,29 +88,31 @@ class InstructionTable:
         self.atomics_release |= self.stores_release
 
 
-def _row(line: Line, target: Target) -> tuple[object, ...]:
+def _row(line: Line, target: Target, wave: int) -> tuple[object, ...]:
     """In the order of `InstructionInfo`'s fields."""
     is_access = line.action >= Action.LOAD
     address = line.role(*_ADDRESS_ROLES) if is_access else 0
     sources = (
         line.reads if line.instruction.pipe in (Pipe.SALU, Pipe.BRANCH) else line.reads & ~EXEC | line.sources
     )
-    groups = [list(numbers(mask)) for mask in (address, sources & ~address, line.writes)]
+    block = line.role("dst", "data") if line.effects.block else 0  # `blocks` sees to these.
+    groups = [list(numbers(mask)) for mask in (address, sources & ~address & ~block, line.writes & ~block)]
     registers = [number for group in groups for number in group]
-    dst = line.role("dst") if line.action is not Action.NOTHING else 0
+    dst = line.role("dst") & ~block if line.action is not Action.NOTHING else 0
     if line.action is Action.BARRIER:
         dst = line.writes
     traits = _access_traits(line, target) if is_access else _other_traits(line, target)
     traits |= Trait.TIMER if line.effects.reads_timer else 0
-    data = line.role("data")
+    data = line.role("data") & ~block
     if traits & Trait.SHUFFLE:
         data = line.role("addr", "src1")
     return (
-        *(0, 0, traits, _compared(line), line.action, 0, line.instruction.size, *channels.of(line, target)),
+        *(0, 0, traits, transposes.destinations(line, wave)),
+        *(_compared(line), line.action, 0, line.instruction.size, *channels.of(line, target)),
         *(channels.followed(line, target), line.effects.barrier),
         *(len(groups[0]), len(groups[0]) + len(groups[1]), len(registers), dst.bit_count(), data.bit_count()),
         *(0, 0, _lane_offset(line) if traits & Trait.SHUFFLE else 0),
-        *(max(_first(dst), 0), _first(data), _first(line.role("data1"))),
+        *(max(_first(dst), 0), _first(data), _first(line.role("data1") | block)),
         *(0, 0, 0, 0, channels.left_by(line, target)),
         np.array(registers + [0] * (MAX_OPERANDS - len(registers)), np.uint16),
     )
@@ -226,6 +228,7 @@ def _access_traits(line: Line, target: Target) -> int:
             Trait.REPLACES: replaces,
             Trait.CONVERTS: effects.formatted or (is_image and effects.access is Access.STORE),
             Trait.IMAGE: is_image,
+            Trait.BLOCK: effects.block,
             Trait.COMPARES: compares,
             Trait.KEEPS_AT_ZERO: effects.atomic in (Atomic.OR, Atomic.XOR),
             Trait.KEEPS_AT_ONE: effects.atomic is Atomic.AND,

@@ -23,11 +23,13 @@ class Problem(IntEnum):
     SPLIT_BARRIER = 8
     SKIPPED_BARRIER = 9
     PARTIAL_BARRIER = 10
-    LOW_BITS = 11  # `where` is what the address loses, and `detail` the low bits of the base and the offset.
+    # `where` is what the address loses, and `detail` the dropped bits' mask, the base's and the offset's.
+    LOW_BITS = 11
     DROPPED_ATOMIC = 12  # `where` is the address.
     WAIT_WITHOUT_SIGNAL = 13
     SIGNAL_WITHOUT_WAIT = 14  # For this one and the next, the other instruction is the earlier signal.
     END_WITHOUT_WAIT = 15
+    PARTIAL_TRANSPOSE = 16  # `where` is the first lane that is off.
     OVERRUN = 20  # `where` is the array and distance, `detail` the place, and `other_who` the size.
     # A descriptor dropped the lane. `where` is its base, and `detail` the offset and the size. For the last
     # two, the other instruction is a select whose arms were equal, and the lane took the one that is named.

@@ -10,6 +10,7 @@ from wavetank.native.structs import offset_of, size_of
 from wavetank.sanitizer.shadow import (
     accesses,
     barriers,
+    blocks,
     caches,
     indices,
     intents,
@@ -17,6 +18,7 @@ from wavetank.sanitizer.shadow import (
     shuffles,
     single_accesses,
     stalls,
+    transposes,
     trials,
     undefined,
     waits,
@@ -138,7 +140,7 @@ def _run_wave(c: Checker, wave_shadow: WaveShadow, limit: int) -> int:
                 stalls.compare(c, wave_shadow)
         waits.check_registers(c, wave_shadow, info)
         if info.traits & Trait.DROPS_LOW_BITS:
-            single_accesses.check_alignment(c, wave_shadow, info)
+            single_accesses.note_address(c, wave_shadow, info)
         if wave_shadow.tainted:
             _follow_undefined(c, wave_shadow, info)
         if info.traits & Trait.SHUFFLE:
@@ -197,8 +199,15 @@ def _after(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, op: Op) -
         if info.traits & Trait.SENDS:
             wave_shadow.sent = c.now
     elif info.action >= Action.LOAD:
+        if info.traits & Trait.DROPS_LOW_BITS:
+            single_accesses.check_alignment(c, wave_shadow, info)
         waits.issue(c, wave_shadow, info)
-        accesses.check(c, wave_shadow, info, op)
+        if info.traits & Trait.BLOCK:
+            blocks.check(c, wave_shadow, info, op)
+        else:
+            accesses.check(c, wave_shadow, info, op)
+        if info.destinations:
+            transposes.check_lanes(c, wave_shadow)
         if c.intent is not None:
             intents.after_access(c, c.intent, wave_shadow, info, op)
         if info.traits & Trait.NEEDS_COARSE_GRAIN:

@@ -58,7 +58,7 @@ def is_row(following: int, lane: int) -> bool:
 def stores_plain_dwords(wave_shadow: WaveShadow, info: InstructionInfo) -> bool:
     if info.action != Action.STORE or wave_shadow.wave.access.size != 4 or info.data < FIRST_VGPR:
         return False
-    if info.traits & (Trait.CONVERTS | Trait.OVERTAKEN):
+    if info.traits & (Trait.CONVERTS | Trait.OVERTAKEN | Trait.BLOCK):
         return False
     return not (
         wave_shadow.registers[info.data].origin

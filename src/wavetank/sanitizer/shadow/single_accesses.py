@@ -15,7 +15,7 @@ from wavetank.native.primitives import lowest_bit
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import Checker, InstructionInfo, Trait, WaveShadow, exec_of, who
 
-LOW_BITS = 3  # Those that the scalar unit drops.
+LOW_BITS = 3  # Those that the scalar unit drops for a dword or more.
 _NO_REGISTER = -1
 _TIMES_EIGHT = 3  # As a shift.
 _NEARBY = 32  # Instructions on either side of a load.
@@ -39,7 +39,7 @@ def _describe_address(row: Any, listing: Listing, index: int) -> None:
     row["traits"] |= Trait.DROPS_LOW_BITS
     row["base"], row["soffset"] = _register(listing, index, base), _register(listing, index, offset)
     row["low_bits"] = line.modifiers.get("offset", 0) & LOW_BITS
-    if line.effects.space is Space.BUFFER:
+    if line.effects.space is Space.BUFFER and not listing.target.has("wide_offsets"):
         row["summed"] = _OFFSETS
     elif not listing.target.has("smem_aligns_each_part"):
         row["summed"] = _BASE | _OFFSETS
@@ -83,18 +83,24 @@ def _picks_a_byte(line: Line, register: int) -> bool:
 
 
 @compiled
-def check_alignment(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+def note_address(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
     """Call it before a scalar access, which may overwrite its own address."""
     wave = wave_shadow.wave
-    base = wave.sgpr[info.base] & LOW_BITS if info.base != _NO_REGISTER else 0
-    offset = wave.sgpr[info.soffset] & LOW_BITS if info.soffset != _NO_REGISTER else 0
-    lost = offset + info.low_bits
-    lost = base + (lost & LOW_BITS if info.summed & _OFFSETS else lost)
-    lost = lost & LOW_BITS if info.summed & _BASE else lost
-    if lost and exec_of(wave):  # Code that no lane needs may run all the same, with any address.
+    c.base_bits = wave.sgpr[info.base] & LOW_BITS if info.base != _NO_REGISTER else 0
+    c.offset_bits = wave.sgpr[info.soffset] & LOW_BITS if info.soffset != _NO_REGISTER else 0
+
+
+@compiled
+def check_alignment(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
+    """Call it after the access. One of a half drops only one bit, and one of a byte none."""
+    dropped = min(wave_shadow.wave.access.size - 1, LOW_BITS)
+    lost = (c.offset_bits & dropped) + (info.low_bits & dropped)
+    lost = (c.base_bits & dropped) + (lost & dropped if info.summed & _OFFSETS else lost)
+    lost = lost & dropped if info.summed & _BASE else lost
+    if lost and exec_of(wave_shadow.wave):  # Code that no lane needs may run all the same, with any address.
         entry = c.log.add(Problem.LOW_BITS, c.index, who(wave_shadow, 0), NOBODY, NOBODY, lost)
         if entry.count == 1:
-            entry.detail = base << 2 | offset
+            entry.detail = dropped << 4 | c.base_bits << 2 | c.offset_bits
 
 
 def _is_dropped_on_fine_grained(line: Line, target: Target) -> bool:

@@ -15,6 +15,7 @@ from wavetank.semantics.state import Wave
 MAX_OPERANDS = 112  # Registers of one instruction; the widest matrix instruction has 105.
 QUEUE_DEPTH = 64  # The widest wait counter has six bits.
 NO_WAIT = 255
+BITS_READ = 128  # The most that one lane of a transposing load reads.
 WAVE_BITS = 28  # A stamp is a time above a wave's number.
 WAVE_MASK = (1 << WAVE_BITS) - 1
 LINE_BITS = 6  # The shadow keeps flags for each 64 bytes, the shortest cache line.
@@ -91,6 +92,7 @@ class Trait:
     AWAITS = 1 << 44  # A loop repeats it until its value changes, with or without invalidating.
     RETRIES = 1 << 45  # The test of whether a swap that UPDATES must be tried again.
     UNCOUNTED = 1 << 46  # A cache operation that no wait counter counts.
+    BLOCK = 1 << 47  # M0 says which of 32 registers it loads or stores.
 
 
 class InstructionInfo(Struct):
@@ -99,6 +101,8 @@ class InstructionInfo(Struct):
     runs: int
     waves: int  # A bit for each place in a workgroup whose wave has executed it, if it is a barrier.
     traits: int
+    # Of a transposing load, the address of a table: for each lane and each of BITS_READ bits, where that
+    destinations: int  # bit goes, as a number of the same kind. Otherwise 0.
     compared: U32  # The bits of each source that a test for equality looks at.
     action: U8  # An `Action`.
     stop: U8  # BEFORE for a breakpoint, and AFTER_FIRST.
@@ -370,6 +374,8 @@ class Checker(Struct):
     floor: int  # Stamps below this one do not count.
     settled: int  # And those below this one are known to be ordered.
     store_node: int
+    base_bits: int  # Of a scalar access: the low bits of its base,
+    offset_bits: int  # and of its SGPR offset.
     missing_lanes: int  # Of a shuffle: those that name a lane which only wave64 has,
     starved_lanes: int  # those that name one which is switched off,
     inactive_lane: int  # and the first such name.

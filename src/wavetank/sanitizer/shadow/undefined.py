@@ -5,10 +5,11 @@ Reading them is no bug: compilers widen loads, speculate them, and copy the padd
 
 from wavetank.code.listing import Action
 from wavetank.isa.registers import FIRST_VGPR
-from wavetank.native import compiled
+from wavetank.native import U16, Array, compiled
 from wavetank.native.primitives import clear, lowest_bit
 from wavetank.sanitizer.shadow.log import NOBODY, Problem
 from wavetank.sanitizer.shadow.state import (
+    BITS_READ,
     Buffer,
     Checker,
     InstructionInfo,
@@ -212,10 +213,21 @@ def check_texel(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, lane
 
 
 @compiled
+def dwords_read(wave_shadow: WaveShadow, info: InstructionInfo, first: int) -> int:
+    """Those of one lane that a load hands on, the first of them to that register unless it transposes."""
+    count = (wave_shadow.wave.access.size + 3) // 4
+    return count if info.destinations else min(count, info.dst + info.dst_count - first)
+
+
+@compiled
 def receive(
     wave_shadow: WaveShadow, info: InstructionInfo, number: int, lane: int, bits: int, origin: int
 ) -> None:
+    """A lane has read a dword with these undefined bits, which a plain load would put in that register."""
     size = wave_shadow.wave.access.size
+    if info.destinations and bits:
+        _scatter(wave_shadow, info, lane * BITS_READ + 32 * (number - info.dst), bits, origin)
+        return
     if info.traits & Trait.SIGNED and bits >> 8 * size - 1:
         bits |= ALL << 8 * size & ALL
     if info.traits & Trait.LOW_HALF:
@@ -223,6 +235,15 @@ def receive(
     elif info.traits & Trait.HIGH_HALF:
         bits = bits_in(wave_shadow, number, lane) & 0xFFFF | bits << 16 & ALL
     set_bits(wave_shadow, number, lane, bits, origin)
+
+
+@compiled
+def _scatter(wave_shadow: WaveShadow, info: InstructionInfo, first: int, bits: int, origin: int) -> None:
+    while bits:
+        place = Array.at(U16, info.destinations)[first + lowest_bit(bits)]
+        bits &= bits - 1
+        lane, number = place // BITS_READ, info.dst + place % BITS_READ // 32
+        set_bits(wave_shadow, number, lane, bits_in(wave_shadow, number, lane) | 1 << place % 32, origin)
 
 
 @compiled

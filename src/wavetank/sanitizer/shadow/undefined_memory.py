@@ -12,6 +12,7 @@ from wavetank.sanitizer.shadow.undefined import (
     IN_LDS,
     IN_SCRATCH,
     bits_in,
+    dwords_read,
     origin_at,
     receive,
     report,
@@ -68,7 +69,7 @@ def load(
 ) -> None:
     """One lane has loaded the registers from `first` on from LDS or scratch."""
     shadow, size = c.shadow, wave_shadow.wave.access.size
-    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
+    for dword in range(dwords_read(wave_shadow, info, first)):
         if not start & 3 and is_defined(c, start + dword * stride, 4):
             continue
         bits, origin = 0, 0
@@ -123,7 +124,7 @@ def load_device(
     first: int,
 ) -> None:
     """One lane has loaded bytes that may be unwritten, or lie just past the end, as widened loads do."""
-    for dword in range(min((size + 3) // 4, info.dst + info.dst_count - first)):
+    for dword in range(min((size + 3) // 4, dwords_read(wave_shadow, info, first))):
         bits, origin = 0, 0
         for byte in range(min(size - 4 * dword, 4)):
             offset = start + 4 * dword + byte
@@ -133,6 +134,15 @@ def load_device(
                     origin = origin_at(c, IN_DEVICE, buffer.position + offset) | (offset >= region.size)
         if bits:
             receive(wave_shadow, info, first + dword, lane, bits, origin)
+
+
+@compiled
+def copy_to_lds(c: Checker, region: Region, buffer: Buffer, start: int, size: int, position: int) -> None:
+    """One lane has loaded bytes that may be unwritten straight to that position in LDS."""
+    for byte in range(min(size, region.size - start)):
+        if unwritten.is_unwritten(buffer, region.host, region.size, start + byte):
+            c.shadow.defined[position + byte] = 0
+            c.shadow.origins[position + byte >> 2] = origin_at(c, IN_DEVICE, buffer.position + start + byte)
 
 
 @compiled

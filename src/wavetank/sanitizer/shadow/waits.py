@@ -22,12 +22,13 @@ from wavetank.sanitizer.shadow.state import (
 def check_registers(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
     for position in range(info.register_count):
         if wave_shadow.registers[info.registers[position]].channels:
-            _check_register(c, wave_shadow, info, position)
+            check_register(c, wave_shadow, info, info.registers[position], position >= info.read_count)
 
 
 @compiled
-def _check_register(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, position: int) -> None:
-    number = info.registers[position]
+def check_register(
+    c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, number: int, is_write: bool
+) -> None:
     register = wave_shadow.registers[number]
     pending = 0
     for channel in range(QUEUES):
@@ -36,7 +37,6 @@ def _check_register(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, 
     register.channels = pending
     if not pending:
         return
-    is_write = position >= info.read_count
     if is_write and not pending & ~info.follows:
         return
     lanes = register.lanes
@@ -75,9 +75,15 @@ def issue(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
         wave_shadow.last_to_lds = c.now
     lanes = 1 if info.traits & Trait.SCALAR else exec_of(wave_shadow.wave)
     for number in range(info.dst, info.dst + info.dst_count):
-        register = wave_shadow.registers[number]
-        register.lanes = lanes | register.lanes if register.channels else lanes
-        register.channels, register.index, register.time = channels, c.index, c.now
+        expect(c, wave_shadow, number, channels, lanes)
+
+
+@compiled
+def expect(c: Checker, wave_shadow: WaveShadow, number: int, channels: int, lanes: int) -> None:
+    """The instruction that was last issued will fill a register."""
+    register = wave_shadow.registers[number]
+    register.lanes = lanes | register.lanes if register.channels else lanes
+    register.channels, register.index, register.time = channels, c.index, c.now
 
 
 @compiled

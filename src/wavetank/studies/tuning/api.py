@@ -185,7 +185,7 @@ class _Tuner:
         return Flow(kernel.code, kernel.info)
 
     def _obstacle(self) -> str | None:
-        if not self._chip.has("inst_prefetch"):
+        if not self._chip.has("wgp"):
             return "both passes are for RDNA, whose register banks and fetch window GCN and CDNA lack"
         flow = self._flow()
         if obstacle := next(iter(flow.obstacles), None) or _trespass(flow):

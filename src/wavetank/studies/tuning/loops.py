@@ -66,6 +66,12 @@ def _add_literal_to(lines: list[Line], low: int) -> bool:
     return all(map(adds_dwords, lines)) and shapes == [(False, [low] * 2), (True, [low + 1] * 2)]
 
 
+def _extends_sign(line: Line, high: int) -> bool:
+    """RDNA 4 gives the PC's 48 bits with zeros above them, so the compiler makes an address of it first."""
+    is_unary = line.effects.operation is Operation.SHIFT and len(line.instruction.reads) == 1
+    return is_unary and line.sources == line.results == 1 << high
+
+
 class _Placement:
     """Before each instruction come its lead, which only a wave that falls through runs, then any padding,
     and then its landing, where branches to it arrive."""
@@ -154,7 +160,8 @@ class _Placement:
         flow = self.flow
         low = flow.lines[index].instruction.writes[0].number
         nearby = range(index + 1, min(index + 8, len(flow)))
-        uses = [i for i in nearby if flow.lines[i].sources >> low & 3][:2]
+        users = (i for i in nearby if flow.lines[i].sources >> low & 3)
+        uses = [i for i in users if not _extends_sign(flow.lines[i], low + 1)][:2]
         straight = all(flow.predecessors[i] == [i - 1] for i in range(index + 1, max(uses, default=0) + 1))
         if not straight or not _add_literal_to([flow.lines[i] for i in uses], low):
             raise Declined(f"s_getpc_b64 at {flow.addresses[index]:#x} ties the code to its address")

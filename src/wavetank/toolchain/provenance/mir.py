@@ -12,7 +12,7 @@ _END = "\n# End machine code for function "
 _LINE = re.compile(r"\n +([^=\n&;]* = )?(?:[a-z][\w-]* )*([A-Z]\w+)(.*)")
 _SOURCE_LINE = re.compile(r":(\d+):\d+$")
 _MEMORY = re.compile(
-    r"(DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_|S_(LOAD|STORE|BUFFER|SCRATCH|ATOMIC|DCACHE|GL1|ATC|MEM)"
+    r"(DS|FLAT|GLOBAL|SCRATCH|T?BUFFER|IMAGE)_|S_(LOAD|STORE|BUFFER|SCRATCH|ATOMIC|DCACHE|PREFETCH|GL1|ATC|MEM)"
 )
 _ASSEMBLY = re.compile(r' &"?([^"]*)')
 _LABELS = re.compile(r"^\s*(?:[^\s:;]+:\s*)*")
