@@ -224,3 +224,15 @@ def test_a_trap_that_other_blocks_follow_compiles_for_gfx11():
     assert x[:32].tolist() == [2 * i + 32 for i in range(32)]
     with pytest.raises(wt.KernelFault, match="trap"):
         kernel[1, 16](x, 32)
+
+
+def test_a_stochastic_conversion_to_fp4_keeps_the_other_bytes():
+    text = """typedef float pair __attribute__((ext_vector_type(2)));
+    __global__ void k(const unsigned* old, unsigned* out) {
+        pair values = {1, 2};
+        out[0] = __builtin_amdgcn_cvt_scalef32_sr_pk_fp4_f32(old[0], values, 0, 1, 0);
+        out[1] = __builtin_amdgcn_cvt_scalef32_sr_pk_fp4_f32(old[1], values, 0, 1, 2);
+    }"""
+    old, out = np.array([0x11223344, 0x55667788], np.uint32), np.zeros(2, np.uint32)
+    assert wt.Device("mi355x").compile(text, lang="hip")["k"][1, 1].check(old, out) == []
+    assert out.tolist() == [0x11223342, 0x55427788]  # In E2M1, 1 is 0b0010 and 2 is 0b0100.

@@ -109,3 +109,12 @@ def test_a_block_store_leaves_its_holes_alone():
     found, data = twins(RDNA4, body, "4", "0", groups=2)
     assert only(found, "race").offset == 8
     assert data[:5].tolist() == [0, 1, 0, 1, 4]
+
+
+def test_a_load_to_lds_races_as_a_write():
+    body = f"""ds_write_b32 v1, v0; {WAIT}; s_barrier; ds_read_b32 v4, v1; {WAIT}; @
+        s_mov_b32 m0, 0; v_and_b32 v2, 255, v1; global_load_lds_dword v2, s[0:1] offset:256
+        global_store_dword v1, v4, s[0:1] offset:2048"""
+    found, _ = twins(CDNA4, body, "", "s_barrier; v_cmpx_gt_u32 vcc, 64, v0", threads=128)
+    race = next(each for each in found if "read" in each.message)
+    assert {site.role.removeprefix("other ") for site in race.sites} == {"read", "write"}

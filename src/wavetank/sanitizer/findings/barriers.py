@@ -20,8 +20,9 @@ def are_deliberate(listing: Listing, waves: Mapping[int, int]) -> bool:
     """`waves` has a bit for each wave that executed each of the barriers. All had the same number of them."""
     everyone = functools.reduce(operator.or_, waves.values(), 0)
     partial = [index for index, own in waves.items() if own != everyone]
-    is_staggered = 0 < len(partial) < len(waves)
-    return all(_is_bare(listing, index, is_staggered) for index in partial or waves)
+    # Where there is no source, a compiler's metadata names a language, and that of assembly does not.
+    seems_meant = 0 < len(partial) < len(waves) or listing.kernel.language is None
+    return all(_is_bare(listing, index, seems_meant) for index in partial or waves)
 
 
 def _is_bare(listing: Listing, index: int, if_unknown: bool) -> bool:

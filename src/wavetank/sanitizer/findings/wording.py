@@ -117,6 +117,12 @@ class Wording:
     def _verb(self, index: int) -> str:
         return _VERBS.get(self._listing.lines[index].action, "use")
 
+    def _verb_at(self, place: Place, index: int) -> str:
+        """A load straight to LDS writes there."""
+        line = self._listing.lines[index]
+        is_filling = place.buffer == "LDS" and line.effects.direct_lds and line.action is Action.LOAD
+        return "write" if is_filling else self._verb(index)
+
     def _counter(self, channel: Channel) -> str:
         return counter_of(channel, self._listing.target)
 
@@ -249,9 +255,10 @@ class Wording:
         )
 
     def _race(self, entry: Entry) -> Finding:
-        place, sites = self._names.place(entry.where), [self._own(entry), self._other(entry)]
+        place = self._names.place(entry.where)
+        later, earlier = (self._verb_at(place, index) for index in (entry.index, entry.other_index))
+        sites = [self._own(entry, later), self._other(entry, f"other {earlier}")]
         is_near = sites[0].workgroup == sites[1].workgroup
-        later, earlier = self._verb(entry.index), self._verb(entry.other_index)
         parties = "waves of one workgroup" if is_near else "workgroups"
         message = f"{later}-after-{earlier} race between {parties} at {place.words}"
         if entry.problem is Problem.RACE_OF_LANES:

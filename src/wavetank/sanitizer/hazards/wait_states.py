@@ -151,6 +151,10 @@ def _merged_into(line: Line) -> int:
     )
 
 
+def _swaps_lanes(line: Line) -> bool:
+    return line.effects.operation is Operation.SWAP_LANES
+
+
 def _is_dot(line: Line) -> bool:
     return line.effects.operation is Operation.DOT
 
@@ -263,17 +267,12 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
         _by_valu(VGPRS),
         lambda line: line.role("src0") if line.effects.operation in _LANE_READS else 0,
     ),
-    "vgpr_to_lane_swap": (
-        "lanes are swapped in a VGPR that a VALU instruction has just written",
-        _by_valu(VGPRS),
-        lambda line: line.sources if line.effects.operation is Operation.SWAP_LANES else 0,
-    ),
     "exec_to_lane_swap": (
         "lanes are swapped just after v_cmpx",
         lambda line: (
             line.is_valu and line.effects.operation is Operation.COMPARE and bool(line.writes & EXEC)
         ),
-        lambda line: line.effects.operation is Operation.SWAP_LANES,
+        _swaps_lanes,
     ),
     "trans": (
         "a VALU instruction reads a transcendental result",
@@ -331,6 +330,18 @@ def _vgpr_to_matrix(count: int, paths: Paths) -> WaitRule:
     )
 
 
+def _vgpr_to_lane_swap(count: int, paths: Paths) -> WaitRule:
+    """AMD's kernels in aiter leave one wait state less between two swaps."""
+    has_swaps = any(map(_swaps_lanes, paths.listing.distinct))
+
+    def needs(first: Line, second: Line, _: int) -> int:
+        is_read = _swaps_lanes(second) and first.results & second.sources
+        return count - (paths.is_compiled and _swaps_lanes(first)) if is_read else 0
+
+    what = "lanes are swapped in a VGPR that a VALU instruction has just written"
+    return WaitRule(what, _by_valu(VGPRS if has_swaps else 0), needs, count)
+
+
 def _past(kind: Callable[[Line], bool], noun: str, count: int, paths: Paths) -> WaitRule:
     """The hardware inserts these wait states itself, unless an instruction of that kind stands between."""
 
@@ -359,6 +370,7 @@ def _float_atomic(count: int, paths: Paths) -> WaitRule:
 
 _OTHERS: dict[str, Callable[[int, Paths], WaitRule]] = {
     "dot": _dot,
+    "vgpr_to_lane_swap": _vgpr_to_lane_swap,
     "vgpr_to_matrix": _vgpr_to_matrix,
     "vgpr_past_double_matrix": functools.partial(_past, _is_double_matrix, "an f64 matrix instruction"),
     "vgpr_past_agpr_move": functools.partial(_past, agprs.is_move, "a move of an AGPR"),

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from wavetank.isa import targets
 from wavetank.toolchain.commands import DEVICE
-from wavetank.toolchain.repairs import clamps, fence_waits, scalar_offsets, sdwa
+from wavetank.toolchain.repairs import clamps, fence_waits, kept_bytes, scalar_offsets, sdwa
 from wavetank.toolchain.tools import OutputFilter, Workspace
 
 Result = TypeVar("Result")
@@ -36,6 +36,7 @@ class Audit:
         # By name. A function of the device libraries may have none, and goes by its place among such.
         self._losses: dict[str | int, fence_waits.DroppedWaits] = {}
         self._splits_addresses = False
+        self._old_values: list[int] = []
         self._left_out: dict[str, list[str]] = {}  # The passes at fault, with the flags that leave them out.
 
     @property
@@ -52,13 +53,14 @@ class Audit:
         dumps = ["-mllvm", f"-print-before={','.join(before)}", "-mllvm", f"-print-after={','.join(around)}"]
         while True:
             flags, self._losses, self._splits_addresses = self.flags, {}, False
+            self._old_values = []
             result = generate([*dumps, *flags], [self._sift])
             if self.flags == flags:
                 return result
 
     @property
     def is_clean(self) -> bool:
-        return not self._losses and not self._splits_addresses
+        return not (self._losses or self._splits_addresses or self._old_values)
 
     def _sift(self, printed: str) -> str:
         """Take in the dumps, and return the rest."""
@@ -75,6 +77,7 @@ class Audit:
                 self._left_out[name] = clamps.WITHOUT_PASS
             elif name == fence_waits.PASS and self._target:
                 self._splits_addresses |= scalar_offsets.is_affected(dump, self._target)
+                self._old_values += kept_bytes.old_values(dump)
                 if losses := fence_waits.find(before, dump, self._target):
                     self._losses[function or unnamed] = losses
                 unnamed += not function
@@ -90,6 +93,8 @@ class Audit:
             text = fence_waits.mended(text, function, losses, self._target)
         if self._splits_addresses:
             text = scalar_offsets.mended(text)
+        if self._old_values:
+            text = kept_bytes.mended(text, self._old_values)
         assembly.write_bytes(os.fsencode(text))
         return text
 
