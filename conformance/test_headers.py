@@ -1,31 +1,40 @@
 """Our HIP headers against AMD's HIP 7 and clang 22's maths: the same types, the same bits, the same refusals.
 
 The bundled clang compiles both, and the simulator or the host runs them. docs/hip-headers.md has the set-up.
-Triton has only AMD's core headers. For the rest, `recorded.txt` has digests of what a whole HIP 7 gave, and
-`python -m conformance.test_headers` writes it again.
+Triton has only AMD's core headers. For the rest, the `recorded` files have digests of what a whole HIP 7
+gave, and `python -m conformance.test_headers` writes them again.
 """
 
 import functools
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from conformance.headers import cases, declarations, outcomes, values
+from conformance.headers import cases, declarations, microscaling, outcomes, values
 from conformance.headers.header_sets import OURS, Target, find_amds
 from wavetank import chips
 
 AMDS = find_amds()
-RECORD = Path(__file__).with_name("headers") / "recorded.txt"
+RECORDS = Path(__file__).with_name("headers")
 HOST, RDNA, CDNA = Target("host"), Target("rx7900xtx", 32), Target("mi300x")
 RECORDED = [RDNA, CDNA, HOST]
+CDNA_4, RDNA_4 = Target("mi355x"), Target("rx9070xt", 32)
 OTHERS = [
-    *(Target(chip) for chip in ("rx590", "vega64", "mi210", "rx5700xt", "rx7900xtx")),
-    *(Target(chip, 32) for chip in ("rx5700xt", "rx6900xt")),
+    *(Target(chip) for chip in ("rx590", "vega64", "mi100", "mi210", "mi355x")),
+    *(Target(chip) for chip in ("rx5700xt", "rx7900xtx", "rx9070xt")),
+    *(Target(chip, 32) for chip in ("rx5700xt", "rx6900xt", "radeon8060s", "rx9070xt")),
 ]
+# A record's group, and the targets of its columns.
+RECORDED_ON = {
+    "types": RECORDED,
+    "fp8": [CDNA_4, RDNA_4],
+    **dict.fromkeys(("fp4", "fp6", "ocp"), (HOST, CDNA_4)),
+}
 TARGETS = RECORDED + (OTHERS if os.environ.get("WAVETANK_TEST_EVERY_CHIP") else [])
 DEVICES = [target for target in TARGETS if not target.is_host]
 GROUPS = {"core": cases.CORE, "types": cases.TYPES}
@@ -75,6 +84,8 @@ def set_of_core_calls():
 
 
 def all_cases(name):
+    if name in microscaling.GROUPS:
+        return microscaling.GROUPS[name].cases
     if name == "core":
         return list(dict.fromkeys([*calls(name), *cases.CORE.cases, *cases.REFUSED]))
     constants = declarations.macros(AMDS, RDNA, "hip_math_constants.h", r"HIP_(?!VERSION|INCLUDE)\w+")
@@ -136,12 +147,28 @@ def test_values(name, target):
 def for_target(chosen, target):
     """On the host, the C library's functions and the built-in variables are not the headers'."""
     if not target.is_host:
-        return chosen
-    return [
-        case
-        for case in chosen
-        if re.search(r"half|bfloat|fp8|FP8|HIP|hip[A-Z]|[a-z][1-4]\b|^m(in|ax)\(", case)
-    ]
+        # On gfx12, AMD's reads a register that no longer has the CU's number.
+        return [case for case in chosen if (case, target.chip) != ("__smid()", "rx9070xt")]
+    own = re.compile(r"half|bfloat|fp[468]|FP8|HIP|hip[A-Z]|__amd_|[a-z][1-4]\b|^m(in|ax)\(")
+    trapping = re.compile(r"16(x2)?_sr\(")
+    return [case for case in chosen if own.search(case) and not trapping.search(case)]
+
+
+@on(dict.fromkeys([*TARGETS, CDNA_4, RDNA_4]))
+@pytest.mark.parametrize("name", microscaling.GROUPS)
+def test_narrow_floats(name, target):
+    need_amds(group := microscaling.GROUPS[name])
+    need_linker(target)
+    compare(group, target, for_target(group.cases, target))
+
+
+@pytest.mark.parametrize("name", ["fp4", "fp6", "ocp"])
+def test_every_function_for_narrow_floats_is_compared(name):
+    need_amds(group := microscaling.GROUPS[name])
+    accepted = [case for case, found in outcomes.types(AMDS, group, RDNA, group.cases).items() if found]
+    declared = {each.name for each in declarations.functions(AMDS, RDNA, group.includes)}
+    own = {each for each in declared if re.match(r"__amd_|get_scaled|__hip_cvt_.*fp[46]", each)}
+    assert len(own) >= 10 and own <= set(re.findall(r"\w+", " ".join(accepted)))
 
 
 @on(DEVICES)
@@ -191,33 +218,50 @@ def test_every_function_is_compared_or_lacking(name):
     assert [each for each in public for pattern in cases.LACKING if re.fullmatch(pattern, each)] == []
 
 
-@on(RECORDED)
-def test_recorded_results(target):
+def group_of(name):
+    return (GROUPS | microscaling.GROUPS)[name]
+
+
+def record_of(name):
+    return RECORDS / f"recorded_{name}.txt"
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [(name, target) for name, targets in RECORDED_ON.items() for target in targets],
+    ids=str,
+)
+def test_recorded_results(name, target):
     need_linker(target)
-    rows = [line.split(" ", len(RECORDED)) for line in RECORD.read_text().splitlines() if line[0] != "#"]
-    recorded = {row[-1]: row[RECORDED.index(target)] for row in rows}
-    assert set(cases.TYPES.cases + cases.REFUSED_WITH_TYPES) <= set(recorded), "there are new cases to record"
+    group, targets = group_of(name), RECORDED_ON[name]
+    rows = [
+        line.split(" ", len(targets)) for line in record_of(name).read_text().splitlines() if line[0] != "#"
+    ]
+    recorded = {row[-1]: row[targets.index(target)] for row in rows}
+    refused = cases.REFUSED_WITH_TYPES if name == "types" else []
+    assert set(group.cases + refused) <= set(recorded), "there are new cases to record"
     chosen = for_target(list(recorded), target)
-    found = outcomes.outcomes(OURS, cases.TYPES, target, chosen)
+    found = outcomes.outcomes(OURS, group, target, chosen)
     assert [
         case for case, outcome in zip(chosen, found, strict=True) if outcome.digest() != recorded[case]
     ] == []
 
 
-def record():
-    chosen = all_cases("types")
+def record(name):
+    chosen = all_cases(name)
     columns = []
-    for target in RECORDED:
+    for target in RECORDED_ON[name]:
         here = for_target(chosen, target)
-        digests = (outcome.digest() for outcome in outcomes.outcomes(AMDS, cases.TYPES, target, here))
+        digests = (outcome.digest() for outcome in outcomes.outcomes(AMDS, group_of(name), target, here))
         columns.append(dict(zip(here, digests, strict=True)))
     text = (AMDS.folders[0] / "hip" / "hip_version.h").read_text()
     version = ".".join(re.findall(r"define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text))
-    targets = ", ".join(map(str, RECORDED))
+    targets = ", ".join(map(str, RECORDED_ON[name]))
     head = f"# Digests of what HIP {version} gives on {targets}. - is refused, and . not tried."
     lines = [" ".join([*(column.get(case, ".") for column in columns), case]) for case in chosen]
-    RECORD.write_text("\n".join([head, *lines, ""]))
+    record_of(name).write_text("\n".join([head, *lines, ""]))
 
 
 if __name__ == "__main__":
-    record()
+    for each in sys.argv[1:] or RECORDED_ON:
+        record(each)

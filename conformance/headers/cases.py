@@ -222,7 +222,7 @@ _NARROW = [
     *("hip_bfloat16($float, hip_bfloat16::truncate)", "hip_bfloat16::round_to_bfloat16($float)"),
     *("__half2_raw($__half2).y.x", "half2($__half2)", "half($float)"),
 ]
-_FP8 = [
+FP8_CASES = [
     *each("__hip_fp8_@F($@N)", "@N($__hip_fp8_@F)", F=FP8, N=f"{NUMBERS} __half __hip_bfloat16"),
     *each("__hip_fp8x2_@F($@N)", "@N($__hip_fp8x2_@F)", F=FP8, N=f"float2 double2 {_PAIRS}"),
     *each("__hip_fp8x4_@F($@N)", "@N($__hip_fp8x4_@F)", F=FP8, N="float4 double4"),
@@ -272,7 +272,7 @@ TYPES = Group(
         *("hip_runtime.h", "hip_fp16.h", "hip_bf16.h", "hip_bfloat16.h", "hip_fp8.h", "hip_complex.h"),
         *("hip_cooperative_groups.h", "hip_math_constants.h"),
     ),
-    [*_NARROW, *_FP8, *_COOPERATION, *_COMPLEX],
+    [*_NARROW, *FP8_CASES, *_COOPERATION, *_COMPLEX],
 )
 
 _DIRECTED = "rn rz rd ru"

@@ -21,7 +21,7 @@ from wavetank.toolchain import device_libraries
 
 _INPUT = re.compile(r"\$(\w+)")
 _BLOCK = 256
-_RESULT_BYTES = 32
+_RESULT_BYTES = 128
 _GROUP, _ITEM = "__builtin_amdgcn_workgroup_id_x()", "__builtin_amdgcn_workitem_id_x()"
 # Which of two NaNs arithmetic passes on depends on the order that the compiler gives the operands.
 _ARITHMETIC = re.compile(r" [-+*/]=? |[aA]dd|[sS]ub|mul|div|fma|hipC|dot")
@@ -29,6 +29,11 @@ _SUPPORT = """
 using schar = signed char; using uchar = unsigned char; using ushort = unsigned short; using uint = unsigned;
 using ulong = unsigned long; using longlong = long long; using ulonglong = unsigned long long;
 namespace cooperative_groups {} namespace cg = cooperative_groups;
+// Six words of a vector, without its padding.
+template <class T> __attribute__((host, device)) ulong3 unpadded(T packed) {
+  ulong3 words;
+  return __builtin_memcpy(&words, &packed, sizeof words), words;
+}
 template <class T> [[deprecated]] __attribute__((host, device)) void type_is() {}
 """
 

@@ -21,6 +21,7 @@ _SCALARS = {
     "double": "f8", "_Float16": "f2", "__half": "f2", "__half_raw": "f2",
     **dict.fromkeys(("__bf16", "__hip_bfloat16", "__hip_bfloat16_raw", "hip_bfloat16"), ml_dtypes.bfloat16),
 }  # fmt: skip
+_ELEMENTS = {"float": "float", "fp16": "_Float16", "bf16": "__bf16"}
 _FLOAT_EDGES = (
     *(0, 0.5, 1, 1.5, 2, 2.5, 2.7, 0.1, 100.25, 240, 248, 448, 464, 57344, 61440, 65504, 65520),
     *(2**24 + 2, 2**31, 2**32, 2**63, 2**64, 1e-21, 6e-8, np.inf),
@@ -42,11 +43,18 @@ def layout(name):
     """The type of an element, and how many there are; None for a type that has no values here."""
     if name in _SCALARS:
         return np.dtype(_SCALARS[name]), 1
-    if match := re.fullmatch(r"__hip_fp8(?:x(\d))?_e\w+", name):
-        return np.dtype("u1"), int(match[1] or 1)
+    if match := re.fullmatch(r"__(?:hip|hipext_ocp|amd)_fp([468])(?:x(\d+))?_(?:e\w+|storage_t)", name):
+        return np.dtype("u1"), _packed_bytes(int(match[1]), int(match[2] or 1))
+    if match := re.fullmatch(r"__amd_(float|fp16|bf16)x(\d+)_storage_t", name):
+        return np.dtype(_SCALARS[_ELEMENTS[match[1]]]), int(match[2])
     if (match := re.fullmatch(r"(\w+)([1-4])(_raw)?", name)) and match[1] in _SCALARS:
         return np.dtype(_SCALARS[match[1]]), int(match[2])
     return None
+
+
+def _packed_bytes(bits, count):
+    """Up to four fp6 have a byte each, and 32 of them are padded to as much."""
+    return -(-count // 2) if bits == 4 else count
 
 
 def merge_nans(array, name):

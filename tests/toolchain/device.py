@@ -17,8 +17,13 @@ EVERY_CHIP = [
     ("rx6900xt", 32),
     ("rx7900xtx", 32),
     ("rx7900xtx", 64),
+    ("radeon8060s", 32),
+    ("rx9070xt", 32),
+    ("rx9070xt", 64),
+    ("mi100", 64),
     ("mi210", 64),
     ("mi300x", 64),
+    ("mi355x", 64),
 ]
 HEADERS = "".join(
     f"#include <hip/hip_{name}.h>\n" for name in ("fp16", "bf16", "bfloat16", "fp8", "cooperative_groups")
@@ -52,7 +57,7 @@ def build(chip, text, cuda=False, **options):
     return device(chip[0]).compile(headers + text, lang="hip", wave=chip[1], **options)
 
 
-def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), cuda=False, **inputs):
+def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), cuda=False, includes=(), **inputs):
     """Each expression's value in each work-item `i`, which sees its own element of every input."""
     count = len(next(iter(inputs.values())))
     parameters = "".join(f", const {C_TYPES[array.dtype.name]}* {name}_" for name, array in inputs.items())
@@ -60,7 +65,8 @@ def evaluate(chip, expressions, dtype, setup="", block=None, flags=(), cuda=Fals
     stores = "".join(f"out[{row * count} + i] = {text};\n" for row, text in enumerate(expressions))
     module = build(
         chip,
-        f"""namespace cg = cooperative_groups;
+        "".join(f"#include <hip/{name}>\n" for name in includes)
+        + f"""namespace cg = cooperative_groups;
         __global__ void k({C_TYPES[np.dtype(dtype).name]}* out{parameters}) {{
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           {loads} {setup}; {stores}

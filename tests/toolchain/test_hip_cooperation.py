@@ -125,7 +125,7 @@ def test_cooperative_groups(chip):
     check(chip, expected, "i8", setup=setup.replace("WAVE", str(wave)), cuda=True, v=v)
 
 
-@on(("rx5700xt", 32), ("rx590", 64), ("rx7900xtx", 32), ("mi300x", 64))
+@on(("rx5700xt", 32), ("rx590", 64), ("rx7900xtx", 32), ("mi300x", 64), ("rx9070xt", 32), ("mi355x", 64))
 def test_atomics(chip):
     text = """__global__ void k(const int* values, int* n, unsigned* u, unsigned long long* big, float* f,
                                 double* d, half* h, __hip_bfloat162* b) {

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.toolchain.device import check, evaluate, on
+from tests.toolchain.device import check, device, evaluate, on
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("half", np.float16), ("bfloat16", ml_dtypes.bfloat16)])
@@ -80,25 +80,29 @@ FP8 = {
 
 
 def formats(chip):
-    return [name for name in FP8 if chip[0] != "mi300x" or name.endswith("fnuz")]
+    """A chip that converts in hardware has only its own."""
+    target = device(chip[0]).target
+    return [name for name in FP8 if not target.has("fp8") or name.endswith("fnuz") == (chip[0] == "mi300x")]
 
 
-@on(("rx5700xt", 32), ("mi300x", 64))
+@on(("rx5700xt", 32), ("mi300x", 64), ("mi355x", 64), ("rx9070xt", 32))
 def test_every_fp8_code_decodes(chip):
     codes = np.arange(256, dtype="u1")
     expected = {}
     for name in formats(chip):
         values = codes.view(FP8[name]).astype("f4")
         expected[f"__builtin_bit_cast(__hip_fp8_{name}, c)"] = values
-        expected[f"float4(__builtin_bit_cast(__hip_fp8x4_{name}, c << 16)).z"] = values.clip(-57344, 57344)
+        # Only HIP's software makes an infinity finite.
+        in_fours = values if device(chip[0]).target.has("fp8") else values.clip(-57344, 57344)
+        expected[f"float4(__builtin_bit_cast(__hip_fp8x4_{name}, c << 16)).z"] = in_fours
     check(chip, expected, "f4", c=codes)
 
 
 @pytest.mark.parametrize("name", FP8)
-@on(("rx5700xt", 32), ("mi300x", 64))
+@on(("rx5700xt", 32), ("mi300x", 64), ("mi355x", 64), ("rx9070xt", 32))
 def test_fp8_rounds_to_nearest_even_and_saturates(chip, name):
     if name not in formats(chip):
-        pytest.skip("gfx942 has only the FNUZ formats")
+        pytest.skip("the chip has only the other formats")
     dtype = FP8[name]
     values = np.arange(256, dtype="u1").view(dtype).astype("f4")
     values = np.unique(values[np.isfinite(values)])

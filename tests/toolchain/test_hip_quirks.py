@@ -120,6 +120,8 @@ def test_half_and_bfloat16(chip):
 
 @on(*BOTH_WAVES)
 def test_fp8(chip):
+    if chip[0] in ("mi355x", "rx9070xt"):
+        pytest.skip("the chip has only the OCP formats")
     in_hardware = chip[0] == "mi300x"
     expected = {
         "__hip_fp8_e4m3_fnuz(z + 1000).__x": 0x7F,

@@ -10,16 +10,25 @@ typedef unsigned char __hip_fp8_storage_t;
 typedef unsigned short __hip_fp8x2_storage_t;
 typedef unsigned int __hip_fp8x4_storage_t;
 
-// gfx942 converts in hardware, and its device code has only the formats that the hardware has.
-#define HIP_FP8_TYPE_FNUZ 1
+// Where a chip converts in hardware, its device code has only the formats that the hardware has.
 #if defined(__gfx942__) && defined(__HIP_DEVICE_COMPILE__)
-#define HIP_FP8_CVT_FAST_PATH 1
 #define HIP_FP8_TYPE_OCP 0
 #define __WT_WITH_OCP __host__ inline
 #else
-#define HIP_FP8_CVT_FAST_PATH 0
 #define HIP_FP8_TYPE_OCP 1
 #define __WT_WITH_OCP __WT_BOTH
+#endif
+#if (defined(__gfx950__) || defined(__gfx1200__) || defined(__gfx1201__)) && defined(__HIP_DEVICE_COMPILE__)
+#define HIP_FP8_TYPE_FNUZ 0
+#define __WT_WITH_FNUZ __host__ inline
+#else
+#define HIP_FP8_TYPE_FNUZ 1
+#define __WT_WITH_FNUZ __WT_BOTH
+#endif
+#if HIP_FP8_TYPE_OCP && HIP_FP8_TYPE_FNUZ
+#define HIP_FP8_CVT_FAST_PATH 0
+#else
+#define HIP_FP8_CVT_FAST_PATH 1
 #endif
 
 namespace __wavetank {
@@ -75,7 +84,7 @@ struct fp8_format {
 };
 
 __WT_BOTH fp8_format supported(__hip_fp8_interpretation_t kind) {
-  __WT_REQUIRE(HIP_FP8_TYPE_OCP || kind >= __HIP_E4M3_FNUZ);
+  __WT_REQUIRE(kind >= __HIP_E4M3_FNUZ ? HIP_FP8_TYPE_FNUZ : HIP_FP8_TYPE_OCP);
   return kind;
 }
 
@@ -225,5 +234,5 @@ __WT_BOTH __half2_raw __hip_cvt_fp8x2_to_halfraw2(__hip_fp8x2_storage_t codes, _
 // On gfx942 HIP leaves device code one constructor of __hip_fp8_e4m3, which traps.
 __WT_FP8_CLASSES(__WT_WITH_OCP, __WT_BOTH, e4m3, __HIP_E4M3)
 __WT_FP8_CLASSES(__WT_WITH_OCP, __WT_WITH_OCP, e5m2, __HIP_E5M2)
-__WT_FP8_CLASSES(__WT_BOTH, __WT_BOTH, e4m3_fnuz, __HIP_E4M3_FNUZ)
-__WT_FP8_CLASSES(__WT_BOTH, __WT_BOTH, e5m2_fnuz, __HIP_E5M2_FNUZ)
+__WT_FP8_CLASSES(__WT_WITH_FNUZ, __WT_WITH_FNUZ, e4m3_fnuz, __HIP_E4M3_FNUZ)
+__WT_FP8_CLASSES(__WT_WITH_FNUZ, __WT_WITH_FNUZ, e5m2_fnuz, __HIP_E5M2_FNUZ)

@@ -37,16 +37,24 @@ __WT_ATOMIC_FUNCTION(unsafeAtomicAdd, atomic_float) {
   [[clang::atomic(ignore_denormal_mode)]] { return __WT_ATOMIC_FETCH(fetch_add, __value, __HIP_MEMORY_SCOPE_AGENT); }
 }
 __WT_ATOMIC_FUNCTION(safeAtomicAdd, atomic_float) {
+#ifdef __gfx908__
+  // Its instruction flushes denormals, and the compiler would choose it where the result is unused.
+  _Tp seen = __hip_atomic_load(__address, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  while (!__hip_atomic_compare_exchange_strong(__address, &seen, seen + __value, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                               __HIP_MEMORY_SCOPE_AGENT)) {}
+  return seen;
+#else
 #ifdef __gfx90a__
   constexpr int scope = __HIP_MEMORY_SCOPE_SYSTEM;
 #else
   constexpr int scope = __HIP_MEMORY_SCOPE_AGENT;
 #endif
   [[clang::atomic(ignore_denormal_mode)]] { return __WT_ATOMIC_FETCH(fetch_add, __value, scope); }
+#endif
 }
 __WT_DEVICE void atomicAddNoRet(float* address, float value) { unsafeAtomicAdd(address, value); }
 
-#if defined(__gfx90a__) || defined(__gfx942__)
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 #define __WT_HAS_F64_EXTREMES true
 #else
 #define __WT_HAS_F64_EXTREMES false

@@ -81,19 +81,19 @@ __WT_DEVICE unsigned with_field(unsigned number) {
 // A number for the CU that runs this wave. Not every number is used.
 __WT_DEVICE unsigned __smid() {
   using __wavetank::with_field;
-#if defined(__GFX11__) || defined(__gfx908__) || defined(__gfx90a__)
+#if defined(__GFX11__) || defined(__GFX12__) || defined(__gfx908__) || defined(__gfx90a__)
   constexpr unsigned engine_bits = 3;
 #else
   constexpr unsigned engine_bits = 2;
 #endif
-#if defined(__GFX10__) || defined(__GFX11__)
+#if !defined(__GFX8__) && !defined(__GFX9__)
   constexpr unsigned hw_id1 = 23;
   unsigned array = with_field<hw_id1, 16, 1>(with_field<hw_id1, 18, engine_bits>(0));
   return with_field<hw_id1, 8, 1>(with_field<hw_id1, 10, 4>(array));
 #else
   constexpr unsigned hw_id = 4;
   unsigned die = 0;
-#ifdef __gfx942__
+#if defined(__gfx942__) || defined(__gfx950__)
   constexpr unsigned xcc_id = 20;
   die = with_field<xcc_id, 0, 4>(0);
 #endif
