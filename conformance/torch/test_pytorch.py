@@ -68,11 +68,31 @@ def test_pytorchs_own_samples_agree_with_the_cpu(printed, operators, choice):
     assert counts["agrees"] > 15
 
 
-@pytest.mark.parametrize("device", ["rx7900xtx", "vega64"])
+@pytest.mark.parametrize("device", ["rx7900xtx", "vega64", "rx9070xt", "mi100", "mi355x"])
 def test_the_stand_ins_on_other_chips(device):
-    command = [ROOT / "tests/frontends/torch/standins.py", "gemm", "gemm_odd", "layer_norm", "loss"]
+    rest = ["gemm_odd", "layer_norm", "loss"] if device in ("rx7900xtx", "vega64") else []
+    command = [ROOT / "tests/frontends/torch/standins.py", "gemm", *rest]
     outcome = programs.run(command, Settings(device=device, operators="kernels"))
     assert (outcome.status, outcome.tally.host_operators) == (0, {})
+
+
+@pytest.mark.parametrize(
+    ("device", "operators"),
+    [
+        ("mi355x", "host"),
+        ("mi210", "host"),
+        ("mi355x", "kernels"),
+        ("rx9070xt", "kernels"),
+        ("mi300x", "kernels"),
+    ],
+)
+def test_scaled_products(device, operators):
+    script = ROOT / "conformance/torch/scaled_products.py"
+    outcome = programs.run([script], Settings("check", device=device, operators=operators))
+    assert (outcome.status, outcome.tally.findings) == (0, [])
+    assert any("scaled_mm" in name for name in outcome.tally.host_operators) == (
+        (device, operators) == ("mi355x", "host")
+    )
 
 
 @needs("transformers")

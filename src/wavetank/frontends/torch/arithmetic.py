@@ -14,7 +14,7 @@ _MOVES = re.compile(
     r"|masked_(fill|select)|where|flip|roll|tri[lu]|nonzero|repeat_interleave|take|put|(reflection|replication)_pad.d"
     r"|eq|ne|[lg][te]|all|any|equal|is(nan|in)|(logical|bitwise)_\w+|sort|topk|unique\w*|randperm|random)_?"
 )
-_PRODUCTS = re.compile(r"_?(add|b|badd|addb|int_|scaled_)?m[mv]_?|v?dot|addmm_activation")
+_PRODUCTS = re.compile(r"_?(add|b|badd|addb|int_|scaled_)?m[mv](_|_v2)?|v?dot|addmm_activation")
 _FACTORISATIONS = re.compile(r"_?linalg_(?!vector_norm|cross).*|.*(cholesky|triangular_solve|geqrf|ormqr).*")
 # For each element of the largest tensor.
 _STEPS = {"softmax": 4, "norm": 5, "fused_adam": 12, "gelu": 5, "silu": 4, "sigmoid": 3}

@@ -7,6 +7,8 @@
 template <class T> constexpr bool is_narrow = __is_same(T, _Float16) || __is_same(T, __bf16);
 template <class T, bool = is_narrow<T>> struct Widened { using Type = T; };
 template <class T> struct Widened<T, true> { using Type = float; };
+using Codes = char;  // A byte of fp8 or fp4. PyTorch's integers are signed or unsigned char.
+template <> struct Widened<Codes> { using Type = float; };
 template <class T> using Wide = typename Widened<T>::Type;
 template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
 

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from wavetank import toolchain
 from wavetank.frontends.torch import arithmetic, connection, kernels
 from wavetank.frontends.torch.messages import Launch
-from wavetank.frontends.torch.overloads import Given, by_name
+from wavetank.frontends.torch.overloads import Function, Given, by_name
 from wavetank.runtime import properties
 from wavetank.session import clocks
 from wavetank.session.python import attached
@@ -59,15 +59,26 @@ class _Call(threading.local):
 _call = _Call()
 
 
+def also_takes(*dtypes: Any) -> Callable[[Function], Function]:
+    """A decorator, for a stand-in that knows more types than `C_TYPES`."""
+
+    def mark(function: Function) -> Function:
+        vars(function)["dtypes"] = {*C_TYPES, *dtypes}
+        return function
+
+    return mark
+
+
 def entry(function: Callable[..., Any], operator: Any) -> Callable[..., Any]:
     """The function gets the operator, and its arguments by name."""
+    dtypes = vars(function).get("dtypes", C_TYPES)
 
     @clocks.held
     def call(*arguments: Any, **options: Any) -> Any:
         given = by_name(operator, arguments, options)
         outer = _call.name, _call.arithmetic
         try:
-            require(all(map(_is_plain, tree_leaves(given))))
+            require(all(_is_plain(each, dtypes) for each in tree_leaves(given)))
             _call.name, _call.arithmetic = outer[0] or operator._opname, 0
             return function(operator, given)
         except Declined:
@@ -79,11 +90,11 @@ def entry(function: Callable[..., Any], operator: Any) -> Callable[..., Any]:
     return call
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: Any, dtypes: Container[Any]) -> bool:
     if isinstance(value, torch.Tensor):
         is_marked = value.is_conj() or value.is_neg() or value._is_zerotensor()
         size = max(value.untyped_storage().nbytes() // value.itemsize, value.numel())
-        return value.dtype in C_TYPES and not is_marked and size < MAX_ELEMENTS
+        return value.dtype in dtypes and not is_marked and size < MAX_ELEMENTS
     return not isinstance(value, complex)
 
 
@@ -190,6 +201,7 @@ def _kernel(name: str, files: tuple[str, ...], text: str, block: int) -> int:
         "WAVE": wave_size(),
         "HAS_MFMA": int(chip.isa.has("mfma")),
         "HAS_WMMA": int(chip.isa.has("wmma")),
+        "WMMA_COPIES_INPUTS": int(chip.isa.has("wmma_copies_inputs")),
     }
     try:
         code = toolchain.compile(

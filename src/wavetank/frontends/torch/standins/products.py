@@ -39,7 +39,7 @@ def multiply(
         _as_dot_products(result, left, right, added, float(alpha), float(beta))
         return
     *batch, rows, columns = result.shape
-    down, across = _tile(rows, columns, batch[0] * batch[1], left)
+    down, across = tile(rows, columns, batch[0] * batch[1], left)
     types = f"{C_TYPES[left.dtype]}, {C_TYPES[result.dtype]}"
     text = (
         f"using Arguments = Gemm<{types}>;\n"
@@ -56,7 +56,7 @@ def multiply(
     launching.launch(["tiles.hip", "gemm.hip"], text, grid, 4 * launching.wave_size(), arguments)
 
 
-def _tile(rows: int, columns: int, batch: int, like: Any) -> tuple[int, int]:
+def tile(rows: int, columns: int, batch: int, like: Any) -> tuple[int, int]:
     """The largest whose sums fit a wave's registers, and that has work for a quarter of the chip.
 
     Below that, the time is that of one workgroup's way along K, which a smaller tile hardly shortens.

@@ -9,7 +9,7 @@ template <class T> using Fragment = Vector<Wide<T>, SUMS>;
 DEVICE int column_of_lane() { return thread() % 16; }
 DEVICE int row_of(int sum) {
   int part = thread() % WAVE / 16;
-  return HAS_WMMA ? 2 * sum + part : SUMS * part + sum;
+  return WMMA_COPIES_INPUTS ? 2 * sum + part : SUMS * part + sum;
 }
 
 template <class T> struct Matrix {
@@ -62,16 +62,30 @@ DEVICE Fragment<float> on_cores(Vector<float, 4> a, Vector<float, 4> b, Fragment
   UNROLL for (int i = 0; i < 4; ++i) c = __builtin_amdgcn_mfma_f32_16x16x4f32(a[i], b[i], c, 0, 0, 0);
   return c;
 }
+#if __has_builtin(__builtin_amdgcn_mfma_f32_16x16x32_f16)
+DEVICE Fragment<float> on_cores(Vector<_Float16, 8> a, Vector<_Float16, 8> b, Fragment<float> c) {
+  return __builtin_amdgcn_mfma_f32_16x16x32_f16(a, b, c, 0, 0, 0);
+}
+DEVICE Fragment<float> on_cores(Vector<__bf16, 8> a, Vector<__bf16, 8> b, Fragment<float> c) {
+  return __builtin_amdgcn_mfma_f32_16x16x32_bf16(a, b, c, 0, 0, 0);
+}
+#else
 DEVICE Fragment<float> on_cores(Vector<_Float16, 8> a, Vector<_Float16, 8> b, Fragment<float> c) {
   c = __builtin_amdgcn_mfma_f32_16x16x16f16(a.lo, b.lo, c, 0, 0, 0);
   return __builtin_amdgcn_mfma_f32_16x16x16f16(a.hi, b.hi, c, 0, 0, 0);
 }
 DEVICE Fragment<float> on_cores(Vector<__bf16, 8> a, Vector<__bf16, 8> b, Fragment<float> c) {
   auto left = __builtin_bit_cast(Vector<short, 8>, a), right = __builtin_bit_cast(Vector<short, 8>, b);
+#ifndef __gfx908__
   c = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(left.lo, right.lo, c, 0, 0, 0);
   return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(left.hi, right.hi, c, 0, 0, 0);
+#else
+  UNROLL for (int i = 0; i < 8; i += 2) c = __builtin_amdgcn_mfma_f32_16x16x8bf16({left[i], left[i + 1]}, {right[i], right[i + 1]}, c, 0, 0, 0);
+  return c;
+#endif
 }
-#elif HAS_WMMA
+#endif
+#elif WMMA_COPIES_INPUTS
 // Both halves of a wave have all 16 of K.
 template <class T> constexpr bool has_cores = is_narrow<T>;
 template <class T> constexpr int LANE_K = 16;
@@ -81,6 +95,17 @@ DEVICE Fragment<float> on_cores(Vector<_Float16, 16> a, Vector<_Float16, 16> b, 
 }
 DEVICE Fragment<float> on_cores(Vector<__bf16, 16> a, Vector<__bf16, 16> b, Fragment<float> c) {
   return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(__builtin_bit_cast(Vector<short, 16>, a), __builtin_bit_cast(Vector<short, 16>, b), c);
+}
+#elif HAS_WMMA
+// Each half of a wave has 8 of K.
+template <class T> constexpr bool has_cores = is_narrow<T>;
+template <class T> constexpr int LANE_K = 8;
+template <class T> constexpr int STEP_K = 16;
+DEVICE Fragment<float> on_cores(Vector<_Float16, 8> a, Vector<_Float16, 8> b, Fragment<float> c) {
+  return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, c);
+}
+DEVICE Fragment<float> on_cores(Vector<__bf16, 8> a, Vector<__bf16, 8> b, Fragment<float> c) {
+  return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(__builtin_bit_cast(Vector<short, 8>, a), __builtin_bit_cast(Vector<short, 8>, b), c);
 }
 #else
 template <class T> constexpr bool has_cores = false;
