@@ -121,6 +121,11 @@ def test_the_default_is_amds_only_for_a_program_that_needs_it(run, debians, exam
     assert out.startswith("21 + 21 = 42") and "using AMD's runtime" in err and "own HIP runtime" not in err
 
 
+def test_a_runtime_that_is_older_than_the_chip_says_so(example, capfd):
+    programs.run([example], Settings(runtime="rocm", device="rx9070xt"))
+    assert "does not know rx9070xt (gfx1201)" in " ".join(capfd.readouterr().err.split())
+
+
 def test_renamed_copies_behind_an_rpath(run, debians, tmp_path):
     """As PyTorch's wheels have them."""
     system = Path("/usr/lib/x86_64-linux-gnu")

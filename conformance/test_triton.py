@@ -13,7 +13,8 @@ torch = pytest.importorskip("torch", reason="it needs the triton extra")
 triton = pytest.importorskip("triton", reason="it needs the triton extra")
 tl = triton.language
 
-CHIPS = ["mi300x", "mi210", "rx7900xtx"] + ["rx6900xt"] * triton.__version__.startswith("3.8")
+CHIPS = ["mi355x", "mi300x", "mi210", "mi100", "rx9070xt", "radeon8060s", "rx7900xtx"]
+CHIPS += ["rx6900xt"] * triton.__version__.startswith("3.8")
 
 pytestmark = pytest.mark.filterwarnings("ignore:TRITON_DEFAULT_FP_FUSION")
 

@@ -27,7 +27,8 @@ void properties() {
   EXPECT(found.guard == 0xfeedface);
   EXPECT(attribute(hipDeviceAttributeWarpSize) == p.warpSize);
   EXPECT(attribute(hipDeviceAttributeMultiprocessorCount) == p.multiProcessorCount);
-  EXPECT(attribute(hipDeviceAttributeMaxSharedMemoryPerBlock) == 65536 && p.sharedMemPerBlock == 65536);
+  int lds = strncmp(p.gcnArchName, "gfx950", 6) ? 64 << 10 : 160 << 10;
+  EXPECT(attribute(hipDeviceAttributeMaxSharedMemoryPerBlock) == lds && p.sharedMemPerBlock == (size_t)lds);
   EXPECT(attribute(hipDeviceAttributeMaxBlockDimZ) == 1024 && p.maxThreadsDim[2] == 1024);
   EXPECT(attribute(hipDeviceAttributeComputeCapabilityMajor) == p.major);
   EXPECT(attribute(hipDeviceAttributeIsLargeBar) == 1 && p.isLargeBar && p.cooperativeLaunch && p.managedMemory);

@@ -36,10 +36,28 @@ def test_kernels(run, kernels, case):
     [
         ("rx5700xt", "gfx1010:xnack- 10.1 wave32 20 units 2560 threads 8 GiB 448 GB/s"),
         ("mi300x", "gfx942:sramecc+:xnack- 9.4 wave64 304 units 2048 threads 192 GiB 53"),
+        ("mi355x", "gfx950:sramecc+:xnack- 9.5 wave64 256 units 2048 threads 288 GiB"),
+        ("rx9070xt", "gfx1201 12.0 wave32 32 units 2048 threads 16 GiB"),
     ],
 )
 def test_properties_are_the_chips(run, host_calls, device, expected):
     assert run(host_calls, "properties", device=device).out.startswith(expected)
+
+
+@pytest.mark.thorough
+def test_generic_code_in_a_fat_binary_runs_on_each_chip_of_its_family(run):
+    targets = ["--offload-arch=gfx9-4-generic", "--offload-arch=gfx11-generic"]
+    program = hip.build_program(
+        [HERE.parents[2] / "examples" / "program.hip"], "gfx12-generic", flags=targets
+    )
+    for device in ("mi355x", "mi300x", "radeon8060s", "rx9070xt"):
+        assert run(program, device=device).out.startswith("21 + 21 = 42"), device
+    assert "but mi100 is gfx908" in str(run(program, device="mi100").tally.faults)
+
+
+@pytest.mark.thorough
+def test_a_workgroup_on_cdna_4_can_have_160_kib(run):
+    assert run(hip.build_program([HERE / "large_lds.hip"], "gfx950"), mode="check")[:2] == (0, "done\n")
 
 
 @pytest.mark.parametrize("case", ["registered", "registered_unasked", "registered_neighbours"])

@@ -30,7 +30,7 @@ def test_copies_fetches_and_stores_give_what_the_formulas_do(run, program, mode)
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("target", ["gfx803", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx803", "gfx1100", "gfx1201"])
 def test_other_generations_give_the_same(run, target):
     assert run(hip.build_program([SOURCE], target), "right")[:2] == (0, "done\n")
 

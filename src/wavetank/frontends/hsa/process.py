@@ -110,10 +110,24 @@ class Process(transport.Process):
         """The program and its libraries."""
         return list(dict.fromkeys(path for _, path in self.client.mapped_files()))
 
-    def has_library(self, stem: str) -> bool:
+    def _libraries(self, *stems: str) -> list[str]:
         """Our own HIP runtime does not count."""
-        named = (path for path in self.files if os.path.basename(path).startswith(stem))
-        return not stem or any(not elf_files.is_our_runtime(path) for path in named)
+        named = (path for path in self.files if os.path.basename(path).startswith(stems))
+        return [path for path in named if not elf_files.is_our_runtime(path)]
+
+    def has_library(self, stem: str) -> bool:
+        return not stem or bool(self._libraries(stem))
+
+    def require_known_chip(self) -> None:
+        """AMD's runtimes have a table of targets, and leave out a GPU that it lacks without saying so."""
+        chip = self.chip
+        for path in self._libraries(_HIP, _OPENCL):
+            require(
+                elf_files.mentions(path, chip.target.encode()),
+                "ERROR",
+                f"{path} is from a ROCm that does not know {chip.name} ({chip.target}); install a later "
+                "one, choose another --device, or for HIP use --runtime builtin",
+            )
 
     @property
     def chip(self) -> "Chip":

@@ -15,7 +15,7 @@ from wavetank.session.python import attached
 from wavetank.support.errors import CompileError
 
 OLDEST = (3, 8)
-ALWAYS = ("gfx942", "gfx90a", "gfx1100")
+ALWAYS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201")
 _UNTIL_3_8 = ("gfx1030", "gfx1010")
 _USES_BUFFERS = os.environ.get("AMDGCN_USE_BUFFER_OPS", "1").lower() not in ("0", "false", "off", "no", "n")
 _HALF_DOT = re.compile(r"tt\.dot .* : tensor<[\dx]*xf16")

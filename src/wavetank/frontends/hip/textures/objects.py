@@ -90,7 +90,9 @@ def texture_words(process: Process, resource: Any, sampling: Any, view: Any) -> 
     else:
         array = arrays.find(process, parts.array.array, is_mipmapped=kind == MIPMAPPED)
         image, sampler = _of_array(process, array, sampling, view), _sampler(process, sampling, array)
-    return descriptors.texture_object(descriptors.describe(image), sampler.descriptor).tobytes()
+    return descriptors.texture_object(
+        descriptors.describe(image), sampler.descriptor_for(image.target)
+    ).tobytes()
 
 
 def _check_memory(process: Process, address: int, size: int) -> None:

@@ -242,7 +242,7 @@ def create_sampler(process: Process, agent: int, description: int, out: int) -> 
         for mode in map(_ADDRESS_MODES.__getitem__, numbers)
     )
     sampler = Sampler(_FILTERS[filter], tuple(modes), bool(is_normalized), mip_filter="none")
-    process.part(Images).samplers.add(_keep(process, sampler.descriptor.tobytes(), out))
+    process.part(Images).samplers.add(_keep(process, sampler.descriptor_for(process.chip.isa).tobytes(), out))
 
 
 @call("hsa_ext_sampler_destroy")

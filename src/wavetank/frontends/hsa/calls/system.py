@@ -22,6 +22,7 @@ def init(process: Process, arena: int, environ: int) -> None:
     process.client.give_word(arena, process.arena.address)
     if process.session.settings.runtime is None:
         process.session.notice("using AMD's runtime, on wavetank's HSA library")
+    process.require_known_chip()
     given, uuid = visibility.variables(process.client, environ), partial(properties.uuid, process.chip)
     process.topology = Topology(visibility.through_hsa(given, len(process.devices), uuid))
     process.agents.prepare_functions()
