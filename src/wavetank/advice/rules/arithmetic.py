@@ -126,9 +126,7 @@ def register_banks(study: Study) -> Iterator[Suggestion]:
         yield Suggestion(
             f"Instructions take several operands from one of the {study.chip.vgpr_banks} register banks, "
             f"each of which gives {study.chip.bank_ports} in a cycle.",
-            "Run `wavetank tune`, which reassigns the registers of the compiled kernel."
-            if study.chip.has("inst_prefetch")
-            else f"Give an instruction sources whose numbers differ modulo {study.chip.vgpr_banks}.",
+            "Run `wavetank tune`, which reassigns the registers of the compiled kernel.",
             edited(study.sites, NO_BANKS),
             worst_first(study.sites, lambda site: site.stalled(Reason.REGISTER_BANKS))[:1],
         )

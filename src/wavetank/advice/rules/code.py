@@ -41,8 +41,7 @@ def _short_loops(study: Study) -> Iterator[list[Site]]:
 
 @rule("loop-alignment")
 def loop_alignment(study: Study) -> Iterator[Suggestion]:
-    can_tune = study.chip.fetch_survives_branch and study.chip.has("inst_prefetch")
-    if not can_tune or study.share(Reason.FETCH) < NOTABLE:
+    if not study.chip.fetch_survives_branch or study.share(Reason.FETCH) < NOTABLE:
         return
     loops = [loop for loop in _short_loops(study) if study.share(Reason.FETCH, of=loop) >= NOTABLE / 2]
     if not loops:
