@@ -176,3 +176,9 @@ def test_a_transposing_load_of_16_bytes_issues_at_half_the_rate(load, size, meas
     access = f"global_load_{load}, v1, s[0:1]\n"
     setup = f"v_mul_u32_u24 v1, {size}, v0\n{access}s_wait_loadcnt 0"
     assert cycles(access, setup=setup, data=np.zeros(256, np.uint32)) == pytest.approx(measured, rel=0.1)
+
+
+def test_a_block_load_moves_the_lines_of_its_span():
+    body = "v_lshlrev_b32 v1, 7, v0\ns_mov_b32 m0, -1\nglobal_load_block v[32:63], v1, s[0:1]"
+    counters = rig.run(rig.device(GPU), body).counters
+    assert (counters["vmem_load_requests"], counters["l0_bytes_read"]) == (32, 32 * 128)

@@ -70,6 +70,17 @@ def test_a_load_waits_for_the_sample_of_another_wave():
     assert counters["texture_cycles_behind_samples"] >= gpu.chip.texture_latency / 2
 
 
+def test_on_rdna4_a_load_passes_a_sample_which_has_its_own_counter():
+    name = "rx9070xt"
+    chip, tail = rig.device(name).chip, "dmask:15 dim:SQ_RSRC_IMG_2D\n"
+    load = f"image_load v[8:11], [v2, v3], s[12:19] {tail}"
+    sample = f"image_sample_lz v[12:15], [v4, v5], s[12:19], s[20:23] {tail}"
+    for_sample = cycles_each(name, sample + "s_wait_samplecnt 0\n")
+    for_load = cycles_each(name, sample + load + "s_wait_loadcnt 0\n s_sleep 4\n") - 256
+    assert for_sample == pytest.approx(chip.l0_latency + chip.texture_latency + 16, abs=4)
+    assert for_load == pytest.approx(chip.l0_latency + 16 + 8, abs=4)  # Only their addresses take turns.
+
+
 def test_gcn_has_no_quicker_path_for_loads():
     load, sample = (cycles_each(GCN, text + WAIT) for text in texts(GCN))
     assert load == sample

@@ -32,6 +32,12 @@ class Batch(NamedTuple):
     after_barrier: bool
 
 
+def _loads_left(study: Study, site: Site) -> int | None:
+    """After a wait for loads, or for samples where those have a counter of their own."""
+    left = study.outstanding(site, Event.LOAD)
+    return study.outstanding(site, Event.SAMPLE) if left is None else left
+
+
 def _batches(study: Study) -> Iterator[Batch]:
     batch = Batch([], [], [], False)
     for site in study.path:
@@ -39,7 +45,7 @@ def _batches(study: Study) -> Iterator[Batch]:
             (batch.loads if site.is_load else batch.stores).append(site)
         elif site.is_barrier:
             batch = batch._replace(after_barrier=True)
-        elif batch.loads and (left := study.outstanding(site, Event.LOAD)) is not None:
+        elif batch.loads and (left := _loads_left(study, site)) is not None:
             if left < len(batch.loads) + len(batch.stores):
                 batch.waits.append(site)
             if left == 0:
