@@ -102,7 +102,42 @@ def _limits(text):
     if name == "s_waitcnt_vscnt" or re.fullmatch(r"s_wait_\w+cnt", name):
         named = reversed(name.split("_")[2:])  # Of two, the first has the upper byte.
         return {each: int(last, 0) >> 8 * place & 0xFF for place, each in enumerate(named)}
+    if text == "s_wait_alu depctr_sa_sdst(0)":
+        return {"sa_sdst": 0}  # `_ScalarWrites` sees to it.
     return {name: int(limit) for name, limit in re.findall(r"(vmcnt|lgkmcnt|vm_vsrc)\((\d+)\)", text)}
+
+
+def _sgprs(text):
+    spans = re.findall(r"\bs\[?(\d+)(?::(\d+))?", re.sub(r"(cbranch_)?vcc\w*", " s106", text))
+    return {number for low, high in spans for number in range(int(low), int(high or low) + 1)}
+
+
+class _ScalarWrites:
+    """RDNA 4 needs sa_sdst before a read of what the SALU wrote to a pair that the VALU had read.
+
+    Mesa's compiler says which instructions imply that wait.
+    """
+
+    def __init__(self):
+        self.pairs, self.fresh, self.guards = set(), set(), {}
+
+    def step(self, pc, text):
+        """Returns the waits on which this instruction depends."""
+        name, _, operands = text.partition(" ")
+        first, _, rest = (
+            ("", "", text) if re.match("s_cmp|s_bitcmp|s_cbr|v_cmpx", name) else operands.partition(",")
+        )
+        needed = {self.guards[number] for number in _sgprs(rest) & self.guards.keys()}
+        is_valu = name.startswith("v_")
+        self.pairs |= {number // 2 for number in _sgprs(rest) if is_valu}
+        writes_mask = is_valu and _sgprs(first + (rest.split(",")[0] if "_co_" in name else ""))
+        if writes_mask or re.match("global_|flat_|scratch_|buffer_|s_load|s_cbranch_[sv]cc", name):
+            self.fresh, self.guards = set(), {}
+        elif "sa_sdst" in text:
+            self.fresh, self.guards = set(), dict.fromkeys(self.fresh, pc)
+        elif name.startswith("s_"):
+            self.fresh |= {number for number in _sgprs(first) if number // 2 in self.pairs}
+        return needed if name.startswith(("s_", "v_")) and not name.startswith("s_load") else set()
 
 
 def activity(made):
@@ -113,12 +148,14 @@ def activity(made):
     ran, needed = set(), set()
     for launch, arguments, _ in made:
         outstanding, names = defaultdict(Counter), _counter_names(launch.device.chip)
+        scalars = defaultdict(_ScalarWrites)
         with launch.debug(*copy.deepcopy(arguments)) as debugger:
             trace = debugger.trace(10**7)
             assert debugger.stop.reason == "finished"
         for site in (each.site for each in trace):
             ran.add(site.pc)
             counts, text = outstanding[site.workgroup, site.wave], site.instruction
+            needed |= scalars[site.workgroup, site.wave].step(site.pc, text)
             if text.startswith("v_"):
                 counts["vm_vsrc"] = 0
             elif not _MUTATED.match(text):

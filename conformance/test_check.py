@@ -24,6 +24,7 @@ PIGLIT = [
 BUILDS = [(device, {"wave": wave}) for device, wave in CONFIGURATIONS] + [
     ("rx6900xt", {"cu_mode": True}),
     ("rx7900xtx", {"wave": 64}),
+    ("rx9070xt", {"cu_mode": True}),
     *((device, {"flags": ["-O0"]}) for device in (chips.presets() if EVERYTHING else ["rx6900xt", "mi300x"])),
 ]
 
@@ -66,7 +67,7 @@ def test_examples(device):
     assert not (findings := [finding for call in made for finding in call.findings]), words(findings)
 
 
-@pytest.mark.parametrize("device", chips.presets() if EVERYTHING else ["rx5700xt", "mi300x"])
+@pytest.mark.parametrize("device", chips.presets() if EVERYTHING else ["rx5700xt", "mi300x", "rx9070xt"])
 def test_every_mutant_is_reported_or_harmless(device):
     verdicts = [each for example in mutation.EXAMPLES for each in mutation.verdicts(example, device)]
     print(device, dict(Counter(verdict for verdict, _ in verdicts)))
@@ -81,6 +82,9 @@ MATRICES = {
     "mi300x": """f32_4x4x1f32 float f4; f32_16x16x4f32 float f4; f32_32x32x2f32 float f16;
         f32_32x32x8f16 h4 f16; f32_16x16x16f16 h4 f4; f32_4x4x4f16 h4 f4; f32_16x16x4f16 h4 f16;
         f64_16x16x4f64 double d4; f64_4x4x4f64 double double""",
+    "mi355x": """f32_4x4x1f32 float f4; f32_32x32x2f32 float f16; f32_16x16x32_f16 h8 f4;
+        f32_32x32x16_f16 h8 f16; f32_16x16x4f16 h4 f16; f64_16x16x4f64 double d4""",
+    "mi100": "f32_16x16x4f32 float f4; f32_32x32x2f32 float f16; f32_32x32x8f16 h4 f16",
 }
 MATRIX_KERNEL = """
 extern "C" __global__ void k{0}(char* data) {{
@@ -95,7 +99,13 @@ extern "C" __global__ void k{0}(char* data) {{
 """
 MATRIX_TYPES = "#include <hip/hip_runtime.h>\n" + "".join(
     f"typedef {element} {name} __attribute__((ext_vector_type({name[1:]})));\n"
-    for element, name in (("float", "f4"), ("float", "f16"), ("_Float16", "h4"), ("double", "d4"))
+    for element, name in (
+        ("float", "f4"),
+        ("float", "f16"),
+        ("_Float16", "h4"),
+        ("_Float16", "h8"),
+        ("double", "d4"),
+    )
 )
 
 
@@ -125,7 +135,7 @@ __global__ void mirror(int* first, int* second) {
 }"""
 
 
-@pytest.mark.parametrize("device", ["vega64", "rx5700xt", "rx7900xtx", "mi300x"])
+@pytest.mark.parametrize("device", ["vega64", "rx5700xt", "rx7900xtx", "rx9070xt", "mi300x"])
 def test_the_barrier_of_a_grid(device):
     gpu = wt.Device(device)
     first, second = gpu.zeros(512, "i4"), gpu.zeros(512, "i4")
