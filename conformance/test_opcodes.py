@@ -32,6 +32,9 @@ def operations(target):
     return {name: form for name, form in found.items() if name in OPERATIONS and name not in earlier}
 
 
+WITH_NEW_OPERATIONS = [target for target in TARGETS if operations(target)]
+
+
 def is_repetitive(mnemonic):
     """Compares differ only in their relation, so a few stand for all."""
     return mnemonic.startswith("v_cmp") and mnemonic.split("_")[2] not in ("lt", "neq", "class")
@@ -49,7 +52,7 @@ def test_more_values(family, target):
     prove(family, target, depth=3)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", WITH_NEW_OPERATIONS)
 def test_every_float_operation_in_other_modes(target):
     with Bench(target) as bench:
         for mode in MODES:
@@ -65,7 +68,7 @@ def test_every_float_operation_in_other_modes(target):
                     packed.sweep(bench, mnemonic, count=128, mode=mode)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", WITH_NEW_OPERATIONS)
 def test_every_operation_with_its_vop3_modifiers(target):
     with Bench(target) as bench:
         for mnemonic, form in operations(target).items():
@@ -101,7 +104,17 @@ def test_every_operation_with_dpp(target):
             sweep(bench, Use("v_mov_b32", "_dpp", dpp=dpp), 1)
 
 
-@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx1010"])
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_every_operation_with_dpp_in_vop3(target):
+    with Bench(target) as bench:
+        for mnemonic, form in operations(target).items():
+            has_form = "VOP3" in isa.mnemonics(target)[mnemonic] and "no_dpp" not in form.traits
+            if has_form and all(slot.dwords == 1 for slot in form.slots) and not is_repetitive(mnemonic):
+                for dpp in (Dpp("row_ror", 5, bank_mask=0b1011), Dpp("dpp8", (7, 0, 0, 5, 2, 3, 6, 1))):
+                    sweep(bench, Use(mnemonic, "_e64_dpp", dpp=dpp), 64)
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx950", "gfx1010"])
 def test_every_operation_with_sdwa(target):
     with Bench(target) as bench:
         for mnemonic, operation in short_32_bit_operations(target):
@@ -111,7 +124,7 @@ def test_every_operation_with_sdwa(target):
                 sweep(bench, Use(mnemonic, "_sdwa", dst, sources, unused="PRESERVE"), 64)
 
 
-@pytest.mark.parametrize("target", ["gfx900", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx900", "gfx1030", "gfx1100", "gfx1201"])
 def test_every_format_in_an_instruction(target):
     with Bench(target, memory=True) as bench:
         for format in formats(bench.generation):

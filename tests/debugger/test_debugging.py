@@ -113,3 +113,14 @@ def test_a_trace_has_every_instruction(launch):
 def test_mistakes(launch, mistake, words):
     with launch.debug(np.zeros(128, np.int32), 64) as debugger, pytest.raises(wt.LaunchError, match=words):
         mistake(debugger)
+
+
+def test_a_wave_passes_its_signal_and_stops_at_the_wait_of_a_split_barrier():
+    data = np.zeros(64, np.int32)
+    with wt.Device("rx9070xt").compile(SOURCE, lang="hip")["mirror"][1, 64].debug(data, 64) as debugger:
+        step_to(debugger, "s_barrier_signal")
+        step_to(debugger, "s_barrier_wait")
+        assert [wave.role for wave in debugger.waves()] == ["ready", "ready"]
+        step_to(debugger, "s_endpgm")
+        debugger.resume()
+    assert data.tolist() == [7 * (63 - t) for t in range(64)]

@@ -108,3 +108,11 @@ def test_a_kernel_with_dynamic_vgprs_is_refused():
     image[at + 52] |= 1 << 6  # ENABLE_DYNAMIC_VGPR in RSRC2, which the assembler has no directive for.
     with pytest.raises(wt.UnsupportedInstruction, match="dynamic VGPRs"):
         device("gfx1201").load(bytes(image))["k"][1, 32](np.zeros(1))
+
+
+def test_gfx12_tells_a_wave_its_shader_engine():
+    """Groups are dealt out over the chip's four engines, which only the timing model knows."""
+    ask = "s_sendmsg_rtn_b32 s4, sendmsg(MSG_RTN_GET_SE_AID_ID); s_wait_kmcnt 0; v_mov_b32 v1, s4"
+    out = np.full(64, 99, np.uint32)
+    assemble("gfx1201", f"{ask}; v_lshlrev_b32_e64 v2, 2, s2; {store('v2', 'v1')}")[64, 32].profile(out)
+    assert set(out.tolist()) == {0, 1, 2, 3}

@@ -192,3 +192,13 @@ def test_vopd_halves_share_a_literal_or_take_sgprs(target):
             halves = [Instruction(bench, use) for use in (x, y)]
             for w in bench.waves():
                 issue_together(w, halves)
+
+
+def test_a_scalar_s_transcendental_takes_the_modifiers_of_vop3():
+    uses = {"-s2": -0.25, "|s3|": 0.125, "s2 mul:2": 0.5, "s3 clamp": 0.0, "0.5": 2.0}
+    with Bench("gfx1201") as bench:
+        for format, (operand, result) in itertools.product((F16, F32), uses.items()):
+            w = bench.wave(0)
+            w.s[2], w.s[3] = format.round(4), format.round(-8)
+            w.execute(f"v_s_rcp_{format.name} s0, {operand}")
+            w.s[0] = format.round(result)

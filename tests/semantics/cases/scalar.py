@@ -52,6 +52,8 @@ def _one(w, mnemonic, row, in_place):
     result = compute(*values)
     if "scc" in results:
         w.scc = int(result[1] if dwords else result)
+    if mnemonic.startswith("s_max_") and w.shape.target in ("gfx942", "gfx950", "gfx1151", "gfx1201"):
+        w.scc |= values[0] == values[1]  # Their manuals have >=, and the older ones >.
     if dwords:
         w.set_scalar(dst, result[0] if "scc" in results else result, dwords)
     if "nonzero" in results:

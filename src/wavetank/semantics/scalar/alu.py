@@ -8,12 +8,13 @@ from wavetank.isa.instruction import Scalar
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, i8, i16, i32, i64, u16, u32, u64
 from wavetank.native.values import Value, constant, select
-from wavetank.semantics import bits, signature
+from wavetank.semantics import bits, signature, targets
 from wavetank.semantics.bits import wide
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define
 
 Function = Callable[..., Value | tuple[Value, Value]]
+_MAX_ALIKE = targets.agreeing_on("s_max_tie_sets_scc")
 
 
 def salu(names: str, types: str, function: Function) -> None:
@@ -51,6 +52,12 @@ def _with_overflow(total: Value) -> tuple[Value, Value]:
     return total, total != total.to(i32).to(i64)
 
 
+def _maximum(type: Type, c: Context) -> None:
+    a, b = c.scalar("src0", type), c.scalar("src1", type)
+    c.set_scalar("dst", ops.maximum(a, b))
+    c.set_scc(a >= b if targets.has(c, "s_max_tie_sets_scc") else a > b)
+
+
 def _shift_add(shift: int, a: Value, b: Value) -> tuple[Value, Value]:
     return _with_carry((wide(a) << shift) + wide(b))
 
@@ -80,7 +87,7 @@ for shift in (1, 2, 3, 4):
 
 for t in (i32, u32):
     salu(f"s_min_{t}", f"{t} mask <- {t} {t}", lambda a, b: (ops.minimum(a, b), a < b))
-    salu(f"s_max_{t}", f"{t} mask <- {t} {t}", lambda a, b: (ops.maximum(a, b), a > b))
+    define(f"s_max_{t}", functools.partial(_maximum, t), uses_target=True, alike=_MAX_ALIKE)
     salu(f"s_mul_hi_{t}", f"{t} <- {t} {t}", bits.multiply_high)
     for name, relation in {**bits.RELATIONS, "lg": operator.ne}.items():
         salu(f"s_cmp{{,k}}_{name}_{t}", f"mask <- {t} {t}", relation)

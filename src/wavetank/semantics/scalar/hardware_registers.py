@@ -1,12 +1,13 @@
 """MODE, the timers, and the other registers that s_getreg and s_setreg reach."""
 
+import functools
 from collections.abc import Callable
 
 from wavetank import isa
 from wavetank.isa.instruction import Instruction, Scalar
 from wavetank.isa.targets import Target
 from wavetank.native import flow
-from wavetank.native.types import i64, u32, u64
+from wavetank.native.types import Type, i64, u32, u64
 from wavetank.native.values import Value, constant
 from wavetank.semantics import mode, targets
 from wavetank.semantics.context import Context
@@ -148,15 +149,43 @@ define("s_set_gpr_idx_idx", lambda c: _set_m0(c, 0xFF, c.scalar("src0")))
 define("s_set_gpr_idx_mode", lambda c: _set_m0(c, 0xF000, c.immediate("simm16") << 12))
 
 
+def _shader_engine(c: Context) -> Value:
+    engine = targets.asking(c, "hw_id").fields("hw_id")["engine"]
+    number: Value = c.wave.hardware_id >> engine.first & engine.mask
+    return number
+
+
+_ANSWERS: dict[str, Callable[[Context], Value]] = {
+    "RTN_GET_REALTIME": _real_time,
+    "RTN_GET_SE_AID_ID": _shader_engine,
+}
+
+
+def _answer(message: int, target: str | Target) -> Callable[[Context], Value] | None:
+    names = isa.target(target).numbers("messages")
+    return next(
+        (answer for name, answer in _ANSWERS.items() if name in names and names[name] == message), None
+    )
+
+
 def _other_request(instruction: Instruction, target: str) -> str | None:
-    source = instruction.operand("src0")
-    message = source.value if source else instruction.modifiers.get("simm16")
-    reads_clock = message == isa.target(target).numbers("messages")["RTN_GET_REALTIME"]
-    return None if reads_clock else "only the message that reads the real-time clock is simulated"
+    is_known = _answer(instruction.modifiers["simm16"], target)
+    return (
+        None
+        if is_known
+        else "only the messages that read the real-time clock and the shader engine are simulated"
+    )
+
+
+def _request(type: Type, c: Context) -> None:
+    answer = _answer(c.modifier("simm16"), targets.asking(c, "messages"))
+    assert answer, "translation refuses other messages"
+    c.set_scalar("dst", answer(c).to(type))
 
 
 define("s_memtime", lambda c: c.set_scalar("dst", _read_clock(c)))
 define("s_memrealtime", lambda c: c.set_scalar("dst", _real_time(c)))
-define("s_sendmsg_rtn_b32", lambda c: c.set_scalar("dst", _real_time(c).to(u32)), refuse=_other_request)
-define("s_sendmsg_rtn_b64", lambda c: c.set_scalar("dst", _real_time(c).to(u64)), refuse=_other_request)
+for t in (u32, u64):
+    emit = functools.partial(_request, t)
+    define(f"s_sendmsg_rtn_b{t.bits}", emit, static=("simm16",), uses_target=True, refuse=_other_request)
 define("s_get_waveid_in_workgroup", lambda c: c.set_scalar("dst", c.wave.index.to(u32)))
