@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         Stream,
     )
     from wavetank.runtime.checking import UncheckedWarning
+    from wavetank.runtime.packing import pack, unpack
     from wavetank.studies.comparing import Comparison, compare
     from wavetank.studies.portability import check_portable
     from wavetank.studies.products import compare_gemm
@@ -77,9 +78,11 @@ __all__ = [
     "compare",
     "compare_gemm",
     "isa",
+    "pack",
     "sweep",
     "sweep_file",
     "tune",
+    "unpack",
 ]
 
 # The modules of the names that are not the runtime's.
@@ -91,9 +94,11 @@ _HOMES = {
     "check_portable": "studies.portability",
     "compare": "studies.comparing",
     "compare_gemm": "studies.products",
+    "pack": "runtime.packing",
     "sweep": "studies.sweeps.api",
     "sweep_file": "cli.arguments.sweep_file",
     "tune": "studies.tuning.api",
+    "unpack": "runtime.packing",
 }
 
 

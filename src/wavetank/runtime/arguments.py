@@ -16,7 +16,7 @@ from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.dispatch import abi
 from wavetank.engine.memory import views
 from wavetank.engine.memory.allocation import Allocation
-from wavetank.runtime import by_value, conversions, foreign
+from wavetank.runtime import by_value, conversions, foreign, packing
 from wavetank.runtime.arrays import DeviceArray
 from wavetank.runtime.by_value import Label
 from wavetank.runtime.context import Context
@@ -205,11 +205,18 @@ class Binding:
                 f"{label.full} takes a NumPy array, a device array or None, not {describe(value)}"
             )
         conversions.check_plain(array.dtype, label.full)
+        if packing.needs_packing(array.dtype):
+            raise LaunchError(
+                f"{label.full} got an array of {array.dtype}, which has a byte for each value; "
+                "pass wt.pack(array), or array.view(np.uint8) if the kernel wants it that way"
+            )
         if not (
-            element is None or conversions.holds(array.dtype, element) or isinstance(value, foreign.RAW_BYTES)
+            element is None
+            or conversions.serves(array.dtype, element)
+            or isinstance(value, foreign.RAW_BYTES)
         ):
             raise LaunchError(
-                f"{label.full} takes an array of {element.base}, not of {array.dtype}; "
+                f"{label.full} takes an array of {element.base}, not of {conversions.name_of(array.dtype)}; "
                 "convert it with .astype(), or pass its bits with .view()"
             )
         if isinstance(array, DeviceArray):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.runtime import packing
 from wavetank.support.errors import LaunchError
 from wavetank.support.numbers import is_printable
 
@@ -19,6 +20,11 @@ def describe(value: object) -> str:
     if isinstance(value, np.generic | int | float):
         return f"the {type(value).__name__} {str(value)[:40] if is_printable(value) else 'given'}"
     return "None" if value is None else f"a {type(value).__name__}"
+
+
+def name_of(dtype: Dtype) -> str:
+    element = packing.element_of(dtype)
+    return str(dtype) if element is None else f"packed {element}"
 
 
 def check_plain(dtype: Dtype, what: str) -> None:
@@ -53,6 +59,28 @@ def holds(given: Dtype, wanted: Dtype) -> bool:
     return given.itemsize == wanted.itemsize and (set(ours) <= set(theirs) or set(theirs) <= set(ours))
 
 
+def serves(given: Dtype, wanted: Dtype) -> bool:
+    """Whether a pointer takes an array. Kernels keep floats of 8 bits or fewer in integers."""
+    packed = packing.element_of(given)
+    if packed is None and packing.bits_of(given) is None:
+        return holds(given, wanted)
+    return all(
+        kind.startswith("int") or kind == (given if packed is None else packed).name
+        for _, kind in _layout(wanted)
+    )
+
+
+def fits(value: float, dtype: Dtype) -> bool:
+    """Whether a float type has the number, or one that it rounds to. Some have no infinity, NaN or zero."""
+    with np.errstate(all="ignore"):
+        rounded = float(np.array(value, float).astype(dtype))
+    if not math.isfinite(value):
+        return rounded == value or (math.isnan(value) and math.isnan(rounded))
+    if packing.needs_packing(dtype):  # These saturate. The tie above their largest number would round up.
+        return abs(value) < packing.overflow_threshold(dtype)
+    return math.isfinite(rounded)
+
+
 def number(value: object, dtype: Dtype, what: str) -> NDArray[Any]:
     """One number as a scalar type. A float may round, but an integer must fit."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -74,11 +102,11 @@ def number(value: object, dtype: Dtype, what: str) -> NDArray[Any]:
 
 def _rounded(value: Any, dtype: Dtype, what: str) -> NDArray[Any]:
     try:
-        with np.errstate(all="ignore"):
-            exact = np.array(value, complex if dtype.kind == "c" else float)
-            result = exact.astype(dtype)
-        if np.isfinite(result) or not np.isfinite(exact):
-            return result
+        exact = complex(value)
+        if dtype.kind != "c" and fits(exact.real, dtype):
+            return np.array(exact.real).astype(dtype)
+        if dtype.kind == "c" and all(fits(part, np.finfo(dtype).dtype) for part in (exact.real, exact.imag)):
+            return np.array(exact).astype(dtype)
     except OverflowError:
         pass
     raise LaunchError(f"{what} is {dtype}, which cannot hold {describe(value)}")

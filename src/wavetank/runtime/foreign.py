@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.runtime import packing
 from wavetank.support.errors import LaunchError
 
 RAW_BYTES = (bytes, bytearray, mmap.mmap)  # These have no element type, so they suit any pointer.
+_TORCH_FP4 = "float4_e2m1fn_x2"  # Two in each byte.
 
 
 def is_tensor(value: object) -> bool:
@@ -64,6 +66,8 @@ def dtype_of(tensor: Any) -> np.dtype[Any] | None:
 def _dtype_named(name: str) -> np.dtype[Any] | None:
     import ml_dtypes
 
+    if name == _TORCH_FP4:
+        return packing.packed_type(packing.named("float4_e2m1fn"))
     is_narrow = name.startswith(("bfloat", "float8"))
     scalar = getattr(ml_dtypes if is_narrow else np, name, None)
     return None if scalar is None else np.dtype(scalar)
@@ -90,14 +94,12 @@ def _of_torch(tensor: Any, torch: Any) -> NDArray[Any]:
     if tensor.device.type != "cpu":
         raise ValueError(f"it is on {tensor.device}, and not on the CPU")
     name = str(tensor.dtype).removeprefix("torch.")
-    if not name.startswith(("bfloat", "float8")):
+    if not name.startswith(("bfloat", "float8", _TORCH_FP4)):
         return np.asarray(tensor.detach().numpy())
-    import ml_dtypes
-
-    if not hasattr(ml_dtypes, name):
+    if (dtype := _dtype_named(name)) is None:
         raise ValueError(f"ml_dtypes has no {name}")
     bits = tensor.detach().view(torch.int16 if tensor.element_size() == 2 else torch.uint8)
-    return np.asarray(bits.numpy().view(getattr(ml_dtypes, name)))
+    return np.asarray(bits.numpy().view(dtype))
 
 
 def _of_dlpack(value: Any) -> NDArray[Any]:

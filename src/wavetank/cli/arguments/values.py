@@ -11,6 +11,8 @@ import numpy as np
 from wavetank.cli.arguments import array_files, parsing
 from wavetank.cli.arguments.array_files import Array
 from wavetank.cli.arguments.parsing import UsageError
+from wavetank.runtime import conversions, packing
+from wavetank.support.errors import LaunchError
 
 MAX_DIMENSIONS = 32
 RANDOM_INTEGERS = (0, 100)
@@ -20,6 +22,9 @@ _TYPES = {
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "bf16": "bfloat16",
+    **{"e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "e8m0": "float8_e8m0fnu"},
+    **{"e4m3fnuz": "float8_e4m3fnuz", "e5m2fnuz": "float8_e5m2fnuz"},
+    **{"fp6": "float6_e2m3fn", "bf6": "float6_e3m2fn", "fp4": "float4_e2m1fn"},
     "bool": "bool",
 }
 _C_TYPES = {"half": "f16", "float": "f32", "double": "f64", "int": "i32", "uint": "u32", "unsigned": "u32"}
@@ -89,18 +94,27 @@ def _typed(text: str, match: re.Match[str], seed: tuple[int, int]) -> ParsedArgu
         )
     array = _zeros(match["shape"], dtype)
     if fill is not None and fill.startswith("@"):
+        array = _in_memory(array)
         array_files.read_raw(fill[1:], array)
         return ParsedArgument(text, array, fill[1:])
     if fill is not None:
         _fill(array.reshape(-1), fill.lower(), seed)
-    return ParsedArgument(text, array)
+    return ParsedArgument(text, _in_memory(array))
+
+
+def _in_memory(array: Array) -> Array:
+    try:
+        return packing.pack(array) if packing.needs_packing(array.dtype) else array
+    except LaunchError as error:
+        raise UsageError(str(error)) from None
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
     short = _C_TYPES.get(name.lower()) or _SHORT_NAMES.get(name.lower(), name.lower())
     if short not in _TYPES:
         raise UsageError(f"unknown type {name!r}; the types are {', '.join(_TYPES)}")
-    return array_files.bfloat16() if short == "bf16" else np.dtype(_TYPES[short])
+    is_numpys = re.fullmatch(r"bool|(u?int|float)\d+", _TYPES[short])
+    return np.dtype(_TYPES[short]) if is_numpys else packing.named(_TYPES[short])
 
 
 def _zeros(text: str, dtype: np.dtype[Any]) -> Array:
@@ -138,6 +152,8 @@ def _generator(
     if name in ("normal", "randn"):
         if dtype.kind in "biu":
             raise UsageError("normal fills floating-point arrays only; use random(LOW,HIGH)")
+        if dtype.name == _TYPES["e8m0"]:
+            raise UsageError("e8m0 has only positive powers of two; use random(LOW,HIGH)")
         mean, deviation = _two(numbers, "normal(MEAN,DEVIATION)", dtype) if numbers else (0, 1)
         if deviation < 0:
             raise UsageError("the deviation cannot be negative")
@@ -202,8 +218,8 @@ def _convert(value: int | float, dtype: Any) -> Any:
                 f"{value} does not fit {type_name(dtype)}, which holds whole numbers from {low} to {high}"
             )
         return dtype.type(int(value))
-    with np.errstate(over="ignore"):
-        rounded = dtype.type(float(str(value + 0)) if isinstance(value, int) else value)
-    if math.isinf(rounded) and abs(value) != math.inf:
-        raise UsageError(f"{value} is too large for {type_name(dtype)}")
-    return rounded
+    number = float(str(value + 0)) if isinstance(value, int) else value
+    if not conversions.fits(number, dtype) or (math.isinf(number) and isinstance(value, int)):
+        is_large = 1 < abs(value) < math.inf and conversions.fits(-1 if value < 0 else 1, dtype)
+        raise UsageError(f"{value} {'is too large for' if is_large else 'is no value of'} {type_name(dtype)}")
+    return dtype.type(number)

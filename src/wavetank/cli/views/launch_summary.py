@@ -12,6 +12,7 @@ from wavetank.cli.arguments.job import Job
 from wavetank.cli.arguments.values import type_name
 from wavetank.report import words
 from wavetank.report.page import Column, Page
+from wavetank.runtime import packing
 
 FIRST_VALUES = 8
 
@@ -21,6 +22,7 @@ def digests(job: Job) -> list[str]:
 
 
 def summarise(job: Job, instructions: int, before: list[str]) -> dict[str, Any]:
+    contents = [(index, name, _values(array)) for index, name, array in job.contents]
     arrays = [
         {
             "index": index,
@@ -31,7 +33,7 @@ def summarise(job: Job, instructions: int, before: list[str]) -> dict[str, Any]:
             "sha256": new,
             **_statistics(array),
         }
-        for (index, name, array), old, new in zip(job.contents, before, digests(job), strict=True)
+        for (index, name, array), old, new in zip(contents, before, digests(job), strict=True)
     ]
     kernel, geometry, chip = job.launch.kernel, job.launch.geometry, job.launch.device.chip
     return {
@@ -79,10 +81,14 @@ def show(summary: dict[str, Any]) -> None:
     page.show()
 
 
+def _values(array: Array) -> Array:
+    return array if packing.element_of(array.dtype) is None else packing.unpack(array)
+
+
 def _statistics(array: Array) -> dict[str, Any]:
     """JSON has no NaN or infinity, so the extremes leave those out and `first` spells them as text."""
     flat = array.reshape(-1)
-    if flat.dtype.name == "bfloat16":
+    if flat.dtype.name == "bfloat16" or packing.bits_of(flat.dtype):
         flat = flat.astype(np.float32)
     if flat.dtype.kind not in "biuf":
         return {"min": None, "max": None, "not_finite": 0, "first": []}
