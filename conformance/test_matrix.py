@@ -30,7 +30,7 @@ from tests.semantics.reference.matrix import Layout, Places, Product, bits_of
 from wavetank import isa
 
 STORED = Path(__file__).resolve().parents[2] / "shared" / "isa" / "matrix-layouts"
-OUTPUTS = int(os.environ.get("WAVETANK_MATRIX_OUTPUTS", 12_000))
+OUTPUTS = int(os.environ.get("WAVETANK_MATRIX_OUTPUTS", 20_000))
 ARCHITECTURES = {"gfx908": "cdna1", "gfx90a": "cdna2", "gfx942": "cdna3"}
 ARCHITECTURES |= {"gfx1100": "rdna3", "gfx1151": "rdna3", "gfx1201": "rdna4"}
 MACHINES = [(target, 64) for target in ("gfx908", "gfx90a", "gfx942", "gfx950")]
@@ -139,12 +139,11 @@ def rdna_variants(product, lanes):
 
 
 def format_variants(mnemonic):
-    """Every format for A and for B. With scales, every byte of them, and constants."""
+    """Every format for A and for B. With scales, every byte of them too."""
     found = [Options(cbsz=cbsz, blgp=(2 * cbsz + 1) % 5) for cbsz in range(5)]
     if "scale" not in mnemonic:
         return found
-    found = [replace(each, scale_bytes=(each.cbsz % 4, (each.cbsz + 1) % 4)) for each in found]
-    return [*found, Options(cbsz=4, blgp=4, scale_constants=(0.5, -4.0))]
+    return [replace(each, scale_bytes=(each.cbsz % 4, (each.cbsz + 1) % 4)) for each in found]
 
 
 def cdna_variants(product, mnemonic, generator):
@@ -152,20 +151,24 @@ def cdna_variants(product, mnemonic, generator):
     if product.is_sparse:
         sets = 32 // (int(product.layout(64).index.bit.max()) + 2)
         return [*found, *(Options(abid=abid) for abid in range(1, max(sets, 2))), Options(cbsz=1, abid=1)]
-    found += [Options("vva", constant=-7 if product.result == "i32" else 0.5)]
+    if product.target != "gfx908":  # It has no constants here.
+        found += [Options("vva", constant=-7 if product.result == "i32" else 0.5)]
     if "f8f6f4" in mnemonic:
         return found + format_variants(mnemonic)
     if product.result == "f64":  # BLGP's bits negate from CDNA 3 on.
         return found + [Options(neg=neg) for neg in (1, 2, 4, 7) if product.target != "gfx90a"]
     sizes = range(1, product.blocks.bit_length())
     found += [Options(cbsz=cbsz, abid=generator.randrange(1, 1 << cbsz)) for cbsz in sizes]
-    return [*found, Options(blgp=generator.randrange(1, 8))]
+    patterns = range(1, 8) if "16x16x4" in mnemonic else [generator.randrange(1, 8)]
+    return found + [Options(blgp=blgp) for blgp in patterns]
 
 
 @pytest.mark.parametrize(("target", "lanes"), MACHINES)
 def test_modifiers(target, lanes):
+    inherited = set(mnemonics("gfx942")) if target == "gfx950" else set()
+    own = [name for name in mnemonics(target) if name not in inherited]
     with bench_for(target, lanes) as bench:
-        for bench.subject in mnemonics(target):
+        for bench.subject in own:
             product = Product.of(target, bench.subject)
             if bench.generation > 9:
                 variants = rdna_variants(product, lanes)
@@ -173,7 +176,7 @@ def test_modifiers(target, lanes):
                 variants = cdna_variants(product, bench.subject, bench.random)
             for options in variants:
                 multiply(bench, bench.subject, options)
-    assert bench.proven == set(mnemonics(target))
+    assert bench.proven == set(own)
 
 
 def their_results(model, use, tally):

@@ -182,7 +182,10 @@ class Binding:
             if value.device.system is not self._device.system:
                 raise LaunchError(f"{label.full} got an image that lives on another device")
             self._use(value.allocation, label)
-        return self._address(value.descriptor, Label(f"the descriptor of {label.name}", label.full), position)
+        descriptor = (
+            value.descriptor if isinstance(value, Image) else value.descriptor_for(self._device.target)
+        )
+        return self._address(descriptor, Label(f"the descriptor of {label.name}", label.full), position)
 
     def _local(self, value: Any, alignment: int, label: Label) -> int:
         size = value.nbytes if isinstance(value, Local) else value

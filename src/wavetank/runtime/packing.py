@@ -40,7 +40,8 @@ def overflow_threshold(dtype: Dtype) -> float:
     """Halfway from the largest number to the next power of two."""
     import ml_dtypes
 
-    limits: Any = ml_dtypes.finfo(dtype)
+    finfo: Any = ml_dtypes.finfo
+    limits = finfo(dtype)
     return float((float(limits.max) + 2.0**limits.maxexp) / 2)
 
 

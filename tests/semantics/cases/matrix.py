@@ -31,7 +31,6 @@ class Options:
     high: bool = False
     clamp: bool = False
     scale_bytes: tuple = (0, 0)
-    scale_constants: tuple = (None, None)
     fp16_overflow: bool = False
 
     def text(self, is_rdna):
@@ -97,9 +96,9 @@ def product(bench, mnemonic):
     multiply(bench, mnemonic, Options(in_place=True), exec=None if bench.generation > 9 else 0xF0)
 
 
-def multiply(bench, mnemonic, options, *, layout=None, exec=None, draw=small_numbers):
+def multiply(bench, mnemonic, options, *, exec=None, draw=small_numbers):
     """One instruction, against NumPy if its sums are exact, and otherwise against the reference's models."""
-    use = Use(bench, mnemonic, options, layout, exec, draw)
+    use = Use(bench, mnemonic, options, exec, draw)
     p = use.product
     if p.result == "i32":
         return use.expect(matrix.encode(use.integers(), "i32"))
@@ -112,12 +111,12 @@ def multiply(bench, mnemonic, options, *, layout=None, exec=None, draw=small_num
 class Use:
     """Draws the operands and executes the instruction. Factors are indexed [block, row, column, product]."""
 
-    def __init__(self, bench, mnemonic, options, layout=None, exec=None, draw=small_numbers):
+    def __init__(self, bench, mnemonic, options, exec=None, draw=small_numbers):
         if bench.target == "gfx908":
             options = replace(options, files=options.files[:2] + "a")
         self.mnemonic, self.options, self.w = mnemonic, options, bench.wave(exec)
         self.product = p = Product.of(bench.target, mnemonic, options.cbsz, options.blgp)
-        layout = layout or p.layout(bench.lanes)
+        layout = p.layout(bench.lanes)
         self.layout = layout._replace(d=Places(layout.d.lane, layout.d.bit + 16 * options.high))
         self.dst = C if options.in_place or p.is_sparse else D
         self.banks = [getattr(self.w, f)[first:] for f, first in zip(options.files, (A, B, C), strict=True)]
@@ -145,7 +144,7 @@ class Use:
         sizes = [(places.bit.max() + bits_of(type) + 31) // 32 for places, type in pairs]
         a, b, c = (registers(*each) for each in zip((A, B, C), sizes, options.files, strict=True))
         third = f"v{INDEX}" if p.is_sparse else c if options.constant is None else str(options.constant)
-        scales = [str(options.scale_constants[i] or f"v{SCALES + i}") for i in (0, 1)]
+        scales = [f"v{SCALES + side}" for side in (0, 1)]
         return [
             registers(self.dst, sizes[2], options.files[2]),
             a,
@@ -183,17 +182,13 @@ class Use:
 
     def scales(self, side):
         """Each 32 of K have a group of lanes."""
-        p, constant = self.product, self.options.scale_constants[side]
+        p = self.product
         if "scale" not in self.mnemonic:
             return np.ones(self.codes(side).shape)
         _, i, j, k = np.indices((1, p.size, p.size, p.depth))
         words = self.w.v[SCALES + side][(j if side else i) + k // 32 * p.size]
         codes = (words >> 8 * self.options.scale_bytes[side] & 255).astype(int)
-        return (
-            np.full(k.shape, abs(constant))
-            if constant
-            else np.where(codes < 255, 2.0 ** (codes - 127), np.nan)
-        )
+        return np.where(codes < 255, 2.0 ** (codes - 127), np.nan)
 
     def addend(self):
         """C's bits."""
@@ -214,22 +209,20 @@ class Use:
             total = np.clip(total + products[..., first : first + step].sum(3), -(2**31), 2**31 - 1)
         return total
 
+    def _factors(self, side):
+        """A list for each element of D."""
+        type, values = (self.product.a, self.product.b)[side], self.values(side)
+        rows = (each.reshape(-1, values.shape[3]).tolist() for each in (values, self.scales(side)))
+        return [
+            list(map(sums.Factor.of, row, itertools.repeat(type), by)) for row, by in zip(*rows, strict=True)
+        ]
+
     def modelled(self):
         p, addend = self.product, self.addend()
-        sides = [
-            [
-                map(sums.Factor.of, values, itertools.repeat(type), scales)
-                for values, scales in zip(*rows, strict=True)
-            ]
-            for side, type in enumerate((p.a, p.b))
-            for rows in [
-                [each.reshape(addend.size, -1).tolist() for each in (self.values(side), self.scales(side))]
-            ]
-        ]
         settings = {"is_1k": "_1k" in self.mnemonic, "fp16_overflow": self.options.fp16_overflow}
         totals = [
-            sums.add(p.target, p.a, list(a), list(b), FORMATS[p.result].number(c), **settings).bits
-            for a, b, c in zip(*sides, addend.ravel().tolist(), strict=True)
+            sums.add(p.target, p.a, a, b, FORMATS[p.result].number(c), **settings).bits
+            for a, b, c in zip(self._factors(0), self._factors(1), addend.ravel().tolist(), strict=True)
         ]
         return np.array(totals, np.uint64).reshape(addend.shape)
 

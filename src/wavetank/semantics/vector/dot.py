@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Callable
 
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, f16, f32, f64, i32, i64, u16, u32
@@ -13,6 +14,8 @@ from wavetank.semantics.vector import dpp, minifloats, results, sources, sums
 from wavetank.semantics.vector.minifloats import Format
 from wavetank.semantics.vector.sums import Factor, Summation
 from wavetank.semantics.vector.valu import Trait, refuse_reserved_dpp, valu
+
+_Codes = Callable[[Context, str], list[Value]]  # The factors in a source, after its modifiers.
 
 
 def unpack(dword: Value, width: int, signed: bool) -> list[Value]:
@@ -52,15 +55,28 @@ for count in (2, 4, 8):
     define(f"v_dot{count}c_i32_i{width}", emit, refuse=refuse_reserved_dpp)
 
 
-def _codes(c: Context, role: str, format: Format, selectable: bool) -> list[Value]:
-    if format.bits == 16:
-        return _halves(c, role, selectable)
+def _chosen_halves(c: Context, role: str) -> list[Value]:
+    return _halves(c, role, True)
+
+
+def _signed_halves(c: Context, role: str) -> list[Value]:
+    operand = c.operands[role]
+    return [sources.signed_as(half, u16, operand.abs, operand.neg) for half in _halves(c, role, False)]
+
+
+def _negated_halves(c: Context, role: str) -> list[Value]:
+    """The CDNA4 manual has v_dot2c take its abs bits for neg_hi."""
+    (low, high), operand = _halves(c, role, False), c.operands[role]
+    return [sources.signed_as(low, u16, False, operand.neg), sources.signed_as(high, u16, False, operand.abs)]
+
+
+def _bytes(c: Context, role: str) -> list[Value]:
     return unpack(sources.raw(c, role), 8, False)
 
 
 def _modelled(c: Context, rule: Summation, a: list[Factor], b: list[Factor], addend: Value) -> Value:
     """Only the lanes of EXEC can force the slower way."""
-    is_ordinary = sums.is_ordinary_addend(addend)
+    is_ordinary = sums.are_ordinary_addends([addend])
     for factor in (*a, *b):
         is_ordinary &= sums.is_ordinary_factor(factor, True)
     wide = [[factor._replace(value=factor.value.to(f64)) for factor in side] for side in (a, b)]
@@ -80,11 +96,11 @@ def _addend(c: Context, result: str, takes_abs: bool) -> Value:
     return sources.signed_as(c.dword("src2"), f32, operand.abs or (takes_abs and operand.neg_hi), operand.neg)
 
 
-def _float_dot(result: str, names: tuple[str, str], selectable: bool, c: Context, *_: Value) -> Value:
+def _float_dot(result: str, names: tuple[str, str], codes: _Codes, c: Context, *_: Value) -> Value:
     """The result's bits, since MODE does not flush it where there is a model."""
     formats = [minifloats.named(c, name) for name in names]
     a, b = (
-        [format.decode(code) for code in _codes(c, role, format, selectable)]
+        [format.decode(code) for code in codes(c, role)]
         for role, format in zip(("src0", "src1"), formats, strict=True)
     )
     target = targets.asking(c, "dot_sums")
@@ -112,15 +128,16 @@ def _unmodelled(c: Context, format: Format, a: list[Value], b: list[Value]) -> V
     return results.finish(c, total, f32, flushes or mode.flushes_outputs(c.form.mode, f32)).unsigned
 
 
-def _define_float(names: str, result: str, formats: tuple[str, str], selectable: bool) -> None:
+def _define_float(names: str, result: str, formats: tuple[str, str], codes: _Codes) -> None:
     types = "u32 <- u32 u32 f32" if result == "f32" else "u16 <- u32 u32 f16"
-    function = functools.partial(_float_dot, result, formats, selectable)
+    function = functools.partial(_float_dot, result, formats, codes)
     valu(names, types, function, Trait.CONTEXT | Trait.USES_TARGET)
 
 
 for half in ("f16", "bf16"):
-    _define_float(f"v_dot2_f32_{half}", "f32", (half, half), True)
-    _define_float(f"v_dot2{{c,acc}}_f32_{half}", "f32", (half, half), False)
-    _define_float(f"v_dot2_{half}_{half}", half, (half, half), False)
+    _define_float(f"v_dot2_f32_{half}", "f32", (half, half), _chosen_halves)
+    _define_float(f"v_dot2c_f32_{half}", "f32", (half, half), _negated_halves)
+    _define_float(f"v_dot2acc_f32_{half}", "f32", (half, half), _signed_halves)
+    _define_float(f"v_dot2_{half}_{half}", half, (half, half), _signed_halves)
 for first, second in itertools.product(("fp8", "bf8"), repeat=2):
-    _define_float(f"v_dot4_f32_{first}_{second}", "f32", (first, second), False)
+    _define_float(f"v_dot4_f32_{first}_{second}", "f32", (first, second), _bytes)

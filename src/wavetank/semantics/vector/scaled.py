@@ -11,7 +11,7 @@ from wavetank.native.values import Value, select
 from wavetank.semantics import floats, mode
 from wavetank.semantics.context import Context
 from wavetank.semantics.registry import define, expand
-from wavetank.semantics.vector import minifloats, results, sources, staging
+from wavetank.semantics.vector import minifloats, results, sources, staging, sums
 from wavetank.semantics.vector.staging import Array, Index
 from wavetank.semantics.vector.valu import valu
 
@@ -20,7 +20,7 @@ _COUNTS = {"": 1, "pk_": 2, "pk32_": 32, "2xpk16_": 32}
 
 class _Conversion(NamedTuple):
     is_stochastic: bool
-    count: int
+    elements: int
     result: str
     source: str
 
@@ -80,7 +80,7 @@ def _wide_item(c: Context, format: str, role: str, index: Index) -> Value:
 
 
 def _narrow(conversion: _Conversion, c: Context) -> None:
-    format, count = minifloats.named(c, conversion.result), conversion.count
+    format, count = minifloats.named(c, conversion.result), conversion.elements
     saturates = bool(c.form.mode & mode.FP16_OVERFLOW)
     biased = floats.exponent(c.dword("src2" if c.has("src2") else "src1").view(f32))
     divisor = minifloats.scale_factor(select(biased == 255, 255, 254 - biased))
@@ -105,18 +105,20 @@ def _narrow(conversion: _Conversion, c: Context) -> None:
 
 
 def _widen(conversion: _Conversion, c: Context) -> None:
-    format, count = minifloats.named(c, conversion.source), conversion.count
+    format, count = minifloats.named(c, conversion.source), conversion.elements
     scale = minifloats.scale_factor(floats.exponent(c.dword("src1").view(f32)))
     low, high = (c.operands[role].op_sel for role in ("src0", "src1"))
     part = {8: low + 2 * high, 16: low}.get(count * format.bits, 0)
 
     def decode(index: Index) -> Value:
-        x = format.decode(staging.item(c, "src0", part * count + index, format.bits)) * scale
-        x = select(floats.is_nan(x), floats.invalid(x), x)
+        value = format.decode(staging.item(c, "src0", part * count + index, format.bits))
+        x = select(floats.is_nan(value * scale), floats.invalid(value), value * scale)
         if conversion.result == "f32":
             return x.unsigned
-        half = results.to_float(c, x, f16) if conversion.result == "f16" else floats.to_bfloat(x)
-        return half.unsigned.to(u32)
+        if conversion.result == "bf16":
+            return floats.to_bfloat(x).to(u32)
+        finite = select(floats.is_finite(value), sums.saturated(x), x)  # So that FP16_OVFL sees an overflow.
+        return results.to_float(c, finite, f16).unsigned.to(u32)
 
     _write(c, _each(c, count, decode), 32 if conversion.result == "f32" else 16)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, f16, f32, f64, i32, i64, u32, u64
-from wavetank.native.values import Value, emit, select
+from wavetank.native.values import Value, emit, intrinsic, select
 from wavetank.semantics import floats
 
 _ZERO_EXPONENT = -4096  # A product with a zero in it never sets the alignment.
@@ -109,9 +109,12 @@ def reaches_tiny(least_exponent: int) -> bool:
     return least_exponent < _ORDINARY_FACTORS[0]
 
 
-def is_ordinary_addend(c: Value) -> Value:
-    low, high = _ORDINARY_ADDENDS
-    return (abs(c) < 2.0**high) & ((abs(c) >= 2.0**low) | (c == 0))
+def are_ordinary_addends(addends: Sequence[Value]) -> Value:
+    """Less one, a zero's bits are the greatest, and so it is not taken for tiny."""
+    low, high = (exponent + 127 << 23 for exponent in _ORDINARY_ADDENDS)
+    sizes = [floats.magnitude(addend) for addend in addends]
+    least = functools.reduce(ops.minimum, (size - 1 for size in sizes))
+    return (functools.reduce(ops.maximum, sizes) < high) & (least >= low)
 
 
 def _exponent(x: Value) -> Value:
@@ -132,12 +135,12 @@ def _fused(rule: Summation, a: Sequence[Factor], b: Sequence[Factor], c: Value) 
         total = ops.fma(y.value, x.value, c)
         if rule.saturates:
             are_finite = floats.is_finite(c) & floats.is_finite(y.value) & floats.is_finite(x.value)
-            total = select(are_finite, _saturated(total), total)
+            total = select(are_finite, saturated(total), total)
         c = total
     return c
 
 
-def _saturated(x: Value) -> Value:
+def saturated(x: Value) -> Value:
     return select(floats.is_infinite(x), floats.with_sign(floats.largest(x), x), x)
 
 
@@ -207,7 +210,7 @@ def _aligned_sum(products: Sequence[Product], cut: Callable[[Value], Value]) -> 
 
 
 def _shifted(units: Value, distance: Value) -> Value:
-    return units >> ops.minimum(distance, 31)
+    return units >> ops.minimum(distance.unsigned, 31)
 
 
 def _truncated(rule: Summation, products: Sequence[Product], c: Value) -> Value:
@@ -227,15 +230,15 @@ def _interleaved(rule: Summation, products: Sequence[Product], c: Value) -> Valu
 def _add_late(units: Value, top: Value, c: Value, type: Type) -> Value:
     """C is rounded down to 24 bits below the larger exponent and the products' sum to 32. Their total is
     rounded down to 31 bits below its own exponent, and then to the nearest f32."""
-    exponent = ops.maximum(top, ops.maximum(_exponent(c), -126))
-    distance = ops.minimum(exponent - top, 31)  # From there on the products cannot change C.
+    exponent = ops.maximum(top if type.bits == 32 else ops.maximum(top, -126), _exponent(c))
+    distance = ops.minimum((exponent - top).unsigned, 31)  # From there on the products cannot change C.
     whole = _floor(c.to(type) * floats.power_of_two(_FRACTION_BITS - exponent, type)) + (units >> distance)
     kept = ops.leading_zeros(whole ^ whole >> 31 | 1 << 23)  # Of the 8 bits below `whole`.
     if type.bits == 64:  # A denormal total counts as having the least exponent.
         kept = ops.minimum(kept, exponent + 126 + 7)
-    fraction = (units << 1 << 31 - distance).unsigned & ~(whole.unsigned.like(-1) >> kept)
+    fraction = intrinsic("fshr", units, units.like(0), distance) & ~(distance.like(-1) >> kept)
     # Both parts are exact as f32, so their sum is rounded once.
-    low = ((whole & 0xFF) << 8 | fraction >> 24).to(type)
+    low = ((whole & 0xFF) << 8 | fraction.unsigned >> 24).to(type)
     total = ops.fma(low, 2.0**-8, (whole & ~0xFF).to(type))
     return (total * floats.power_of_two(exponent - _FRACTION_BITS, type)).to(f32)
 
@@ -278,7 +281,7 @@ def _floored(rule: Summation, products: Sequence[Product], c: Value) -> Value:
 
 def _to_half(rule: Summation, units: Value, grid: Value) -> Value:
     half = floats.narrow(units.to(f64) * floats.power_of_two(grid, f64), f16)
-    return (_saturated(half) if rule.saturates else half).to(f32) + 0.0
+    return (saturated(half) if rule.saturates else half).to(f32) + 0.0
 
 
 def _to_result(rule: Summation, total: Value) -> Value:
@@ -302,7 +305,7 @@ def _with_specials(
         limited = _total(select(abs(x) < 2.0**128, x, x * float("inf")) for x in values) + c.to(f64)
     total = select(floats.is_finite(limited), total, limited.to(f32))
     if rule.saturates:
-        total = select(floats.is_finite(plain), _saturated(total), total)
+        total = select(floats.is_finite(plain), saturated(total), total)
     return select(floats.is_nan(total), floats.invalid(total), total)
 
 

@@ -84,7 +84,8 @@ class Source(NamedTuple):
             value = self._value(item)
             for group in range(len(spread.turns)):
                 k, own = spread.k(item, group), value.shuffle(range(group * width, (group + 1) * width))
-                factor = self._factor(own, type, scales and scales.read(k // _SCALE_BLOCK * width, width))
+                scale = scales.read(k // _SCALE_BLOCK * width, width) if scales else None
+                factor = self._factor(own, type, scale)
                 if len(self.rule.types) > 1:
                     may_be_tiny = bool(scales) or sums.reaches_tiny(self._least_exponent)
                     are_ordinary.set(are_ordinary.get() & sums.is_ordinary_factor(factor, may_be_tiny))
@@ -181,10 +182,7 @@ class Accumulator:
             self.values.write(index, self._items[item].shuffle(range(lane, lane + n)))
 
     def is_ordinary(self) -> Value:
-        are_ordinary = sums.is_ordinary_addend(self._items[0])
-        for item in self._items[1:]:
-            are_ordinary &= sums.is_ordinary_addend(item)
-        return ops.reduce("and", are_ordinary)
+        return ops.reduce("and", sums.are_ordinary_addends(self._items))
 
     def _rows(self) -> Iterator[tuple[int, tuple[int, int]]]:
         layout = self._layout
