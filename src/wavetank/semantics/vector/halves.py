@@ -16,9 +16,10 @@ def _pack_halves(c: Context, a: Value, b: Value) -> Value:
 
 
 def _pack_bfloats(c: Context, a: Value, b: Value) -> Value:
-    """omod and clamp give the same before the rounding as after it."""
+    """A bf16 is flushed, scaled and clamped as the f32 of the same value is."""
     flush = mode.flushes_outputs(c.form.mode, a.type)
-    return floats.pair(*(floats.to_bfloat(results.modified(c, x, flush)) for x in (a, b)))
+    rounded = (results.modified(c, floats.from_bfloat(floats.to_bfloat(x)), flush) for x in (a, b))
+    return floats.pair(*(floats.halves(x.unsigned)[1] for x in rounded))
 
 
 def _stochastic(format: minifloats.Format, c: Context, x: Value, noise: Value) -> Value:
