@@ -7,8 +7,8 @@ import pytest
 
 import wavetank as wt
 from conformance.configurations import CONFIGURATIONS
-from wavetank import chips
 from conformance.test_random_kernels import cl, queue  # noqa: F401
+from wavetank import chips
 
 POINTS = 256
 # The coordinates of a point and of a texel, and the size.

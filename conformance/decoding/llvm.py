@@ -1,6 +1,7 @@
 """LLVM 22's disassembler and assembler, for many rows at once."""
 
 import ctypes
+import faulthandler
 import os
 import re
 import subprocess
@@ -38,6 +39,7 @@ def disassemble(rows, target, wave):
         with tempfile.TemporaryFile() as results:
             if not (child := os.fork()):
                 try:
+                    faulthandler.disable()
                     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                     _disassemble_into(results.fileno(), rows[done:], target, wave)
                 finally:

@@ -78,8 +78,9 @@ def test_a_race_ends_the_same_way_before_and_after_translation(module):
 def test_a_load_to_lds_does_not_overtake_another_wave_s_earlier_read():
     """Each wave reads the other's half of LDS, and 20 instructions later loads its own, with no barrier."""
     lines = [
-        "s_load_dwordx2 s[4:5], s[0:1], 0; v_lshlrev_b32 v0, 2, v0; v_xor_b32 v1, 256, v0; ds_write_b32 v0, v0",
-        "v_readfirstlane_b32 s6, v0; s_waitcnt 0; s_barrier; s_mov_b32 m0, s6; ds_read_b32 v2, v1",
+        "s_load_dwordx2 s[4:5], s[0:1], 0; v_lshlrev_b32 v0, 2, v0; v_xor_b32 v1, 256, v0",
+        "ds_write_b32 v0, v0; v_readfirstlane_b32 s6, v0; s_waitcnt 0; s_barrier",
+        "s_mov_b32 m0, s6; ds_read_b32 v2, v1",
         *["s_nop 0"] * 20,
         "global_load_lds_dword v0, s[4:5]; s_waitcnt 0; global_store_dword v0, v2, s[4:5]",
     ]

@@ -244,7 +244,7 @@ def test_an_image_serves_as_a_hip_texture_and_a_surface():
     assert means.numpy().tolist() == [[3, 7]]
     assert (
         image.texture(how := gpu.sampler("linear")).copy().descriptor[12:16].tolist()
-        == how.descriptor.tolist()
+        == how.descriptor_for(gpu.target).tolist()
     )
     with pytest.raises(wt.LaunchError, match="takes a sampler"):
         image.texture("linear")

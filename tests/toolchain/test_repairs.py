@@ -87,10 +87,7 @@ def test_a_barrier_with_no_fence_is_still_the_authors_bug():
 @pytest.mark.parametrize(
     ("target", "wait"),
     [
-        *(
-            (each, "s_waitcnt lgkmcnt(0)")
-            for each in ("gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1151")
-        ),
+        *((each, "s_waitcnt lgkmcnt(0)") for each in ("gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1151")),
         ("gfx1201", "s_wait_dscnt 0x0"),
     ],
 )

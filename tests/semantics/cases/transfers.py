@@ -91,7 +91,7 @@ def by_lane_number(bench, mnemonic, kind, verb):
 
 @covers(r"(?:global|scratch)_load_lds_\w+")
 def load_to_lds(bench, mnemonic, flag=""):
-    """Each lane fills at least a dword, and three have the room of four. The instruction's offset moves both addresses."""
+    """A lane fills at least a dword, and three have the room of four. The offset moves both addresses."""
     transfer, path = Transfer.of(mnemonic), Path.all(bench, mnemonic)[0]
     path.offset = 8 * (path.space == "memory")
     for w, offsets in path.patterns(transfer.size):

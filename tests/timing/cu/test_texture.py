@@ -31,7 +31,7 @@ def texts(chip, dwords=4):
 def arguments(gpu, format="rgba8_unorm", size=(16, 16), **sampler):
     """The image must outlive the launch."""
     image = gpu.image(size, format, dcc=False, kind="1d_buffer" if len(size) == 1 else None)
-    return image, np.concatenate([image.descriptor, wt.Sampler(**sampler).descriptor])
+    return image, np.concatenate([image.descriptor, wt.Sampler(**sampler).descriptor_for(gpu.target)])
 
 
 def cycles_each(chip, body, format="rgba8_unorm", size=(16, 16), waves=1, **sampler):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank import isa
 from wavetank.isa import images
 from wavetank.isa.images import Clamp
 from wavetank.isa.targets import Target
@@ -46,10 +45,6 @@ class Sampler:
 
     def __post_init__(self) -> None:
         self._fields()
-
-    @property
-    def descriptor(self) -> NDArray[np.uint32]:
-        return self.descriptor_for(isa.target("gfx1100"))
 
     def descriptor_for(self, target: Target) -> NDArray[np.uint32]:
         """The four dwords that image instructions take."""
