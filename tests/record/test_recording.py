@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import wavetank as wt
 from tests.timing import rig
 from wavetank import chips
 from wavetank.npu import NPU
@@ -126,3 +127,13 @@ def test_an_npu_layer_has_its_place_on_the_roofline():
     assert works(run.roofline.memory)["weight stream"] == (run.layers[0].weight_bytes, 2 * 16 * 250 / 400)
     assert run.layers[0].weight_bytes >= 64 * 256 // 2
     assert "only" in profile._repr_html_()
+
+
+@pytest.mark.parametrize("chip", ["mi100", "mi300x"])
+def test_agprs_are_not_counted_among_the_vgprs_too(chip):
+    gpu = wt.Device(chip)
+    module = gpu.compile('__global__ void k() { asm volatile("" ::: "v63", "a31"); }', lang="hip")
+    with gpu.profile() as profile:
+        module["k"][1, 64]()
+    resources = profile.record.launches[0].resources
+    assert (resources.vgprs, resources.agprs) == (64, 32)

@@ -230,7 +230,8 @@ def test_a_freed_image(gpu):
 
 def test_a_portable_check_leaves_out_chips_without_images():
     names = [variant.device for variant in portability.variants_for([wt.Device().image((4, 4))])]
-    assert names == [variant.device for variant in portability.variants() if variant.device != "mi300x"]
+    without = ("mi300x", "mi355x")
+    assert names == [variant.device for variant in portability.variants() if variant.device not in without]
 
 
 def test_an_image_serves_as_a_hip_texture_and_a_surface():

@@ -81,6 +81,8 @@ class KernelInfo:
         self.stated_wave = known.get(".wavefront_size", descriptor.wave)  # The descriptor is what counts.
         self.vgprs = known.get(".vgpr_count", descriptor.vgprs)
         self.agprs = known.get(".agpr_count", 0)
+        # Where both share a file, the compiler's count of VGPRs includes the AGPRs.
+        self.arch_vgprs = min(self.vgprs, descriptor.accum_offset) if self.agprs else self.vgprs
         self.sgprs = known.get(".sgpr_count", descriptor.sgprs)
         self.vgpr_spills = known.get(".vgpr_spill_count", 0)
         self.sgpr_spills = known.get(".sgpr_spill_count", 0)

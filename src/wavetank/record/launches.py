@@ -128,7 +128,7 @@ def _in_full(
 def _resources(request: Request) -> schema.Resources:
     kernel, functions = request.program.kernel, request.program.code.functions
     return schema.Resources(
-        vgprs=kernel.vgprs,
+        vgprs=kernel.arch_vgprs,
         sgprs=kernel.sgprs,
         agprs=kernel.agprs,
         lds_bytes=request.lds_bytes,

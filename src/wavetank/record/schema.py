@@ -38,7 +38,7 @@ class Chip:
 class Resources:
     """What a kernel takes from a compute unit."""
 
-    vgprs: int = 0
+    vgprs: int = 0  # Without the AGPRs.
     sgprs: int = 0
     agprs: int = 0
     lds_bytes: int = 0  # Per workgroup, static and dynamic together.

@@ -33,7 +33,7 @@ def lines(code: binary.CodeObject, entry: int | None, *, with_source: bool) -> I
 
 def _resources(info: binary.KernelInfo) -> schema.Resources:
     return schema.Resources(
-        vgprs=info.vgprs,
+        vgprs=info.arch_vgprs,
         sgprs=info.sgprs,
         agprs=info.agprs,
         lds_bytes=info.descriptor.lds_bytes,

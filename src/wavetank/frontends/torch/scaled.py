@@ -65,8 +65,9 @@ def problem_of(given: Given) -> Problem:
     _require(not (right.shape[0] % 16 or right.shape[1] % 16), f"K and N must be divisible by 16 ({sizes})")
     dtype = given["out"].dtype if "out" in given else given["out_dtype"] or left.dtype
     _require(given["out_dtype"] in (None, dtype), "out_dtype must match output matrix type")
-    scaling, *scales = (_stated if "recipe_a" in given else _inferred)(given, left, right.T)
-    problem = Problem(left, right.T, *scales, scaling, given["bias"], given.get("scale_result"), dtype)
+    scaling, of_left, of_right = (_stated if "recipe_a" in given else _inferred)(given, left, right.T)
+    extras = given["bias"], given.get("scale_result")
+    problem = Problem(left, right.T, of_left, of_right, scaling, *extras, dtype)
     _check_types(problem)
     _check_extras(problem)
     has_fp4 = FP4 in (left.dtype, right.dtype)
