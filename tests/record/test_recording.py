@@ -133,7 +133,5 @@ def test_an_npu_layer_has_its_place_on_the_roofline():
 def test_agprs_are_not_counted_among_the_vgprs_too(chip):
     gpu = wt.Device(chip)
     module = gpu.compile('__global__ void k() { asm volatile("" ::: "v63", "a31"); }', lang="hip")
-    with gpu.profile() as profile:
-        module["k"][1, 64]()
-    resources = profile.record.launches[0].resources
+    resources = module["k"][1, 64].profile().record.launches[0].resources
     assert (resources.vgprs, resources.agprs) == (64, 32)
