@@ -60,6 +60,24 @@ def test_a_workgroup_on_cdna_4_can_have_160_kib(run):
     assert run(hip.build_program([HERE / "large_lds.hip"], "gfx950"), mode="check")[:2] == (0, "done\n")
 
 
+OCCUPANCY = r"""
+__global__ void wide() { asm volatile("" ::: "v115"); }
+int main() {
+  int blocks, is_integrated;
+  hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, wide, 64, 0);
+  hipDeviceGetAttribute(&is_integrated, hipDeviceAttributeIntegrated, 0);
+  printf("%d %d", blocks, is_integrated);
+}
+"""
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("target", "expected"), [("gfx908", "8 0"), ("gfx1151", "22 1")])
+def test_occupancy_by_vgprs_is_what_amds_hip_7_2_reckons(run, tmp_path, target, expected):
+    (source := tmp_path / "occupancy.hip").write_text(OCCUPANCY)
+    assert run(hip.build_program([source], target)).out == expected
+
+
 @pytest.mark.parametrize("case", ["registered", "registered_unasked", "registered_neighbours"])
 def test_registered_memory_is_never_stale(run, kernels, case):
     assert run(kernels, case)[:2] == (0, "done\n")

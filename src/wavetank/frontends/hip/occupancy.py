@@ -5,7 +5,8 @@ from wavetank.runtime.code import Function
 
 
 def _rounded_up(value: int, unit: int) -> int:
-    return value + -value % unit
+    """By a mask, as AMD's runtime does it. So with a granule of 24 VGPRs, 116 become 136."""
+    return (value + unit - 1) & ~(unit - 1)
 
 
 class Occupancy:
@@ -16,8 +17,10 @@ class Occupancy:
         self._wave = info.descriptor.wave
         runtime = chip.isa.table("hip")
         widening = self._wave // chip.default_wave
-        vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // widening)
-        waves = min(int(runtime["waves_per_simd"]), chip.vgprs_per_simd // widening // vgprs)
+        # Where the AGPRs have a file of their own, the chip's numbers count both, and the kernel's the fuller.
+        parts = widening * (2 if chip.has("agprs") and not chip.has("unified_register_file") else 1)
+        vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // parts)
+        waves = min(int(runtime["waves_per_simd"]), chip.vgprs_per_simd // parts // vgprs)
         if chip.sgprs_per_simd and info.sgprs:
             sgprs = _rounded_up(info.sgprs, int(runtime["sgpr_granule"]))
             waves = min(waves, chip.sgprs_per_simd // sgprs)

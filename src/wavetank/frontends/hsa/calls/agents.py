@@ -22,6 +22,7 @@ _PREFIX = "amdgcn-amd-amdhsa--"
 _MAX_GRID = 2**32 - 1
 _NEAREST = 2  # Of the rounding modes.
 _FULL_PROFILE = 1
+_IS_APU = 1  # Its place among the flags of memory.
 _MEMORY_AVAILABLE, _HDP_FLUSH, _CLOCK_COUNTERS = 0xA015, 0xA00E, 0xA118
 _CACHES, _WAVEFRONTS = 0xCA_0000, 0xFA_0000  # The bases of handles.
 
@@ -144,6 +145,7 @@ def _of_gpu(chip: Chip, agent: Agent, number: int) -> dict[int, bytes]:
             0xA10A: u32(chip.copy_engines),
             0xA111: u32(chip.dies),
             0xA112: u32(number + 1),
+            0xA114: u64(chip.integrated << _IS_APU),
             **dict.fromkeys((0xA116, 0xA117), u64(MAX_SCRATCH_BYTES * MAX_GROUP_SIZE)),
         }
     )
