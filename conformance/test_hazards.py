@@ -1,4 +1,4 @@
-"""The hazard rules against LLVM 22's `llc -run-pass post-RA-hazard-rec`, on generated programs.
+"""The hazard rules against LLVM 22's llc and its two passes for them, on generated programs.
 
 A seeded sample runs by default. WAVETANK_HAZARDS_ALL=1 runs every pair, and twenty times as many sequences.
 """

@@ -114,4 +114,6 @@ def test_an_autotuned_triton_kernel_on_random_tensors(tmp_path):
     (tmp_path / "total.py").write_text(TRITON)
     tally = check(str(tmp_path / "total.py"))
     assert (tally.findings, tally.unchecked) == ([], {})
-    assert {chip for _, chip in tally.launches} == {"mi300x", "mi210", "rx7900xtx"}
+    assert {chip for _, chip in tally.launches} == {
+        *("mi100", "mi210", "mi300x", "mi355x", "rx7900xtx", "radeon8060s", "rx9070xt")
+    }

@@ -17,6 +17,8 @@ def test_every_preset_is_tried_and_rdna_both_ways():
     names = [str(variant) for variant in portability.variants()]
     assert names[:4] == [f"rx5700xt wave{wave}{mode}" for mode in ("", " CU mode") for wave in (32, 64)]
     assert {"rx7900xtx wave32", "rx7900xtx wave64", "rx590 wave64", "mi300x wave64"} < set(names)
+    newest = {f"{chip} wave{wave}" for chip in ("radeon8060s", "rx9070xt") for wave in (32, 64)}
+    assert newest | {"mi100 wave64", "mi355x wave64"} < set(names) and len(names) == 18
 
 
 def test_rounding_is_a_difference_only_without_a_tolerance(monkeypatch):

@@ -29,12 +29,15 @@ def test_a_script_is_blamed_only_for_what_the_wave_size_does_to_its_results(monk
     ]
 
 
+RDNA = "rx5700xt", "rx6900xt", "rx7900xtx", "radeon8060s", "rx9070xt"
+
+
 @pytest.mark.parametrize(
     ("origins", "expected"),
     [
         ([Origin("binary", ("gfx942", "gfx1100", "gfx9999"))], ["rx7900xtx wave32", "mi300x wave64"]),
         ([Origin("binary", ("gfx1100",)), Origin("source")], ["rx7900xtx wave32", "rx7900xtx wave64"]),
-        ([Origin("source", wave=32)], ["rx5700xt wave32", "rx6900xt wave32", "rx7900xtx wave32"]),
+        ([Origin("source", wave=32)], [f"{chip} wave32" for chip in RDNA]),
     ],
 )
 def test_a_program_runs_where_all_its_code_can(origins, expected):

@@ -167,3 +167,8 @@ def test_moved_code_keeps_its_variables_neighbours_and_source_lines(tmp_path):
     assert loaded.read("calls", np.uint32) == 1
     loaded["other"][1, 32](out)
     assert set(out) == {6}
+
+
+def test_rdna4_has_its_loops_aligned_with_no_prefetch_mode():
+    assert tuned(loop_of(128, 20), "rx9070xt").improved
+    assert "no loop of up to 128 bytes" in str(tuned(loop_of(192, 20), "rx9070xt"))

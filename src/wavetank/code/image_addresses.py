@@ -98,9 +98,7 @@ def _result(listing: Listing, index: int, state: _State) -> Base | None:
     operation = line.effects.operation
     if operation is Operation.GET_PC:
         return Base(listing.end(index), True)
-    addends = line.role("src2") if operation is Operation.MULTIPLY_ADD else line.sources
-    bases = _held(state, addends)
-    if len(bases) != 1 or operation not in (Operation.MOVE, Operation.ADD, Operation.MULTIPLY_ADD):
+    if len(bases := _held(state, _addends(line))) != 1:
         return None
     if operation is Operation.MOVE:
         return bases[0]
@@ -109,6 +107,17 @@ def _result(listing: Listing, index: int, state: _State) -> Base | None:
     if is_pc and bases[0].is_exact and (literal := _literal(line)) is not None:
         return Base((bases[0].address + literal) % 2**32, True)
     return Base(bases[0].address, False)
+
+
+def _addends(line: Line) -> int:
+    """The sources that go into its result as they are."""
+    operation, shift = line.effects.operation, line.instruction.operand("src1")
+    if operation is Operation.ARITHMETIC and line.effects.type == "u64":  # CDNA's shift with a sum.
+        is_plain = shift is not None and shift.kind is Kind.CONSTANT and not shift.value
+        return line.role("src2") | (line.role("src0") if is_plain else 0)
+    if operation is Operation.MULTIPLY_ADD:
+        return line.role("src2")
+    return line.sources if operation in (Operation.MOVE, Operation.ADD) else 0
 
 
 def _literal(line: Line) -> int | None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from tests import thorough
 from tests.sanitizer.rig import (
     CDNA2,
     CDNA3,
@@ -12,6 +13,8 @@ from tests.sanitizer.rig import (
     RDNA1,
     RDNA2,
     RDNA3,
+    RDNA4,
+    RDNA35,
     WAIT,
     assemble,
     check,
@@ -39,6 +42,8 @@ extern "C" __global__ void poll_and_wait(int* flag, int* out) {
     } while (!seen);
     *out = seen;
 }
+"""
+PORTABLE = """
 extern "C" __global__ void tree(int* out) {
     __shared__ volatile int sums[64];
     int t = threadIdx.x;
@@ -62,6 +67,7 @@ __device__ __noinline__ int shallow(int n) { return n; }
 __device__ int (*table[])(int) = {deep, shallow};
 extern "C" __global__ void call(int* out, int which) { out[threadIdx.x] = table[which](threadIdx.x); }
 """
+ON_RDNA = pytest.mark.parametrize("chip", thorough.but_for([RDNA2], [RDNA2, RDNA35, RDNA4]))
 TILES = """
 extern "C" __global__ void tiles(int* out) {
     int origin = blockIdx.x * 256;
@@ -126,16 +132,18 @@ def test_barrier_with_no_fence():
     assert list(data[:128]) == [item ^ 64 for item in range(128)]
 
 
-def test_claim_28_a_missing_barrier_that_wave64_forgives():
+@ON_RDNA
+def test_claim_28_a_missing_barrier_that_wave64_forgives(chip):
     out = ints(1)
-    assert hip(SOURCE, RDNA2, wave=64)["tree"][1, 64].check(out) == []
+    assert hip(PORTABLE, chip, wave=64)["tree"][1, 64].check(out) == []
     assert out[0] == 64 * 65 // 2
-    race = only(hip(SOURCE, RDNA2)["tree"][1, 64].check(out), "race")
+    race = only(hip(PORTABLE, chip)["tree"][1, 64].check(out), "race")
     assert "wave64" in race.fix
 
 
-def test_lane_loop_fixed_at_64():
-    launch, keys, counts = hip(SOURCE, RDNA2)["leaders"][1, 32], np.arange(32, dtype=np.int32) % 4, ints(4)
+@ON_RDNA
+def test_lane_loop_fixed_at_64(chip):
+    launch, keys, counts = hip(PORTABLE, chip)["leaders"][1, 32], np.arange(32, dtype=np.int32) % 4, ints(4)
     assert "beyond the wave size" in only(launch.check(keys, counts, 64), "wave-size").message
     assert launch.check(keys, counts, 32) == []
     assert list(counts) == [8] * 4
@@ -232,13 +240,14 @@ def test_flat_base_pushed_outside_the_lds_aperture():
     assert data[0] == 6
 
 
-def test_dynamic_stack_beyond_the_default():
-    module, out = hip(SOURCE, RDNA2), ints(32)
+@ON_RDNA
+def test_dynamic_stack_beyond_the_default(chip):
+    module, out = hip(PORTABLE, chip), ints(32)
     message = only(module["call"][1, 32].check(out, 0), "out-of-bounds").message
     assert "granted 1024" in message
     assert int(message.split("at least ")[1].split()[0]) >= 2048
     assert module["call"][1, 32].check(out, 1) == []
-    roomy = wt.Device(RDNA2, stack_bytes=4096).load(module.codes[0])
+    roomy = wt.Device(chip, stack_bytes=4096).load(module.codes[0])
     assert roomy["call"][1, 32].check(out, 0) == []
     assert list(out) == list(range(32))
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.sanitizer.rig import CDNA3, RDNA1, RDNA3, device, hip, ints, only
+from tests.sanitizer.rig import CDNA3, RDNA1, RDNA3, RDNA4, device, hip, ints, only
 
 SOURCE = r"""
 #define KERNEL(name) __global__ void name(int* out, int n)
@@ -144,6 +144,7 @@ CORRECT = (
     *("starts_with_a_variable", "two_copies"),
 )
 BUILDS = [(RDNA1, 3), (CDNA3, 3), (RDNA3, 0)]
+BUILDS += [pytest.param(RDNA4, 3, marks=pytest.mark.thorough)]
 
 
 def launch(name, chip=RDNA1, level=3):

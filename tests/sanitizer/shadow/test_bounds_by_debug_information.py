@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.sanitizer.rig import CDNA2, CDNA3, RDNA1, RDNA3, device, ints, only
+from tests.sanitizer.rig import CDNA2, CDNA3, CDNA4, RDNA1, RDNA3, RDNA4, device, ints, only
 from wavetank.toolchain.commands import DEVICE
 from wavetank.toolchain.tools import new_workspace
 
@@ -75,6 +75,7 @@ OVERRUNS = {  # A right and a wrong n, and what the finding says.
 }
 FLAGS = ["-nogpulib", "-cl-no-stdinc", "-cl-std=CL2.0", "-g", "-gdwarf-5", "-gembed-source"]
 BUILDS = [(RDNA1, 2), (CDNA2, 0), (CDNA3, 2), (RDNA3, 2)]
+BUILDS += [pytest.param(*each, marks=pytest.mark.thorough) for each in ((CDNA4, 0), (RDNA4, 2))]
 
 
 @functools.cache

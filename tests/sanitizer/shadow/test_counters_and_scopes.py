@@ -19,6 +19,7 @@ def all_but(counter):
     [
         ("loadcnt", f"{LOAD}; @"),
         ("loadcnt", "global_atomic_add_u32 v3, v1, v0, s[0:1] th:TH_ATOMIC_RETURN; @"),
+        ("samplecnt", "image_sample_lz v3, v1, s[8:15], s[16:19] dmask:1 dim:SQ_RSRC_IMG_1D; @"),
         ("dscnt", "ds_store_b32 v1, v0; ds_load_b32 v3, v1; @"),
         ("kmcnt", "s_load_u8 s4, s[0:1], 5; @; v_mov_b32 v3, s4"),
     ],
