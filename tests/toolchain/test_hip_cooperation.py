@@ -10,7 +10,7 @@ from tests.toolchain.device import build, check, on
 N = 128
 ITEM = np.arange(N)
 VALUES = np.random.default_rng(0).integers(-99, 99, N).astype("i4")
-WAVES = ("rx5700xt", 32), ("rx5700xt", 64), ("rx7900xtx", 64), ("vega64", 64)
+WAVES = ("rx5700xt", 32), ("rx5700xt", 64), ("rx7900xtx", 64), ("rx9070xt", 64), ("vega64", 64)
 
 
 def per_group(size, function, values=VALUES):

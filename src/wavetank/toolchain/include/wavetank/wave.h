@@ -30,8 +30,8 @@ __WT_DEVICE unsigned first_lane(uint64_t mask) { return __builtin_ctzll(mask); }
 // The word that lane `source` holds, modulo the wave size; 0 if that lane is inactive.
 __WT_DEVICE int permute(int word, unsigned source) {
   int result = __builtin_amdgcn_ds_bpermute(source << 2, word);
-#if __WAVETANK_WAVE__ == 64 && !defined(__GFX8__) && !defined(__GFX9__)
-  // On RDNA, ds_bpermute_b32 stays inside each half of a wave64, which HIP does not support there.
+#if __WAVETANK_WAVE__ == 64 && (defined(__GFX10__) || defined(__GFX11__))
+  // On RDNA 1 to 3, ds_bpermute_b32 stays inside each half of a wave64, which HIP does not support there.
   bool crosses = (source ^ __lane_id()) & 32;
 #ifndef __GFX10__
   if (__activemask() == ~0ull) {

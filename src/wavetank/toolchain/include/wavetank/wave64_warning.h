@@ -8,7 +8,7 @@
 namespace __wavetank {
 // The assembler sees the text only if the optimiser could not show that the shuffle stays in its half.
 __WT_DEVICE int warn_if_crossing(int source, int width) {
-#if __WAVETANK_WAVE__ == 64 && defined(__AMDGCN__) && !defined(__GFX8__) && !defined(__GFX9__)
+#if __WAVETANK_WAVE__ == 64 && (defined(__GFX10__) || defined(__GFX11__))
   bool crosses = width > 32 && (source ^ __lane_id()) & 32;
   if (!__builtin_constant_p(crosses) || crosses)
     asm(".ifndef .Lwarned\n.set .Lwarned, 1\n"
