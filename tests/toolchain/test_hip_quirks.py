@@ -181,10 +181,11 @@ def test_cudas_own_names_need_cudas_headers(chip):
     assert refused(chip, ONLY_CUDA_HAS + NEITHER_HAS, cuda=True) == NEITHER_HAS
 
 
-@on(("mi300x", 64))
-def test_gfx942_has_only_its_own_fp8_formats(chip):
-    statements = ["__hip_fp8_e5m2 ocp(1.0f)", "__hip_fp8_e5m2_fnuz own(1.0f)"]
-    assert refused(chip, statements) == statements[:1]
+@on(("mi300x", 64), ("mi355x", 64), ("rx9070xt", 32))
+def test_a_chip_that_converts_fp8_has_only_its_own_formats(chip):
+    ocp, fnuz = statements = ["__hip_fp8_e5m2 ocp(1.0f)", "__hip_fp8_e5m2_fnuz fnuz(1.0f)"]
+    foreign = {"mi300x": [ocp], "mi355x": [fnuz], "rx9070xt": [fnuz]}
+    assert refused(chip, statements) == foreign.get(chip[0], [])
 
 
 SUM = """__global__ void k(int* out) {
@@ -227,7 +228,8 @@ def test_a_shuffle_that_hipcc_would_get_wrong_on_rdna_is_a_warning(chip):
         ).warnings
 
     target = wt.Device(chip[0]).target.name
-    assert warnings(64).count("warning: a shuffle may cross the halves") == 1
+    has_halves = not wt.Device(chip[0]).target.has("wave_wide_bpermute")
+    assert warnings(64).count("warning: a shuffle may cross the halves") == has_halves
     assert warnings(32) == ""
 
 
