@@ -52,6 +52,13 @@ def test_two_loads_may_fill_one_register_in_either_order():
     assert check(*assemble(RDNA3, body.replace("@", ""))) == []
 
 
+def test_two_loads_may_fill_the_halves_of_a_register_at_once():
+    body = f"global_load_d16_b16 v3, v1, s[0:1]; @ v3, v1, s[0:1] offset:4; s_wait_loadcnt 0; {OUTPUT}"
+    found, data = twins(RDNA4, body, "global_load_d16_b16", "global_load_d16_hi_b16")
+    assert kinds(found) == ["missing-wait"]
+    assert data[256 + 5] == 6 << 16 | 5
+
+
 @pytest.mark.parametrize(("load", "size"), [("s_load_u8", 1), ("s_load_i16", 2), ("s_load_b32", 4)])
 def test_a_scalar_load_is_aligned_to_its_size(load, size):
     bodies = (f"s_mov_b32 s4, {offset}; {load} s4, s[0:1], s4; s_wait_kmcnt 0" for offset in (4, 5, 6))

@@ -17,6 +17,8 @@ from wavetank.sanitizer.shadow.state import (
     who,
 )
 
+_HALVES = Trait.LOW_HALF | Trait.HIGH_HALF
+
 
 @compiled
 def check_registers(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
@@ -39,6 +41,8 @@ def check_register(
         return
     if is_write and not pending & ~info.follows:
         return
+    if is_write and pending == 1 << info.channel and _fill_both_halves(info, c.infos[register.index]):
+        return
     lanes = register.lanes
     if number >= FIRST_VGPR and not info.traits & Trait.ANY_LANE:
         lanes &= exec_of(wave_shadow.wave)
@@ -47,6 +51,12 @@ def check_register(
         entry = c.log.add(Problem.EARLY_READ + is_write, c.index, user, register.index, user, number)
         entry.detail |= pending
         register.channels = 0
+
+
+@compiled
+def _fill_both_halves(first: InstructionInfo, second: InstructionInfo) -> bool:
+    """The order of two such loads makes no difference."""
+    return (first.traits ^ second.traits) & _HALVES == _HALVES
 
 
 @compiled
