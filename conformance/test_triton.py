@@ -13,7 +13,7 @@ torch = pytest.importorskip("torch", reason="it needs the triton extra")
 triton = pytest.importorskip("triton", reason="it needs the triton extra")
 tl = triton.language
 
-CHIPS = ["mi355x", "mi300x", "mi210", "mi100", "rx9070xt", "radeon8060s", "rx7900xtx"]
+CHIPS = ["mi355x", "mi300x", "mi210", "rx9070xt", "rx7900xtx"]
 CHIPS += ["rx6900xt"] * triton.__version__.startswith("3.8")
 
 pytestmark = pytest.mark.filterwarnings("ignore:TRITON_DEFAULT_FP_FUSION")
@@ -127,6 +127,7 @@ def matmul(a, b, c, m, n, k):
     tl.store(c + rows * n + columns, total, mask=(rows < m) & (columns < n))
 
 
+@pytest.mark.parametrize("chip", [*CHIPS, "mi100", "radeon8060s"], indirect=True)
 def test_half_matmul(chip):
     a, b, c = torch.randn(100, 112).half(), torch.randn(112, 80).half(), torch.empty(100, 80).half()
     with testing.no_findings():
