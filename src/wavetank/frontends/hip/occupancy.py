@@ -17,7 +17,7 @@ class Occupancy:
         self._wave = info.descriptor.wave
         runtime = chip.isa.table("hip")
         widening = self._wave // chip.default_wave
-        # Where the AGPRs have a file of their own, the chip's numbers count both, and the kernel's the fuller.
+        # Where AGPRs have a file of their own, the chip's numbers count both, and the kernel's the fuller.
         parts = widening * (2 if chip.has("agprs") and not chip.has("unified_register_file") else 1)
         vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // parts)
         waves = min(int(runtime["waves_per_simd"]), chip.vgprs_per_simd // parts // vgprs)
