@@ -85,6 +85,12 @@ def _(miss):
     return any(x.is_valu and x.writes & carry for x in _near(miss, 2))
 
 
+@listed(LAXER, "An SGPR that the SALU has updated", *CDNA3_ON)
+def _(miss):
+    """The VALU then reads the SALU's value, and AMD's kernels in aiter count on that."""
+    return any(x.is_salu and x.sources & x.results & miss.second.sources for x in _near(miss, 1))
+
+
 @listed(LAXER, "A packed result", *CDNA3_ON)
 def _(miss):
     """LLVM takes op_sel_hi of src0 for the op_sel of the result. The manual asks for a change of position."""

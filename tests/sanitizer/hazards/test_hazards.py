@@ -178,6 +178,7 @@ def test_a_hazard_across_a_branch_counts_only_if_it_ran():
     ("chip", "body"),
     [
         (CDNA3, "s_mov_b64 s[6:7], 0; s_mov_b32 m0, 0; buffer_load_dword off, s[4:7], 0 lds"),
+        (CDNA4, "v_readlane_b32 s8, v0, 0; s_and_b32 s8, s8, 255; v_mov_b32 v2, s8"),
         (RDNA3, "v_cmpx_eq_u32 v0, v0; v_nop; v_permlane64_b32 v2, v0"),
     ],
 )

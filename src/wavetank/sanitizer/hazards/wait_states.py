@@ -247,11 +247,6 @@ _DEPENDENCIES: dict[str, tuple[str, Registers, Registers]] = {
         _is_double_matrix,
         lambda line: line.name in ("v_fma_f64", "v_fmac_f64"),
     ),
-    "sgpr_to_valu": (
-        "a VALU instruction reads an SGPR that another has just written",
-        _by_valu(SGPRS),
-        _scalar_sources,
-    ),
     "mask_to_select": (
         "v_cndmask reads a mask that a VALU instruction has just written",
         _by_valu(SGPRS),
@@ -330,6 +325,16 @@ def _vgpr_to_matrix(count: int, paths: Paths) -> WaitRule:
     )
 
 
+def _sgpr_to_valu(count: int, paths: Paths) -> WaitRule:
+    """Once the SALU has read the SGPRs and replaced them, it is the SALU's value that is read."""
+
+    def notes(first: Line, line: Line, _: int) -> int | None:
+        return None if line.is_salu and not first.writes & SGPRS & ~(line.sources & line.results) else 0
+
+    what = "a VALU instruction reads an SGPR that another has just written"
+    return _dependency(what, _by_valu(SGPRS), _scalar_sources, count)._replace(notes=notes)
+
+
 def _vgpr_to_lane_swap(count: int, paths: Paths) -> WaitRule:
     """AMD's kernels in aiter leave one wait state less between two swaps."""
     has_swaps = any(map(_swaps_lanes, paths.listing.distinct))
@@ -370,6 +375,7 @@ def _float_atomic(count: int, paths: Paths) -> WaitRule:
 
 _OTHERS: dict[str, Callable[[int, Paths], WaitRule]] = {
     "dot": _dot,
+    "sgpr_to_valu": _sgpr_to_valu,
     "vgpr_to_lane_swap": _vgpr_to_lane_swap,
     "vgpr_to_matrix": _vgpr_to_matrix,
     "vgpr_past_double_matrix": functools.partial(_past, _is_double_matrix, "an f64 matrix instruction"),
