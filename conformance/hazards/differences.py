@@ -269,6 +269,12 @@ def _(extra):
     return is_long and second.is_valu and not second.is_matrix and first.results & second.results
 
 
+@listed(STRICTER, "The twentieth wait state", "gfx950")
+def _(extra):
+    """LLVM asks for 20 after the longest MFMAs, but looks back over only 19."""
+    return extra.first.is_matrix and "needs 20 wait states between them, and there are 19" in extra.message
+
+
 @listed(STRICTER, "A dot product before an MFMA", *CDNA)
 def _(extra):
     """The manuals ask for three wait states before any other opcode."""
@@ -290,5 +296,5 @@ def _(extra):
 @listed(STRICTER, "An access that M0 places, after a move of an AGPR", "gfx908")
 def _(extra):
     """LLVM guards every other access, but looks no further at these once it has seen to M0."""
-    is_placed = extra.second.effects.direct_lds or "addtid" in extra.second.name
+    is_placed = extra.second.reads & M0
     return is_placed and ("v_accvgpr_read" in extra.message or "a move of an AGPR" in extra.message)
