@@ -37,7 +37,7 @@ RELEASED = {
     "wavetank.Module": "image kernels read write",
     "wavetank.Profile": "advice counters record save what_if what_ifs",
     "wavetank.Sampler": (
-        "address border compare descriptor filter lod_bias max_lod min_lod mip_filter normalized reduction"
+        "address border compare filter lod_bias max_lod min_lod mip_filter normalized reduction"
     ),
     "wavetank.Stream": (
         "barrier clear copy download fill launch place_copy place_launch present record synchronize timed "

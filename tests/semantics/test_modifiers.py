@@ -130,7 +130,9 @@ def test_sdwa(target, lanes):
         sweep(bench, Use("v_cvt_f32_f16", "_sdwa", sources=words), 64)
         sweep(bench, Use("v_cvt_f16_f32", "_sdwa", Operand(select="WORD_1")), 64)
         narrow = {0: source(0, select="BYTE_2", sext=True), 1: source(1, select="BYTE_1")}
-        for mnemonic in present(target, "v_cmp_lt_i16 v_cmp_gt_i32 v_add_u16 v_mul_i32_i24 v_add_co_ci_u32"):
+        integers = "v_cmp_lt_i16 v_cmp_gt_i32 v_mul_i32_i24 v_add_co_ci_u32"
+        # From gfx10 on, a 16-bit sum has only the long encoding.
+        for mnemonic in present(target, integers + " v_add_u16" * (bench.generation < 10)):
             sweep(bench, Use(mnemonic, "_sdwa", sources=narrow), 64)
         if bench.generation > 8:
             sweep(bench, Use("v_or_b32", "_sdwa", sources={0: Operand(4, "s", select="BYTE_3")}), 64)

@@ -23,8 +23,9 @@ def new_session(mode="run", **settings):
     [
         ([], "rx5700xt"),
         (["gfx90a", "gfx1010"], "rx5700xt"),
-        (["gfx1201", "gfx90a"], "mi210"),
-        (["gfx1201"], "rx5700xt"),
+        (["gfx1250", "gfx90a"], "mi210"),
+        (["gfx1250"], "rx5700xt"),
+        (["gfx1201"], "rx9070xt"),
     ],
 )
 def test_the_chip_is_one_that_the_program_supports_and_is_named(targets, chip):
