@@ -68,7 +68,8 @@ def of(chip: Chip, rules: int = 7, gpu: int = 0) -> dict[str, Any]:
     """By the names of the members of hipDeviceProp_t, as that major of HIP gives them. Any other is zero."""
     cus = chip.cus // multiprocessors(chip)
     simds, lds = cus * chip.simds_per_cu, chip.lds_kib_per_group << 10
-    registers = simds * chip.vgprs_per_simd * chip.default_wave if rules > 6 else _REGISTERS_BEFORE_7
+    vgprs = chip.vgprs_per_simd // chip.vgpr_files  # AMD's runtime leaves out a file of AGPRs.
+    registers = simds * vgprs * chip.default_wave if rules > 6 else _REGISTERS_BEFORE_7
     threads = simds * chip.wave_slots * chip.default_wave
     runtime, (major, minor, stepping) = chip.isa.table("hip"), chip.isa.version
     return (
@@ -83,7 +84,7 @@ def of(chip: Chip, rules: int = 7, gpu: int = 0) -> dict[str, Any]:
             **dict.fromkeys(
                 ("cooperativeLaunch", "cooperativeMultiDeviceLaunch"), int(runtime["cooperative_launch"])
             ),
-            "integrated": int(chip.integrated),
+            **dict.fromkeys(("integrated", "canUseHostPointerForRegisteredMem"), int(chip.integrated)),
             "major": major,
             "minor": minor,
             "totalGlobalMem": int(chip.memory_gib * 2**30),
@@ -112,6 +113,7 @@ def of(chip: Chip, rules: int = 7, gpu: int = 0) -> dict[str, Any]:
             "memoryClockRate": min(round(chip.dram_gbps * 1e6 * 8 / (2 * chip.dram_bus_bits)), INT_MAX),
             "asyncEngineCount": _ASYNC_QUEUES,
             "numberOfXccs": chip.dies,
-            "maxAvailableVgprsPerThread": chip.isa.numbers("registers")["addressable_vgprs"],
+            "maxAvailableVgprsPerThread": chip.isa.numbers("registers")["addressable_vgprs"]
+            // chip.vgpr_files,
         }
     )

@@ -110,3 +110,17 @@ def test_the_stand_ins_give_the_cpus_results_and_break_no_rule():
         [],
         {},
     )
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("operators", ["host", "kernels"])
+def test_a_product_of_fp4_counts_both_values_of_a_byte(tmp_path, operators):
+    (script := tmp_path / "fp4.py").write_text("""
+import torch
+def zeros(dtype, *shape):
+    return torch.zeros(shape, dtype=torch.uint8, device="cuda").view(dtype)
+factor, scale = zeros(torch.float4_e2m1fn_x2, 128, 64), zeros(torch.float8_e8m0fnu, 128 * 4)
+torch._scaled_mm(factor, factor.T, scale, scale, out_dtype=torch.bfloat16)
+""")
+    record = programs.run([script], Settings("profile", device="mi355x", operators=operators)).tally.record
+    assert sum(each.arithmetic for each in record.operators if "scaled_mm" in each.name) == 2 * 128**3

@@ -18,7 +18,7 @@ class Occupancy:
         runtime = chip.isa.table("hip")
         widening = self._wave // chip.default_wave
         # Where AGPRs have a file of their own, the chip's numbers count both, and the kernel's the fuller.
-        parts = widening * (2 if chip.has("agprs") and not chip.has("unified_register_file") else 1)
+        parts = widening * chip.vgpr_files
         vgprs = _rounded_up(max(info.vgprs, 1), chip.vgpr_granule // parts)
         waves = min(int(runtime["waves_per_simd"]), chip.vgprs_per_simd // parts // vgprs)
         if chip.sgprs_per_simd and info.sgprs:

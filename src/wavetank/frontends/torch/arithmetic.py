@@ -20,12 +20,15 @@ _FACTORISATIONS = re.compile(r"_?linalg_(?!vector_norm|cross).*|.*(cholesky|tria
 _STEPS = {"softmax": 4, "norm": 5, "fused_adam": 12, "gelu": 5, "silu": 4, "sigmoid": 3}
 
 
-def of(name: str, inputs: Shapes, outputs: Shapes) -> int:
-    """`name` has no namespace or overload. The tensors are those on the device, in their order."""
+def of(name: str, inputs: Shapes, outputs: Shapes, packing: int = 1) -> int:
+    """`name` has no namespace or overload. The tensors are those on the device, in their order.
+
+    An element of a product's factors holds `packing` values.
+    """
     if _MOVES.fullmatch(name) or not inputs:
         return 0
     if _PRODUCTS.fullmatch(name):
-        return _product(*(inputs[1:3] if "add" in name else inputs[:2]))
+        return packing * _product(*(inputs[1:3] if "add" in name else inputs[:2]))
     if name == "convolution":
         return _convolution(inputs[0], inputs[1], outputs[0])
     if name == "convolution_backward":

@@ -31,7 +31,8 @@ struct Log {
     std::vector<int64_t> words{(int64_t)op.schema().name().c_str(), op.traits, (int64_t)twins.uses.size()};
     for (auto& [tensor, use] : twins.uses) {
       int64_t address = tensor.storage().data() && tensor.numel() ? (int64_t)tensor.const_data_ptr() : 0;
-      words.insert(words.end(), {use, address, (int64_t)tensor.itemsize(), tensor.dim()});
+      int64_t values = tensor.scalar_type() == ScalarType::Float4_e2m1fn_x2 ? 2 : 1;
+      words.insert(words.end(), {use, address, (int64_t)tensor.itemsize(), values, tensor.dim()});
       words.insert(words.end(), tensor.sizes().begin(), tensor.sizes().end());
       words.insert(words.end(), tensor.strides().begin(), tensor.strides().end());
     }

@@ -28,6 +28,7 @@ class View(NamedTuple):
     use: int
     address: int  # Of its first element; 0 if it has none.
     item_bytes: int
+    item_values: int  # Two of fp4.
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
@@ -44,12 +45,13 @@ class Call(NamedTuple):
     def enter_in_tally(self, process: Process) -> None:
         inputs = tuple(each.shape for each in self.views if each.use & _READS)
         outputs = tuple(each.shape for each in self.views if each.use & (_WRITES | _MAKES))
+        packing = max((each.item_values for each in self.views), default=1)
         work = schema.Operator(
             name=self.name,
             ran_as="host",
             module=self.scope.module,
             phase=self.scope.phase,
-            arithmetic=_arithmetic(self.name.partition("::")[2], inputs, outputs),
+            arithmetic=_arithmetic(self.name.partition("::")[2], inputs, outputs, packing),
         )
         process.session.tally.add_operator(work)
 
@@ -78,8 +80,8 @@ class Log:
             return tuple([next(words) for _ in range(count)])
 
         def view() -> View:
-            use, address, item_bytes, dimensions = take(4)
-            return View(use, address, item_bytes, take(dimensions), take(dimensions))
+            use, address, item_bytes, item_values, dimensions = take(5)
+            return View(use, address, item_bytes, item_values, take(dimensions), take(dimensions))
 
         for name in words:
             traits, views = next(words), tuple([view() for _ in range(next(words))])

@@ -141,7 +141,8 @@ def _as_target(written: list[Any], shapes: list[Any], given: Given) -> Any:
 def count(operator: Any, given: Given, made: Any) -> None:
     """The operator's arithmetic goes to the next launch that claims it."""
     inputs = [given[each.name] for each in operator._schema.arguments if not each.is_out]
-    _call.arithmetic = arithmetic.of(operator._opname, _shapes_of(inputs), _shapes_of(made))
+    packing = 2 if any(getattr(each, "dtype", None) == torch.float4_e2m1fn_x2 for each in inputs) else 1
+    _call.arithmetic = arithmetic.of(operator._opname, _shapes_of(inputs), _shapes_of(made), packing)
 
 
 def _shapes_of(values: Any) -> list[tuple[int, ...]]:
