@@ -226,6 +226,7 @@ class Effects(NamedTuple):
     subvector: bool = False  # It makes the halves of a wave64 run in turn.
     dual_issue: bool = False  # A second ALU can take it, so that a wave64 needs only one pass.
     reads_timer: bool = False
+    fetches_inactive: bool = False  # A shuffle that reads the lanes which are switched off too.
 
     # Of an access.
     space: Space = Space.NONE

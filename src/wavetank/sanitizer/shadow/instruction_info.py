@@ -178,6 +178,7 @@ def _other_traits(line: Line, target: Target) -> int:
             Trait.RELATIVE: effects.relative,
             Trait.ANY_LANE: (line.is_valu and effects.operation in _ANY_LANE) or line.is_dpp,
             Trait.SHUFFLE: _names_a_lane(line),
+            Trait.FETCHES_INACTIVE: effects.fetches_inactive,
             Trait.MIXES: len(halves) == 1 and effects.operation in _ARITHMETIC,
         }
     )

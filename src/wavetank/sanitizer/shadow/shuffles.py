@@ -24,7 +24,7 @@ def look(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo) -> None:
         for lane in range(32):
             c.missing_lanes |= (names[lane] >> 7 == 1) << lane
         c.missing_lanes &= active
-    lanes = 0 if active.bit_count() == wave.lane_count else active
+    lanes = 0 if active.bit_count() == wave.lane_count or info.traits & Trait.FETCHES_INACTIVE else active
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1

@@ -93,6 +93,7 @@ class Trait:
     RETRIES = 1 << 45  # The test of whether a swap that UPDATES must be tried again.
     UNCOUNTED = 1 << 46  # A cache operation that no wait counter counts.
     BLOCK = 1 << 47  # M0 says which of 32 registers it loads or stores.
+    FETCHES_INACTIVE = 1 << 48  # A shuffle that may name any lane.
 
 
 class InstructionInfo(Struct):
