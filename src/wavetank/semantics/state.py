@@ -3,7 +3,7 @@
 from enum import IntEnum, IntFlag
 from typing import Annotated
 
-from wavetank.native import I32, U16, U32, Array, Length, Struct
+from wavetank.native import I32, U16, U32, Array, Length, Struct, compiled
 from wavetank.native.structs import offset_of
 
 MAX_LANES = 64
@@ -112,6 +112,10 @@ class Access(Struct):
     hosts: Annotated[Array[int], Length(MAX_LANES)]
     tails: int  # Lanes whose atomic works on a copy.
     data: Annotated[Array[U32], Length(64 * MAX_LANES)]  # Dword d of lane l is at d * MAX_LANES + l.
+
+    @compiled
+    def size_of(self, lane: int) -> int:
+        return self.room[lane] if self.clipped >> lane & 1 else self.size
 
 
 class Dispatch(Struct):

@@ -186,7 +186,7 @@ def _load_suspects(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, o
         offset = access.addresses[lane] - region.start
         if below(offset, region.size) and region is not wave.scratch:
             buffer = buffer_of(c, wave_shadow, region)
-            size = access.room[lane] if access.clipped >> lane & 1 else access.size
+            size = access.size_of(lane)
             if buffer.position:
                 if info.traits & (Trait.IMAGE | Trait.CONVERTS) and not info.traits & Trait.HIGH_HALF:
                     undefined_texels.load(c, wave_shadow, info, region, buffer, offset, lane)
@@ -210,7 +210,7 @@ def follow_to_lds(c: Checker, wave_shadow: WaveShadow, op: Op) -> None:
         offset = access.addresses[lane] - region.start
         if below(offset, region.size) and region is not wave.scratch:
             buffer = buffer_of(c, wave_shadow, region)
-            size = access.room[lane] if access.clipped >> lane & 1 else access.size
+            size = access.size_of(lane)
             if buffer.position and not unwritten.is_marked(buffer, offset, min(size, region.size - offset)):
                 position = wave_shadow.group_shadow.lds + access.offsets[lane]
                 undefined_memory.copy_to_lds(c, region, buffer, offset, size, position)
@@ -224,10 +224,7 @@ def _check_swizzled(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, 
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        address, size = (
-            access.addresses[lane],
-            access.room[lane] if access.clipped >> lane & 1 else access.size,
-        )
+        address, size = access.addresses[lane], access.size_of(lane)
         for byte in range(0, size, 4):
             gaps = (address % access.element + byte) // access.element * (access.stride - access.element)
             region = region_of(wave, op, address + byte + gaps)

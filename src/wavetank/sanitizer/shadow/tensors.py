@@ -47,7 +47,7 @@ def check(c: Checker, wave_shadow: WaveShadow, info: InstructionInfo, reach: Rea
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        size = access.room[lane] if access.clipped >> lane & 1 else access.size
+        size = access.size_of(lane)
         is_outside = _outsider(reach, access.addresses[lane], size) is not None
         if is_outside and not (size == 4 and _is_widened(wave_shadow, info, reach, lane)):
             _check_bytes(c, wave_shadow, info, reach, lane, size)

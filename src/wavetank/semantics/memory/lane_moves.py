@@ -65,7 +65,7 @@ def _move_bytes(wave: Wave, op: Op, region: Region, lane: int, store: bool, slac
     access = wave.access
     address = access.addresses[lane]
     staged = Array.at(U8, access.data.address + 4 * lane)
-    room = access.room[lane] if access.clipped >> lane & 1 else access.size
+    room = access.size_of(lane)
     moved = 0
     for byte in range(access.size):
         if byte < moved:
