@@ -1,6 +1,6 @@
 """Tells from its code that a kernel's workgroups do not wait for each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from wavetank.code import graph
 from wavetank.isa import Instruction, Pipe
@@ -11,9 +11,9 @@ from wavetank.support.errors import Error
 _UNSEEN = (Control.SLEEP, Control.INDIRECT_CALL, Control.JUMP, Control.FORK_JOIN)
 
 
-def is_independent(entry: int, decode: Callable[[int], Instruction]) -> bool:
+def is_independent(instructions: Iterable[Instruction]) -> bool:
     """A wave can see another group's progress only by an atomic, or by a load that goes past its cache."""
-    return not any(map(_may_depend, reachable(entry, decode)))
+    return not any(map(_may_depend, instructions))
 
 
 def reachable(entry: int, decode: Callable[[int], Instruction]) -> list[Instruction]:

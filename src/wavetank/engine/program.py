@@ -88,12 +88,16 @@ class Program:
         return self.instructions[self._indices[self._start + 4 * step.position]]
 
     @functools.cached_property
+    def _reachable(self) -> list[isa.Instruction]:
+        return independence.reachable(self.entry, self.decode)
+
+    @functools.cached_property
     def is_independent(self) -> bool:
-        return independence.is_independent(self.entry, self.decode)
+        return independence.is_independent(self._reachable)
 
     @functools.cached_property
     def loads_to_lds(self) -> bool:
-        return any(each.effects.direct_lds for each in independence.reachable(self.entry, self.decode))
+        return any(each.effects.direct_lds for each in self._reachable)
 
     def text(self, address: int) -> str:
         if address >= self._end:
