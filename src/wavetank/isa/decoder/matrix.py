@@ -8,7 +8,7 @@ from wavetank.isa.instruction import Instruction, Kind
 from wavetank.isa.opcodes import Slot
 
 # What cbsz says of A and blgp of B, where an instruction takes any of these.
-_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
+CHOSEN_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 
 
 def product(reader: Reader) -> Instruction:
@@ -59,9 +59,9 @@ def _mfma(reader: Reader) -> Instruction:
 
 
 def _formats(reader: Reader) -> tuple[str, ...]:
-    if max(reader["cbsz"], reader["blgp"]) >= len(_FORMATS):
+    if max(reader["cbsz"], reader["blgp"]) >= len(CHOSEN_FORMATS):
         raise reader.refuse("that format")
-    return _FORMATS[reader["cbsz"]], _FORMATS[reader["blgp"]]
+    return CHOSEN_FORMATS[reader["cbsz"]], CHOSEN_FORMATS[reader["blgp"]]
 
 
 def scaled_mfma(reader: Reader) -> Instruction:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from wavetank.isa.decoder.matrix import CHOSEN_FORMATS
 from wavetank.isa.instruction import Kind
 from wavetank.native import flow, ops
 from wavetank.native.types import Type, boolean, f16, f32, f64, i32, u32
@@ -14,7 +15,6 @@ from wavetank.semantics.vector.matrix.layouts import Layout
 from wavetank.semantics.vector.staging import Array, Index
 from wavetank.semantics.vector.sums import Factor, Summation
 
-_CHOSEN_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # By CBSZ for A, and by BLGP for B.
 _SCALE_BLOCK = 32  # The values along K that share a scale.
 _XF32_MASK = ~0x1FFF  # It keeps 10 bits of mantissa.
 _B_PATTERNS: list[Callable[[int], int]] = [  # By BLGP.
@@ -64,7 +64,7 @@ class Source(NamedTuple):
     @property
     def format(self) -> str:
         named = self.layout.shape.formats[self.side]
-        return _CHOSEN_FORMATS[self.c.modifier(("cbsz", "blgp")[self.side])] if named == "f8f6f4" else named
+        return CHOSEN_FORMATS[self.c.modifier(("cbsz", "blgp")[self.side])] if named == "f8f6f4" else named
 
     @property
     def bits(self) -> int:
